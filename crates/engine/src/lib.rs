@@ -1,0 +1,1 @@
+//! Runs plays and emits events.

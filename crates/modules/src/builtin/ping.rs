@@ -1,0 +1,31 @@
+use aplomb_protocol::{Payload, fields};
+
+use crate::{Failure, Host, Module, Plan, Result, params};
+
+pub struct Ping;
+
+params! {
+    pub struct Args {
+        /// What to return as `ping`. The value `crash` fails the task.
+        data: String = "pong",
+    }
+}
+
+impl Module for Ping {
+    const NAME: &'static str = "ping";
+    const SUMMARY: &'static str = "Checks that the host can run modules.";
+
+    type Args = Args;
+    type State = ();
+
+    fn observe(_: &Args, _: &Payload, _: &mut Host) -> Result<()> {
+        Ok(())
+    }
+
+    fn plan(args: &Args, (): &()) -> Result<Plan> {
+        if args.data == "crash" {
+            return Err(Failure::new("boom"));
+        }
+        Ok(Plan { fields: fields! { "ping" => &args.data }, ..Plan::default() })
+    }
+}

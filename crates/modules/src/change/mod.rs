@@ -1,0 +1,54 @@
+//! The typed changes that modules plan. Check mode, diffs and real runs all use this one list.
+
+use std::path::PathBuf;
+
+use aplomb_protocol::{Diff, Difference};
+
+use crate::host::process::{Command, Output};
+use crate::{Host, Result};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// The user's own command. `guarded` means that `creates` or `removes` showed it to be needed.
+    Run { command: Command, guarded: bool },
+}
+
+/// What applying one change gave back.
+#[derive(Debug, Default)]
+pub struct Effect {
+    /// Of the program that made the change.
+    pub output: Option<Output>,
+    /// A file whose name was chosen while applying: a backup or a temporary file.
+    pub path: Option<PathBuf>,
+}
+
+impl Change {
+    pub fn apply(&self, host: &mut Host) -> Result<Effect> {
+        match self {
+            Change::Run { command, .. } => Ok(Effect { output: Some(host.run(command)?), path: None }),
+        }
+    }
+
+    pub fn differences(&self) -> Vec<Difference> {
+        match self {
+            Change::Run { .. } => Vec::new(),
+        }
+    }
+
+    /// The content before and after, for a change that writes a file.
+    pub fn diff(&self, _host: &mut Host, _secret: bool) -> Option<Diff> {
+        match self {
+            Change::Run { .. } => None,
+        }
+    }
+
+    /// False for what Ansible does without reporting a change, such as `daemon_reload`.
+    pub fn counts_as_changed(&self) -> bool {
+        true
+    }
+
+    /// Nothing tells whether it is needed, short of running it.
+    pub fn is_opaque(&self) -> bool {
+        matches!(self, Change::Run { guarded: false, .. })
+    }
+}

@@ -1,0 +1,70 @@
+//! The machine as modules see it. Every observation goes through here, so that it can be cached.
+
+pub mod process;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use aplomb_protocol::{Blob, Request};
+
+/// The other end of the connection.
+pub trait Controller {
+    /// Writes the content of a payload's blob to `sink`, checked against its digest.
+    fn receive(&mut self, blob: &Blob, sink: &mut dyn Write) -> io::Result<()>;
+
+    /// Sends a piece of the file that the current request fetches.
+    fn send(&mut self, bytes: &[u8]) -> io::Result<()>;
+
+    /// Sends what a running command has just printed.
+    fn show_output(&mut self, text: &[u8]);
+
+    /// Says that long work is still moving, so that the controller does not give the host up. Cheap to call.
+    fn keep_alive(&mut self);
+}
+
+/// Lives for one batch of requests, which bounds the age of what it caches.
+pub struct Host<'a> {
+    pub controller: &'a mut dyn Controller,
+    environment: Vec<(String, String)>,
+    deadline: Option<Instant>,
+    live_output: bool,
+    /// Whether return values that cost time are worth gathering for the current request.
+    pub detailed: bool,
+    pub(crate) planned_changes: bool,
+}
+
+impl<'a> Host<'a> {
+    pub fn new(controller: &'a mut dyn Controller) -> Host<'a> {
+        Host {
+            controller,
+            environment: Vec::new(),
+            deadline: None,
+            live_output: false,
+            detailed: true,
+            planned_changes: false,
+        }
+    }
+
+    pub(crate) fn begin(&mut self, request: &Request) {
+        self.environment.clone_from(&request.environment);
+        self.deadline = request.timeout.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
+        self.live_output = request.live_output;
+        self.detailed = request.detailed;
+        self.planned_changes = false;
+    }
+
+    /// Drops every cached observation, after something that may have changed any of them.
+    pub fn forget(&mut self) {}
+
+    /// A variable of the task's `environment`, or else of the worker's own.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let set = self.environment.iter().rev().find(|(key, _)| key == name);
+        set.map(|(_, value)| value.clone()).or_else(|| std::env::var(name).ok())
+    }
+
+    /// Expands `$VARIABLE`, `~` and `~user`.
+    pub fn expand_path(&mut self, path: &str) -> PathBuf {
+        PathBuf::from(path)
+    }
+}

@@ -1,0 +1,17 @@
+//! Native modules: observe, plan, apply.
+//!
+//! A module observes through [`Host`] and plans a list of [`Change`]s as a pure function. The harness in
+//! [`module`] is the only place that applies that list, and the only one that knows about check mode.
+
+mod builtin;
+pub mod change;
+mod failure;
+pub mod host;
+pub mod module;
+pub mod params;
+
+pub use builtin::{MODULES, find};
+pub use change::Change;
+pub use failure::{Failure, Result};
+pub use host::{Controller, Host};
+pub use module::{Entry, Module, Plan};

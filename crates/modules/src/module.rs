@@ -1,0 +1,122 @@
+//! The shape of a module, and the one harness that runs them all.
+
+use aplomb_protocol::{Fields, Outcome, Payload, Request, Status};
+
+use crate::change::{Change, Effect};
+use crate::params::{Param, Params};
+use crate::{Host, Result};
+
+pub trait Module {
+    const NAME: &'static str;
+    /// One sentence for the reference page.
+    const SUMMARY: &'static str;
+
+    type Args: Params;
+    /// Everything about the host that the plan depends on.
+    type State;
+
+    /// Reads the host and changes nothing.
+    fn observe(args: &Self::Args, payload: &Payload, host: &mut Host) -> Result<Self::State>;
+
+    /// Decides, as a pure function.
+    fn plan(args: &Self::Args, state: &Self::State) -> Result<Plan>;
+
+    /// Adds the return values that are known only afterwards. `effects` has one entry for each change
+    /// that was applied, so it is empty in check mode.
+    fn report(
+        _args: &Self::Args,
+        _state: &Self::State,
+        _effects: &[Effect],
+        _host: &mut Host,
+        _outcome: &mut Outcome,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// Lets the host read in bulk what these calls are about to ask for one by one.
+    fn foresee(_calls: &[&Fields], _host: &mut Host) {}
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Plan {
+    pub changes: Vec<Change>,
+    /// The return values that are known before applying.
+    pub fields: Fields,
+    pub warnings: Vec<String>,
+}
+
+/// A module with its types erased.
+pub struct Entry {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub params: fn() -> Vec<Param>,
+    pub foresee: fn(&[&Fields], &mut Host),
+    run: fn(&Request, Intent, &mut Host, &mut Outcome) -> Result<()>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Intent {
+    Apply,
+    PlanOnly,
+}
+
+impl Entry {
+    pub const fn of<M: Module>() -> Entry {
+        Entry {
+            name: M::NAME,
+            summary: M::SUMMARY,
+            params: M::Args::describe,
+            foresee: M::foresee,
+            run: run::<M>,
+        }
+    }
+
+    /// Runs the request. The controller has already refused unknown parameters.
+    pub fn execute(&self, request: &Request, host: &mut Host) -> Outcome {
+        self.outcome(request, if request.check { Intent::PlanOnly } else { Intent::Apply }, host).0
+    }
+
+    /// What [`Entry::execute`] would give, if that takes no write and does not fail.
+    pub fn observe(&self, request: &Request, host: &mut Host) -> Option<Outcome> {
+        let (outcome, has_changes) = self.outcome(request, Intent::PlanOnly, host);
+        (outcome.status != Status::Failed && (request.check || !has_changes)).then_some(outcome)
+    }
+
+    fn outcome(&self, request: &Request, intent: Intent, host: &mut Host) -> (Outcome, bool) {
+        host.begin(request);
+        let mut outcome = Outcome::default();
+        if let Err(failure) = (self.run)(request, intent, host, &mut outcome) {
+            outcome.status = Status::Failed;
+            outcome.changed = false;
+            outcome.fields.extend(*failure.fields);
+            outcome.fields.insert("msg".to_owned(), failure.message.into());
+        }
+        (outcome, host.planned_changes)
+    }
+}
+
+fn run<M: Module>(request: &Request, intent: Intent, host: &mut Host, outcome: &mut Outcome) -> Result<()> {
+    let args = M::Args::parse(&request.args, host)?;
+    let state = M::observe(&args, &request.payload, host)?;
+    let plan = M::plan(&args, &state)?;
+    host.planned_changes = !plan.changes.is_empty();
+    outcome.changed = plan.changes.iter().any(Change::counts_as_changed);
+    outcome.fields = plan.fields;
+    outcome.warnings = plan.warnings;
+    outcome.differences = plan.changes.iter().flat_map(Change::differences).collect();
+    if request.diff {
+        outcome.diffs = plan.changes.iter().filter_map(|change| change.diff(host, request.secret)).collect();
+    }
+
+    let mut effects = Vec::new();
+    if intent == Intent::Apply {
+        for change in &plan.changes {
+            outcome.wrote = true;
+            effects.push(change.apply(host)?);
+        }
+    } else if plan.changes.iter().any(Change::is_opaque) {
+        outcome.status = Status::Skipped;
+        outcome.changed = false;
+    }
+    M::report(&args, &state, &effects, host, outcome)
+}

@@ -1,0 +1,1 @@
+//! Inventory, playbooks, roles, variables and settings, with source positions.

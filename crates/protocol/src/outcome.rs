@@ -1,0 +1,115 @@
+//! What came of a request.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, Fields};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub status: Status,
+    pub changed: bool,
+    /// The module's return values, without `changed`, `failed` and `skipped`.
+    pub fields: Fields,
+    /// The planned changes, applied or not.
+    pub differences: Vec<Difference>,
+    /// Only when the request asked for them.
+    pub diffs: Vec<Diff>,
+    pub warnings: Vec<String>,
+    /// Something was written or a command ran, so earlier observations of any host may be stale.
+    pub wrote: bool,
+}
+
+impl Outcome {
+    pub fn failed(message: impl Into<String>) -> Outcome {
+        let fields = crate::fields! { "msg" => message.into() };
+        Outcome { status: Status::Failed, fields, ..Outcome::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Status {
+    #[default]
+    Ok,
+    Failed,
+    /// A command with nothing to compare, in check mode.
+    Skipped,
+}
+
+/// One property of one resource that is not as wanted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Difference {
+    pub resource: Resource,
+    /// Such as `content`, `mode`, `owner`, `state` or `enabled`.
+    pub property: String,
+    /// Short and never secret: `0644`, `absent`, `stopped`. Content and passwords have none.
+    pub old: Option<String>,
+    pub wanted: Option<String>,
+}
+
+/// A thing on a host, shown as `kind:name`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Resource {
+    pub kind: ResourceKind,
+    pub name: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum ResourceKind {
+    File,
+    Package,
+    Unit,
+    User,
+    Group,
+}
+
+impl ResourceKind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            ResourceKind::File => "file",
+            ResourceKind::Package => "package",
+            ResourceKind::Unit => "unit",
+            ResourceKind::User => "user",
+            ResourceKind::Group => "group",
+        }
+    }
+}
+
+impl fmt::Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.kind.as_str(), self.name)
+    }
+}
+
+/// The content of one file before and after.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Diff {
+    pub path: String,
+    pub before: DiffSide,
+    pub after: DiffSide,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DiffSide {
+    Text(String),
+    /// Content of the request's payload, which the controller already has.
+    Payload(Digest),
+    Binary,
+    /// Longer than [`DiffSide::MAX_BYTES`].
+    TooLarge,
+    Secret,
+}
+
+impl DiffSide {
+    /// Ansible's default `max_diff_size`.
+    pub const MAX_BYTES: u64 = 104_448;
+
+    pub fn of(bytes: &[u8]) -> DiffSide {
+        match std::str::from_utf8(bytes) {
+            _ if bytes.len() as u64 > DiffSide::MAX_BYTES => DiffSide::TooLarge,
+            Ok(text) if !text.contains('\0') => DiffSide::Text(text.to_owned()),
+            _ => DiffSide::Binary,
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Ansible Vault and the masking of secrets in output.

@@ -1,0 +1,1 @@
+//! Local and SSH connections, and delivery of the worker.

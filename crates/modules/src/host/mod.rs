@@ -1,5 +1,6 @@
 //! The machine as modules see it. Every observation goes through here, so that it can be cached.
 
+pub mod accounts;
 pub mod process;
 
 use std::io::{self, Write};
@@ -32,6 +33,7 @@ pub struct Host<'a> {
     /// Whether return values that cost time are worth gathering for the current request.
     pub detailed: bool,
     pub(crate) planned_changes: bool,
+    accounts: accounts::Accounts,
 }
 
 impl<'a> Host<'a> {
@@ -43,6 +45,7 @@ impl<'a> Host<'a> {
             live_output: false,
             detailed: true,
             planned_changes: false,
+            accounts: accounts::Accounts::default(),
         }
     }
 
@@ -55,7 +58,9 @@ impl<'a> Host<'a> {
     }
 
     /// Drops every cached observation, after something that may have changed any of them.
-    pub fn forget(&mut self) {}
+    pub fn forget(&mut self) {
+        self.accounts = accounts::Accounts::default();
+    }
 
     /// A variable of the task's `environment`, or else of the worker's own.
     pub fn variable(&self, name: &str) -> Option<String> {

@@ -1,0 +1,225 @@
+//! Users and groups. The local files are parsed once, and `getent` is asked only for what they lack,
+//! because a static program cannot load the system's name services.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use crate::Host;
+use crate::host::process::Command;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct User {
+    pub name: String,
+    pub uid: u32,
+    /// Of the primary group.
+    pub gid: u32,
+    pub comment: String,
+    pub home: PathBuf,
+    pub shell: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Group {
+    pub name: String,
+    pub gid: u32,
+    pub members: Vec<String>,
+}
+
+/// One line of an account database.
+trait Record: Clone {
+    /// Its name for `getent`, in `nsswitch.conf` and under `/etc`.
+    const DATABASE: &'static str;
+
+    fn parse(line: &str) -> Option<Self>;
+    fn name(&self) -> &str;
+    fn id(&self) -> u32;
+    fn cache(accounts: &mut Accounts) -> &mut Option<Table<Self>>;
+}
+
+impl Record for User {
+    const DATABASE: &'static str = "passwd";
+
+    fn parse(line: &str) -> Option<User> {
+        let mut fields = line.splitn(7, ':');
+        Some(User {
+            name: fields.next()?.to_owned(),
+            uid: fields.nth(1)?.parse().ok()?,
+            gid: fields.next()?.parse().ok()?,
+            comment: fields.next().unwrap_or_default().to_owned(),
+            home: fields.next().unwrap_or_default().into(),
+            shell: fields.next().unwrap_or_default().to_owned(),
+        })
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn id(&self) -> u32 {
+        self.uid
+    }
+
+    fn cache(accounts: &mut Accounts) -> &mut Option<Table<User>> {
+        &mut accounts.users
+    }
+}
+
+impl Record for Group {
+    const DATABASE: &'static str = "group";
+
+    fn parse(line: &str) -> Option<Group> {
+        let mut fields = line.splitn(4, ':');
+        let (name, gid) = (fields.next()?.to_owned(), fields.nth(1)?.parse().ok()?);
+        let members = fields.next().unwrap_or_default().split(',').filter(|member| !member.is_empty());
+        Some(Group { name, gid, members: members.map(str::to_owned).collect() })
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn id(&self) -> u32 {
+        self.gid
+    }
+
+    fn cache(accounts: &mut Accounts) -> &mut Option<Table<Group>> {
+        &mut accounts.groups
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Accounts {
+    users: Option<Table<User>>,
+    groups: Option<Table<Group>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    Name(String),
+    Id(u32),
+}
+
+struct Table<R> {
+    local: Vec<R>,
+    positions: HashMap<Key, usize>,
+    /// What `getent` said.
+    remote: HashMap<Key, Option<R>>,
+}
+
+impl<R: Record> Table<R> {
+    fn parse(text: &str) -> Table<R> {
+        // `+` and `-` start the lines that take in or leave out NIS accounts.
+        let lines = text.lines().map(str::trim_start).filter(|line| !line.starts_with(['#', '+', '-']));
+        let local: Vec<R> = lines.filter_map(R::parse).collect();
+        let mut positions = HashMap::with_capacity(local.len() * 2);
+        for (position, record) in local.iter().enumerate() {
+            positions.entry(Key::Name(record.name().to_owned())).or_insert(position);
+            positions.entry(Key::Id(record.id())).or_insert(position);
+        }
+        Table { local, positions, remote: HashMap::new() }
+    }
+
+    fn find_local(&self, key: &Key) -> Option<&R> {
+        self.positions.get(key).map(|position| &self.local[*position])
+    }
+}
+
+impl Host<'_> {
+    pub fn user(&mut self, name: &str) -> Option<User> {
+        self.account(Key::Name(name.to_owned()))
+    }
+
+    pub fn user_by_id(&mut self, uid: u32) -> Option<User> {
+        self.account(Key::Id(uid))
+    }
+
+    pub fn group(&mut self, name: &str) -> Option<Group> {
+        self.account(Key::Name(name.to_owned()))
+    }
+
+    pub fn group_by_id(&mut self, gid: u32) -> Option<Group> {
+        self.account(Key::Id(gid))
+    }
+
+    fn table<R: Record>(&mut self) -> &mut Table<R> {
+        R::cache(&mut self.accounts).get_or_insert_with(|| Table::parse(&read_etc(R::DATABASE)))
+    }
+
+    fn account<R: Record>(&mut self, key: Key) -> Option<R> {
+        let table = self.table::<R>();
+        if let Some(record) = table.find_local(&key) {
+            return Some(record.clone());
+        }
+        if let Some(answer) = table.remote.get(&key) {
+            return answer.clone();
+        }
+        let answer = self.ask_name_services::<R>(&key);
+        self.table().remote.insert(key, answer.clone());
+        answer
+    }
+
+    fn ask_name_services<R: Record>(&mut self, key: &Key) -> Option<R> {
+        let word = match key {
+            // `getent` would take these for an option or an id.
+            Key::Name(name) if name.starts_with('-') || name.bytes().all(|b| b.is_ascii_digit()) => {
+                return None;
+            }
+            Key::Name(name) => name.clone(),
+            Key::Id(id) => id.to_string(),
+        };
+        if !has_other_sources(&read_etc("nsswitch.conf"), R::DATABASE) {
+            return None;
+        }
+        let output = self.run(&Command::new(["getent", R::DATABASE, &word])).ok()?;
+        R::parse(output.stdout.lines().next()?)
+    }
+}
+
+/// A file that is missing or unreadable lists nothing, as for the C library.
+fn read_etc(name: &str) -> String {
+    String::from_utf8_lossy(&std::fs::read(format!("/etc/{name}")).unwrap_or_default()).into_owned()
+}
+
+fn has_other_sources(nsswitch: &str, database: &str) -> bool {
+    let lines = nsswitch.lines().filter_map(|line| line.split('#').next()?.split_once(':'));
+    let mut sources =
+        lines.filter(|(name, _)| name.trim() == database).flat_map(|(_, s)| s.split_whitespace());
+    sources.any(|source| source != "files")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_well_formed_line_wins() {
+        let table = Table::<User>::parse(
+            "#old:x:7:7::/:\nbroken\n+nis:x:8:8:::\nroot:x:0:0:The root:/root:/bin/sh\ntoor:x:0:1::/:\nroot:x:9:9",
+        );
+        let cases = [
+            (Key::Name("root".into()), Some(("root", 0))),
+            (Key::Name("toor".into()), Some(("toor", 1))),
+            (Key::Id(0), Some(("root", 0))),
+            (Key::Id(9), Some(("root", 9))),
+            (Key::Id(7), None),
+            (Key::Id(8), None),
+        ];
+        for (key, expected) in cases {
+            assert_eq!(table.find_local(&key).map(|user| (user.name.as_str(), user.gid)), expected);
+        }
+    }
+
+    #[test]
+    fn name_services_are_asked_only_where_configured() {
+        let cases = [
+            ("", false),
+            ("passwd: files\ngroup: files sss\n", false),
+            ("passwd:\tfiles # ldap\n", false),
+            ("passwd: files systemd\n", true),
+            ("passwd: compat\n", true),
+        ];
+        for (nsswitch, expected) in cases {
+            assert_eq!(has_other_sources(nsswitch, "passwd"), expected, "{nsswitch:?}");
+        }
+    }
+}

@@ -28,6 +28,7 @@ pub trait Controller {
 pub struct Host<'a> {
     pub controller: &'a mut dyn Controller,
     environment: Vec<(String, String)>,
+    timeout: Option<u32>,
     deadline: Option<Instant>,
     live_output: bool,
     /// Whether return values that cost time are worth gathering for the current request.
@@ -41,6 +42,7 @@ impl<'a> Host<'a> {
         Host {
             controller,
             environment: Vec::new(),
+            timeout: None,
             deadline: None,
             live_output: false,
             detailed: true,
@@ -51,7 +53,8 @@ impl<'a> Host<'a> {
 
     pub(crate) fn begin(&mut self, request: &Request) {
         self.environment.clone_from(&request.environment);
-        self.deadline = request.timeout.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
+        self.timeout = request.timeout.filter(|seconds| *seconds > 0);
+        self.deadline = self.timeout.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
         self.live_output = request.live_output;
         self.detailed = request.detailed;
         self.planned_changes = false;

@@ -1,6 +1,19 @@
 //! Running programs.
 
-use std::path::PathBuf;
+mod running;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use aplomb_protocol::fields;
+
+pub use running::Running;
+use running::{MAX_OUTPUT_BYTES, Stop};
 
 use crate::{Failure, Host, Result};
 
@@ -22,6 +35,10 @@ impl Command {
         self.environment.push((name.to_owned(), value.to_owned()));
         self
     }
+
+    pub fn program(&self) -> &str {
+        self.argv.first().map_or("", String::as_str)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,19 +50,10 @@ pub struct Output {
 }
 
 impl Host<'_> {
-    /// Fails only if the program cannot start or the task's timeout passes.
+    /// Fails only if the program cannot start, prints too much, or the task's timeout passes.
     pub fn run(&mut self, command: &Command) -> Result<Output> {
-        let program = &command.argv[0];
-        let output = std::process::Command::new(program)
-            .args(&command.argv[1..])
-            .envs(self.environment.iter().chain(&command.environment).cloned())
-            .output()
-            .map_err(Failure::cannot("run", program))?;
-        Ok(Output {
-            rc: output.status.code().unwrap_or(-1),
-            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
-            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
-        })
+        let running = self.start(command).map_err(Failure::cannot("run", command.program()))?;
+        self.finish(running)
     }
 
     /// Like [`Host::run`], and fails unless the program exits with 0.
@@ -55,16 +63,92 @@ impl Host<'_> {
             return Ok(output);
         }
         let said = if output.stderr.trim().is_empty() { &output.stdout } else { &output.stderr };
-        Err(Failure::new(format!("{} failed: {}", command.argv[0], said.trim()))
+        Err(Failure::new(format!("{} failed: {}", command.program(), said.trim()))
             .with("rc", output.rc)
             .with("stdout", output.stdout)
             .with("stderr", output.stderr))
+    }
+
+    /// Starts the program in a process group of its own, so that other work can overlap with it.
+    pub fn start(&self, command: &Command) -> io::Result<Running> {
+        let mut process = std::process::Command::new(self.locate(command)?);
+        process.arg0(command.program()).args(&command.argv[1..]).process_group(0);
+        process.envs(self.environment.iter().chain(&command.environment).map(|(name, value)| (name, value)));
+        if let Some(folder) = &command.folder {
+            process.current_dir(folder);
+        }
+        Running::spawn(process, command.stdin.clone())
+    }
+
+    /// Waits for a started program, for as long as the task's timeout allows.
+    pub fn finish(&mut self, running: Running) -> Result<Output> {
+        running.wait(self.deadline, self.controller, false).map_err(|stop| self.explain(stop))
+    }
+
+    /// Like [`Host::finish`], for the user's own command: its output is shown live, and it may change anything.
+    pub fn finish_users(&mut self, running: Running) -> Result<Output> {
+        let output = running.wait(self.deadline, self.controller, self.live_output);
+        self.forget();
+        output.map_err(|stop| self.explain(stop))
+    }
+
+    /// Like [`Host::finish`], and ends the program and gives `None` if `limit` passes first.
+    pub fn finish_within(&mut self, running: Running, limit: Duration) -> Result<Option<Output>> {
+        let Some(own) = self.deadline_within(limit) else { return self.finish(running).map(Some) };
+        match running.wait(Some(own), self.controller, false) {
+            Err(Stop::Deadline) => Ok(None),
+            result => result.map(Some).map_err(|stop| self.explain(stop)),
+        }
+    }
+
+    /// The moment `limit` from now, unless the task's timeout comes first.
+    fn deadline_within(&self, limit: Duration) -> Option<Instant> {
+        Instant::now().checked_add(limit).filter(|own| self.deadline.is_none_or(|task| *own < task))
+    }
+
+    /// The failure of a task whose `timeout` has passed.
+    pub fn timed_out(&self) -> Failure {
+        let period = self.timeout.unwrap_or_default();
+        Failure::new(format!("Task failed: Timed out after {period} second(s)."))
+            .with("timedout", fields! { "period" => period })
+    }
+
+    fn explain(&self, stop: Stop) -> Failure {
+        match stop {
+            Stop::Deadline => self.timed_out(),
+            Stop::TooMuchOutput => Failure::new(format!(
+                "The command was ended because it printed more than {} MiB. Redirect its output to a file.",
+                MAX_OUTPUT_BYTES >> 20
+            )),
+            Stop::Broken(error) => Failure::new(format!("Cannot follow the command: {error}")),
+        }
     }
 
     /// Searches `PATH` and the `sbin` folders.
     pub fn which(&self, program: &str) -> Option<PathBuf> {
         let path = self.variable("PATH").unwrap_or_default();
         let folders = path.split(':').chain(["/sbin", "/usr/sbin", "/usr/local/sbin"]);
-        folders.map(|folder| PathBuf::from(folder).join(program)).find(|candidate| candidate.is_file())
+        let mut candidates =
+            folders.filter(|folder| !folder.is_empty()).map(|folder| Path::new(folder).join(program));
+        candidates.find(|candidate| is_executable(candidate))
     }
+
+    /// Searches the `PATH` that the program will get. Left to the standard library, that takes a full fork.
+    fn locate(&self, command: &Command) -> io::Result<PathBuf> {
+        let program = command.program();
+        if program.contains('/') {
+            return Ok(program.into());
+        }
+        let own = command.environment.iter().rev().find(|(name, _)| name == "PATH");
+        let path = own.map(|(_, path)| path.clone()).or_else(|| self.variable("PATH"));
+        let base = command.folder.as_deref().unwrap_or(Path::new(""));
+        (path.as_deref().unwrap_or("/bin:/usr/bin").split(':'))
+            .map(|folder| Path::new(if folder.is_empty() { "." } else { folder }).join(program))
+            .find(|candidate| is_executable(&base.join(candidate)))
+            .ok_or_else(|| rustix::io::Errno::NOENT.into())
+    }
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
 }

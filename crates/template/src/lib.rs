@@ -1,11 +1,22 @@
 //! Values with Python's semantics, YAML 1.1, Jinja, filters and tests.
 
+mod args;
 mod error;
+pub mod filters;
+pub mod limits;
+pub mod ops;
+pub mod predicates;
+mod repr;
 mod scope;
+mod templar;
 mod text;
+mod time;
 mod value;
 
+pub use args::Args;
 pub use error::{Error, ErrorKind, Origin, Result};
 pub use scope::{PathQuery, Scope, Syntax, View};
+pub use templar::Templar;
 pub use text::Text;
-pub use value::{Dict, Value};
+pub use time::DateTime;
+pub use value::{Dict, Object, Value};

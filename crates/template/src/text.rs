@@ -12,26 +12,38 @@ pub struct Text(Arc<Inner>);
 #[derive(Clone)]
 struct Inner {
     text: Box<str>,
+    marks: Marks,
     trusted: bool,
-    secret: bool,
+    template: bool,
     origin: Option<Origin>,
 }
 
+/// What a string passes on to the strings that are made from it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Marks {
+    pub secret: bool,
+    pub empty_segment: bool,
+}
+
 impl Text {
+    fn new(text: Box<str>, marks: Marks, trusted: bool, origin: Option<Origin>) -> Text {
+        let template = trusted && ["{{", "{%", "{#"].iter().any(|opener| text.contains(opener));
+        Text(Arc::new(Inner { text, marks, trusted, template, origin }))
+    }
+
     /// Text that the project's authors wrote, and that is therefore rendered as a template.
     /// Text made with `From` is data, and never is.
     pub fn trusted(text: impl Into<Box<str>>, origin: Option<Origin>) -> Text {
-        Text(Arc::new(Inner { text: text.into(), trusted: true, secret: false, origin }))
+        Text::new(text.into(), Marks::default(), true, origin)
     }
 
     /// Other characters with the same marks and origin, for a piece cut from this text.
     pub fn derive(&self, text: impl Into<Box<str>>) -> Text {
-        let Inner { trusted, secret, .. } = *self.0;
-        Text(Arc::new(Inner { text: text.into(), trusted, secret, origin: self.0.origin.clone() }))
+        Text::new(text.into(), self.0.marks, self.0.trusted, self.0.origin.clone())
     }
 
     pub fn into_secret(mut self) -> Text {
-        Arc::make_mut(&mut self.0).secret = true;
+        Arc::make_mut(&mut self.0).marks.secret = true;
         self
     }
 
@@ -44,12 +56,17 @@ impl Text {
     }
 
     pub fn is_secret(&self) -> bool {
-        self.0.secret
+        self.0.marks.secret
+    }
+
+    /// Whether an empty value stood for a whole segment of this path, as in `apps/{{ name }}`.
+    pub fn has_empty_segment(&self) -> bool {
+        self.0.marks.empty_segment
     }
 
     /// Whether rendering could give anything but this text.
     pub fn is_template(&self) -> bool {
-        self.0.trusted && ["{{", "{%", "{#"].iter().any(|opener| self.contains(opener))
+        self.0.template
     }
 
     pub fn origin(&self) -> Option<&Origin> {
@@ -59,7 +76,7 @@ impl Text {
 
 impl From<String> for Text {
     fn from(text: String) -> Text {
-        Text(Arc::new(Inner { text: text.into(), trusted: false, secret: false, origin: None }))
+        Text::new(text.into(), Marks::default(), false, None)
     }
 }
 

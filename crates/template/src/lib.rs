@@ -12,6 +12,7 @@ mod templar;
 mod text;
 mod time;
 mod value;
+pub mod yaml;
 
 pub use args::Args;
 pub use error::{Error, ErrorKind, Origin, Result};

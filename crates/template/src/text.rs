@@ -37,6 +37,11 @@ impl Text {
         Text::new(text.into(), Marks::default(), true, origin)
     }
 
+    /// Data that has a place in a file, such as an `!unsafe` value.
+    pub fn untrusted(text: impl Into<Box<str>>, origin: Option<Origin>) -> Text {
+        Text(Arc::new(Inner { text: text.into(), trusted: false, secret: false, origin }))
+    }
+
     /// Other characters with the same marks and origin, for a piece cut from this text.
     pub fn derive(&self, text: impl Into<Box<str>>) -> Text {
         Text::new(text.into(), self.0.marks, self.0.trusted, self.0.origin.clone())

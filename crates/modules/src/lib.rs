@@ -5,6 +5,7 @@
 
 mod builtin;
 pub mod change;
+pub mod facts;
 mod failure;
 pub mod host;
 pub mod module;

@@ -3,6 +3,7 @@
 mod args;
 mod error;
 pub mod filters;
+pub mod json;
 pub mod limits;
 pub mod ops;
 pub mod predicates;

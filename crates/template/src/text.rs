@@ -39,7 +39,7 @@ impl Text {
 
     /// Data that has a place in a file, such as an `!unsafe` value.
     pub fn untrusted(text: impl Into<Box<str>>, origin: Option<Origin>) -> Text {
-        Text(Arc::new(Inner { text: text.into(), trusted: false, secret: false, origin }))
+        Text::new(text.into(), Marks::default(), false, origin)
     }
 
     /// Other characters with the same marks and origin, for a piece cut from this text.

@@ -7,6 +7,7 @@ mod builtin;
 pub mod change;
 pub mod facts;
 mod failure;
+pub mod files;
 pub mod host;
 pub mod module;
 pub mod params;

@@ -1,6 +1,7 @@
 //! The machine as modules see it. Every observation goes through here, so that it can be cached.
 
 pub mod accounts;
+pub mod files;
 pub mod process;
 
 use std::io::{self, Write};

@@ -8,6 +8,7 @@ pub type Fields = IndexMap<String, Data>;
 
 /// What JSON can hold. Unlike a template value it has no marks: data from a host is never rendered.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")] // `bounds.rs` wraps the derived code.
 pub enum Data {
     #[default]
     Null,

@@ -1,9 +1,15 @@
 //! The messages between the controller and the worker.
 
+pub mod bootstrap;
+mod bounds;
 mod content;
 mod data;
+pub mod frame;
+pub mod message;
 mod outcome;
 mod request;
+pub mod tally;
+pub mod words;
 
 pub use content::{Blob, Digest, Payload, SourceFile, TreeEntry, TreeItem};
 pub use data::{Data, Fields};

@@ -1,0 +1,193 @@
+//! The `ssh` or `sh` process of a session, and its three pipes.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+use aplomb_protocol::frame::Inbox;
+use aplomb_protocol::words::LastWords;
+use rustix::process::{
+    Pid, Resource, Rlimit, Signal, getrlimit, kill_process, kill_process_group, setrlimit,
+};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
+use tokio::time::timeout;
+
+/// How long a process whose output has closed gets to exit.
+const EXIT_LIMIT: Duration = Duration::from_secs(2);
+/// How long standard error is read after that. A shared connection's master may hold it open.
+const LINGER: Duration = Duration::from_millis(100);
+
+/// The limit on open files as it was, which children get back: some programs are slow or wrong with a high one.
+#[derive(Clone, Copy)]
+pub struct DescriptorLimit(Rlimit);
+
+impl DescriptorLimit {
+    pub fn raise() -> DescriptorLimit {
+        let limit = getrlimit(Resource::Nofile);
+        // If this fails, the connections beyond the limit say so.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+        DescriptorLimit(limit)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Ssh,
+    Local,
+}
+
+pub enum Step {
+    Read,
+    Wrote,
+    Closed,
+}
+
+pub struct Process {
+    kind: Kind,
+    child: Child,
+    stdin: ChildStdin,
+    stdout: ChildStdout,
+    stderr: Option<ChildStderr>,
+    pub inbox: Inbox,
+    pub outbox: Outbox,
+    pub words: LastWords,
+    /// Between exchanges, and so fit to be ended gently.
+    pub idle: bool,
+}
+
+#[derive(Default)]
+pub struct Outbox {
+    pub bytes: Vec<u8>,
+    /// Follows `bytes`, and is not copied for each host.
+    pub program: &'static [u8],
+    sent: usize,
+    total_sent: u64,
+    broken: bool,
+}
+
+impl Outbox {
+    pub fn is_empty(&self) -> bool {
+        self.pending().is_empty()
+    }
+
+    fn pending(&self) -> &[u8] {
+        if self.bytes.is_empty() { self.program } else { &self.bytes[self.sent..] }
+    }
+
+    fn advance(&mut self, count: usize) {
+        self.total_sent += count as u64;
+        if self.bytes.is_empty() {
+            self.program = &self.program[count..];
+        } else if self.sent + count == self.bytes.len() {
+            (self.bytes, self.sent) = (Vec::new(), 0);
+        } else {
+            self.sent += count;
+        }
+    }
+}
+
+impl Process {
+    pub fn spawn(mut command: Command, kind: Kind, limit: DescriptorLimit) -> io::Result<Process> {
+        let prepare = move || {
+            setrlimit(Resource::Nofile, limit.0)?;
+            if kind == Kind::Local {
+                // It keeps the terminal, by which sudo remembers a recent password, but not the terminal's signals.
+                return Ok(rustix::process::setpgid(None, None)?);
+            }
+            // Without a terminal, neither ssh nor a proxy can ask anything behind our back.
+            rustix::process::setsid()?;
+            Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?)
+        };
+        // SAFETY: `prepare` makes only system calls, so it is safe between fork and exec.
+        unsafe { command.pre_exec(prepare) };
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = tokio::process::Command::from(command).spawn()?;
+        let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let stderr = child.stderr.take();
+        let (inbox, outbox, words) = Default::default();
+        Ok(Process { kind, child, stdin, stdout, stderr, inbox, outbox, words, idle: false })
+    }
+
+    /// Reads and writes at once, so that neither end can block the other. Safe to cancel.
+    pub async fn step(&mut self) -> Step {
+        loop {
+            let can_write = !self.outbox.is_empty() && !self.outbox.broken;
+            tokio::select! {
+                biased;
+                read = self.stdout.read_buf(self.inbox.room()) => {
+                    return if read.is_ok_and(|count| count > 0) { Step::Read } else { Step::Closed };
+                }
+                written = self.stdin.write(self.outbox.pending()), if can_write => match written {
+                    Ok(count) => {
+                        self.outbox.advance(count);
+                        return Step::Wrote;
+                    }
+                    // What is still to be read says why.
+                    Err(_) => self.outbox.broken = true,
+                },
+                () = listen(&mut self.stderr, &mut self.words), if self.stderr.is_some() => {}
+            }
+        }
+    }
+
+    /// After [`Step::Closed`]: gathers the last words, and gives the status if the process exits.
+    pub async fn finish(&mut self) -> Option<ExitStatus> {
+        let exit = async {
+            loop {
+                tokio::select! {
+                    status = self.child.wait() => return status.ok(),
+                    () = listen(&mut self.stderr, &mut self.words), if self.stderr.is_some() => {}
+                }
+            }
+        };
+        let status = timeout(EXIT_LIMIT, exit).await.ok().flatten();
+        timeout(LINGER, listen(&mut self.stderr, &mut self.words)).await.ok();
+        status
+    }
+
+    /// Waits for nothing. The worker ends by itself when its input closes, and the runtime reaps the process.
+    pub fn abort(&self) {
+        // There is no id once the process is reaped, when the id could be another's.
+        let Some(pid) = self.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) else { return };
+        // A process that has just exited needs no signal.
+        let _ = match self.kind {
+            // ssh ends its own proxy, but spares that of a shared connection which outlives it.
+            Kind::Ssh if self.idle => kill_process(pid, Signal::TERM),
+            Kind::Ssh => kill_process_group(pid, Signal::KILL),
+            // A stopped worker would not see its input close.
+            Kind::Local => kill_process_group(pid, Signal::CONT),
+        };
+    }
+
+    pub fn has_exited(&mut self) -> bool {
+        !matches!(self.child.try_wait(), Ok(None))
+    }
+
+    /// Whether all that was written is still in the pipe. ssh reads it only once it has logged in.
+    pub fn read_nothing(&self) -> bool {
+        rustix::io::ioctl_fionread(&self.stdin) == Ok(self.outbox.total_sent)
+    }
+
+    pub fn has_input(&self, inode: u64) -> bool {
+        rustix::fs::fstat(&self.stdin).is_ok_and(|pipe| pipe.st_ino == inode)
+    }
+}
+
+/// Reads standard error to its end. Safe to cancel.
+async fn listen(stderr: &mut Option<ChildStderr>, words: &mut LastWords) {
+    let mut buffer = [0; 1024];
+    while let Some(pipe) = stderr {
+        match pipe.read(&mut buffer).await {
+            Ok(count @ 1..) => words.push(&buffer[..count]),
+            _ => *stderr = None,
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.abort();
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use aplomb_protocol::{Data, Fields};
+use aplomb_protocol::{Data, Fields, fields};
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
@@ -21,6 +21,12 @@ impl Failure {
     /// For `map_err`: "Cannot {action} {path}: {error}".
     pub fn cannot<E: Display>(action: &str, path: impl AsRef<std::path::Path>) -> impl FnOnce(E) -> Failure {
         move |error| Failure::new(format!("Cannot {action} {}: {error}", path.as_ref().display()))
+    }
+
+    /// For a task whose `timeout` of `period` seconds has passed.
+    pub fn timed_out(period: u32) -> Failure {
+        Failure::new(format!("Task failed: Timed out after {period} second(s)."))
+            .with("timedout", fields! { "period" => period })
     }
 
     pub fn with(mut self, name: &str, value: impl Into<Data>) -> Failure {

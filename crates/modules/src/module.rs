@@ -111,6 +111,8 @@ fn run<M: Module>(request: &Request, intent: Intent, host: &mut Host, outcome: &
     let mut effects = Vec::new();
     if intent == Intent::Apply {
         for change in &plan.changes {
+            // A task that has outlived its timeout stops here.
+            host.controller.keep_alive();
             outcome.wrote = true;
             effects.push(change.apply(host)?);
         }

@@ -1,1 +1,46 @@
-fn main() {}
+//! The program that runs modules on a host. It takes batches on standard input and replies on standard output.
+
+mod batch;
+mod escalation;
+mod install;
+mod link;
+mod runner;
+mod supply;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use aplomb_protocol::bootstrap::{SERVE, SERVE_ESCALATED};
+
+use crate::escalation::{Children, Program};
+use crate::link::Link;
+
+fn main() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    let result = match &arguments[..] {
+        [this, verb, place] if verb == "install" => install::install(Path::new(this), Path::new(place)),
+        [this, verb, build_id] if verb == SERVE || verb == SERVE_ESCALATED => {
+            if verb == SERVE_ESCALATED {
+                escalation::settle_in();
+            }
+            Program::open(Path::new(this), &build_id.to_string_lossy()).and_then(serve)
+        }
+        _ => Err(io::Error::other("only aplomb starts this program")),
+    };
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    // There is nowhere else to say it.
+    let _ = writeln!(io::stderr(), "aplomb-worker: {error}");
+    ExitCode::FAILURE
+}
+
+fn serve(program: Program) -> io::Result<()> {
+    let link = Link::take_standard_streams()?;
+    let mut children = Children::new(program);
+    while let Some(batch) = link.next_batch()? {
+        batch::answer(link, batch, &mut children)?;
+        link.finish_batch()?;
+    }
+    Ok(())
+}

@@ -23,6 +23,11 @@ pub trait Controller {
 
     /// Says that long work is still moving, so that the controller does not give the host up. Cheap to call.
     fn keep_alive(&mut self);
+
+    /// Whether the run was interrupted or the link is lost.
+    fn is_gone(&self) -> bool {
+        false
+    }
 }
 
 /// Lives for one batch of requests, which bounds the age of what it caches.

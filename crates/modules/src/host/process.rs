@@ -10,10 +10,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use aplomb_protocol::fields;
-
 pub use running::Running;
-use running::{MAX_OUTPUT_BYTES, Stop};
+use running::{MAX_OUTPUT_BYTES, Origin, Stop};
 
 use crate::{Failure, Host, Result};
 
@@ -82,12 +80,12 @@ impl Host<'_> {
 
     /// Waits for a started program, for as long as the task's timeout allows.
     pub fn finish(&mut self, running: Running) -> Result<Output> {
-        running.wait(self.deadline, self.controller, false).map_err(|stop| self.explain(stop))
+        running.wait(self.deadline, self.controller, Origin::Module).map_err(|stop| self.explain(stop))
     }
 
     /// Like [`Host::finish`], for the user's own command: its output is shown live, and it may change anything.
     pub fn finish_users(&mut self, running: Running) -> Result<Output> {
-        let output = running.wait(self.deadline, self.controller, self.live_output);
+        let output = running.wait(self.deadline, self.controller, Origin::User { live: self.live_output });
         self.forget();
         output.map_err(|stop| self.explain(stop))
     }
@@ -95,7 +93,7 @@ impl Host<'_> {
     /// Like [`Host::finish`], and ends the program and gives `None` if `limit` passes first.
     pub fn finish_within(&mut self, running: Running, limit: Duration) -> Result<Option<Output>> {
         let Some(own) = self.deadline_within(limit) else { return self.finish(running).map(Some) };
-        match running.wait(Some(own), self.controller, false) {
+        match running.wait(Some(own), self.controller, Origin::Module) {
             Err(Stop::Deadline) => Ok(None),
             result => result.map(Some).map_err(|stop| self.explain(stop)),
         }
@@ -108,14 +106,13 @@ impl Host<'_> {
 
     /// The failure of a task whose `timeout` has passed.
     pub fn timed_out(&self) -> Failure {
-        let period = self.timeout.unwrap_or_default();
-        Failure::new(format!("Task failed: Timed out after {period} second(s)."))
-            .with("timedout", fields! { "period" => period })
+        Failure::timed_out(self.timeout.unwrap_or_default())
     }
 
     fn explain(&self, stop: Stop) -> Failure {
         match stop {
             Stop::Deadline => self.timed_out(),
+            Stop::Interrupted => Failure::new("The command was ended because the controller is gone."),
             Stop::TooMuchOutput => Failure::new(format!(
                 "The command was ended because it printed more than {} MiB. Redirect its output to a file.",
                 MAX_OUTPUT_BYTES >> 20

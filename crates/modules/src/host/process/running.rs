@@ -24,9 +24,17 @@ const LINGER: Duration = Duration::from_secs(1);
 /// Between TERM and KILL.
 const GRACE: Duration = Duration::from_secs(2);
 
+/// Whose program it is. The user's ends with the run, and a module's, such as `dpkg`, is left to finish.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Module,
+    User { live: bool },
+}
+
 /// Why a program was ended.
 pub enum Stop {
     Deadline,
+    Interrupted,
     TooMuchOutput,
     Broken(io::Error),
 }
@@ -65,9 +73,9 @@ impl Running {
         mut self,
         deadline: Option<Instant>,
         controller: &mut dyn Controller,
-        live: bool,
+        origin: Origin,
     ) -> Result<Output, Stop> {
-        if let Err(stop) = self.follow(deadline, controller, live) {
+        if let Err(stop) = self.follow(deadline, controller, origin) {
             self.terminate();
             return Err(stop);
         }
@@ -80,22 +88,25 @@ impl Running {
         &mut self,
         deadline: Option<Instant>,
         controller: &mut dyn Controller,
-        live: bool,
+        origin: Origin,
     ) -> Result<(), Stop> {
         let mut next_sign_of_life = Instant::now() + KEEP_ALIVE;
         while self.exit.is_some() {
             let wake = deadline.map_or(next_sign_of_life, |deadline| deadline.min(next_sign_of_life));
-            self.exchange(wake, &mut |text| show(controller, live, text))?;
+            self.exchange(wake, &mut |text| show(controller, origin, text))?;
             let now = Instant::now();
             if self.exit.is_some() && deadline.is_some_and(|deadline| now >= deadline) {
                 return Err(Stop::Deadline);
+            }
+            if self.exit.is_some() && origin != Origin::Module && controller.is_gone() {
+                return Err(Stop::Interrupted);
             }
             if now >= next_sign_of_life {
                 controller.keep_alive();
                 next_sign_of_life = now + KEEP_ALIVE;
             }
         }
-        self.drain(LINGER, &mut |text| show(controller, live, text))
+        self.drain(LINGER, &mut |text| show(controller, origin, text))
     }
 
     /// Goes on until the program has exited and its pipes are closed, or `limit` has passed.
@@ -155,8 +166,8 @@ impl Running {
     }
 }
 
-fn show(controller: &mut dyn Controller, live: bool, text: &[u8]) {
-    if live && !text.is_empty() {
+fn show(controller: &mut dyn Controller, origin: Origin, text: &[u8]) {
+    if origin == (Origin::User { live: true }) && !text.is_empty() {
         controller.show_output(text);
     }
 }

@@ -1,0 +1,117 @@
+//! Splits a batch by user, and hands each part to this process or to a child worker.
+
+use std::io;
+use std::time::Duration;
+
+use aplomb_protocol::message::Batch;
+use aplomb_protocol::{Become, Request};
+
+use crate::escalation::Children;
+use crate::link::Link;
+use crate::runner;
+
+/// Consecutive requests for one user. Their `run_as` is taken out, so that no child sees a password.
+#[derive(Debug, Default, PartialEq)]
+pub struct Segment {
+    pub requests: Vec<Request>,
+    /// The requests after these are only observed.
+    pub run_count: usize,
+    pub silence_limit: Duration,
+}
+
+impl Segment {
+    pub fn run(&self) -> &[Request] {
+        &self.requests[..self.run_count]
+    }
+
+    pub fn ahead(&self) -> &[Request] {
+        &self.requests[self.run_count..]
+    }
+}
+
+/// How far a segment got. Each `run` request has an outcome, unless the controller is gone.
+#[derive(Clone, Copy, Default)]
+pub struct Answered {
+    pub count: usize,
+    pub wrote: bool,
+}
+
+pub fn answer(link: &'static Link, batch: Batch, children: &mut Children) -> io::Result<()> {
+    for (run_as, segment) in split(batch) {
+        let size = segment.requests.len();
+        let run_as = run_as.filter(|run_as| !children.is_this_user(run_as));
+        if segment.run().iter().any(|request| !request.check) {
+            children.make_way_for(run_as.as_ref());
+        }
+        let answered = match run_as {
+            Some(run_as) => children.answer(link, run_as, &segment),
+            None => runner::run(link, segment)?,
+        };
+        if answered.wrote {
+            children.note_write();
+        }
+        if answered.count < size || link.is_gone() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn split(batch: Batch) -> Vec<(Option<Become>, Segment)> {
+    let run_count = batch.run.len();
+    let mut segments: Vec<(Option<Become>, Segment)> = Vec::new();
+    for (index, mut request) in batch.run.into_owned().into_iter().chain(batch.ahead.into_owned()).enumerate()
+    {
+        let run_as = request.run_as.take();
+        let mut current = segments.pop_if(|(last, _)| *last == run_as).unwrap_or_else(|| {
+            (run_as, Segment { silence_limit: batch.silence_limit, ..Segment::default() })
+        });
+        current.1.requests.push(request);
+        current.1.run_count += usize::from(index < run_count);
+        segments.push(current);
+    }
+    segments
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One request for each letter, which is its user. A dash is the login user.
+    fn requests(users: &str) -> Vec<Request> {
+        let run_as = |user: char| Become {
+            method: "sudo".into(),
+            user: user.into(),
+            password: Some("secret".into()),
+            exe: None,
+            flags: None,
+        };
+        users
+            .chars()
+            .map(|user| Request { run_as: (user != '-').then(|| run_as(user)), ..Request::default() })
+            .collect()
+    }
+
+    #[test]
+    fn consecutive_requests_of_one_user_stay_together() {
+        let cases = [
+            ("", "", ""),
+            ("aa", "a", "a:2+1"),
+            ("-ab", "bb-", "-:1+0 a:1+0 b:1+2 -:0+1"),
+            ("", "aba", "a:0+1 b:0+1 a:0+1"),
+        ];
+        for (run, ahead, expected) in cases {
+            let batch = Batch {
+                run: requests(run).into(),
+                ahead: requests(ahead).into(),
+                silence_limit: Duration::ZERO,
+            };
+            let describe = |(run_as, segment): (Option<Become>, Segment)| {
+                assert!(segment.requests.iter().all(|request| request.run_as.is_none()));
+                let user = run_as.map_or("-".to_owned(), |run_as| run_as.user);
+                format!("{user}:{}+{}", segment.run().len(), segment.ahead().len())
+            };
+            assert_eq!(split(batch).into_iter().map(describe).collect::<Vec<_>>().join(" "), expected);
+        }
+    }
+}

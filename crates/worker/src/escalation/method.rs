@@ -1,0 +1,166 @@
+//! The command lines of sudo, su and doas, and how each asks for a password.
+
+use aplomb_protocol::Become;
+use aplomb_protocol::bootstrap::shell_command;
+use aplomb_pytext::shell;
+
+const SUDO_PROMPT: &str = "[sudo via aplomb] password:";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Method {
+    Sudo,
+    Su,
+    Doas,
+}
+
+impl Method {
+    pub fn named(name: &str) -> Result<Method, String> {
+        match name {
+            "sudo" | "ansible.builtin.sudo" | "ansible.legacy.sudo" => Ok(Method::Sudo),
+            "su" | "ansible.builtin.su" | "ansible.legacy.su" => Ok(Method::Su),
+            "doas" | "community.general.doas" => Ok(Method::Doas),
+            _ => Err(format!("The become method '{name}' is not supported. Use sudo, su or doas.")),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Method::Sudo => "sudo",
+            Method::Su => "su",
+            Method::Doas => "doas",
+        }
+    }
+
+    /// Starts a shell as the other user.
+    pub fn argv(self, run_as: &Become) -> Result<Vec<String>, String> {
+        let user = run_as.user.as_str();
+        if user.is_empty() || user.starts_with('-') {
+            return Err(format!("'{user}' is not a valid become_user."));
+        }
+        let mut argv =
+            words("become_exe", run_as.exe.as_deref().filter(|exe| !exe.trim().is_empty()), self.name())?;
+        let default_flags = if self == Method::Sudo { "-H -S -n" } else { "" };
+        let flags = words("become_flags", run_as.flags.as_deref(), default_flags)?;
+        match (self, &run_as.password) {
+            (Method::Sudo, Some(_)) => argv.extend(flags.into_iter().filter_map(allow_prompt)),
+            (Method::Doas, None) => argv.extend(flags.into_iter().chain(["-n".to_owned()])),
+            _ => argv.extend(flags),
+        }
+        let script = shell_command();
+        let through_login_shell = shell::join(["exec", "/bin/sh", "-c", &script]);
+        let rest: &[&str] = match self {
+            // Whatever the flags, a prompt must come where it can be seen.
+            Method::Sudo => &["-S", "-p", SUDO_PROMPT, "-u", user, "/bin/sh", "-c", &script],
+            Method::Su => &[user, "-c", &through_login_shell],
+            Method::Doas => &["-u", user, "/bin/sh", "-c", &script],
+        };
+        argv.extend(rest.iter().map(|&word| word.to_owned()));
+        Ok(argv)
+    }
+
+    /// Whether the program now waits for a password. su and doas word that in the host's language.
+    pub fn is_asking(self, said: &str, input_is_hidden: bool) -> bool {
+        match self {
+            Method::Sudo => said.contains(SUDO_PROMPT),
+            Method::Su | Method::Doas => input_is_hidden && said.trim_end_matches(' ').ends_with([':', '：']),
+        }
+    }
+}
+
+pub fn wants_password(said: &str) -> bool {
+    let said = said.to_lowercase();
+    let signs = [
+        "password is required",
+        "authentication is required",
+        "authentication required",
+        "authorization required",
+    ];
+    signs.iter().any(|sign| said.contains(sign))
+}
+
+pub fn rejects_password(said: &str) -> bool {
+    let said = said.to_lowercase();
+    ["incorrect password", "authentication fail", "authorization fail"].iter().any(|sign| said.contains(sign))
+}
+
+fn words(setting: &str, text: Option<&str>, default: &str) -> Result<Vec<String>, String> {
+    shell::split_without_comments(text.unwrap_or(default))
+        .map_err(|error| format!("Cannot read {setting}: {error}"))
+}
+
+/// Takes `-n` out of one of sudo's flags.
+fn allow_prompt(flag: String) -> Option<String> {
+    let is_switches = |letters: &str| letters.chars().all(|letter| "AbBEHikKnNPsS".contains(letter));
+    match flag.strip_prefix('-') {
+        Some("n" | "-non-interactive") => None,
+        Some(letters) if is_switches(letters) => Some(flag.replace('n', "")),
+        _ => Some(flag),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn command_lines() {
+        let cases = [
+            ("sudo", "app", None, None, None, "sudo -H -S -n -S -p PROMPT -u app /bin/sh -c SCRIPT"),
+            ("sudo", "a b", Some("pw"), Some(""), None, "sudo -H -S -S -p PROMPT -u a b /bin/sh -c SCRIPT"),
+            (
+                "sudo",
+                "app",
+                Some("pw"),
+                Some("env 'my sudo'"),
+                Some("-Hni -gnet --non-interactive"),
+                "env my sudo -Hi -gnet -S -p PROMPT -u app /bin/sh -c SCRIPT",
+            ),
+            (
+                "ansible.builtin.su",
+                "app",
+                Some("pw"),
+                None,
+                Some("-s /bin/sh"),
+                "su -s /bin/sh app -c exec /bin/sh -c 'SCRIPT'",
+            ),
+            ("doas", "app", None, None, None, "doas -n -u app /bin/sh -c SCRIPT"),
+            ("community.general.doas", "app", Some("pw"), None, None, "doas -u app /bin/sh -c SCRIPT"),
+            ("su", "--help", None, None, None, "'--help' is not a valid become_user."),
+            (
+                "pbrun",
+                "app",
+                None,
+                None,
+                None,
+                "The become method 'pbrun' is not supported. Use sudo, su or doas.",
+            ),
+        ];
+        for (method, user, password, exe, flags, expected) in cases {
+            let [password, exe, flags] =
+                [password, exe, flags].map(|text: Option<&str>| text.map(String::from));
+            let run_as = Become { method: method.into(), user: user.into(), password, exe, flags };
+            let line =
+                Method::named(method).and_then(|method| method.argv(&run_as)).map(|argv| argv.join(" "));
+            let line = line
+                .unwrap_or_else(|error| error)
+                .replace(SUDO_PROMPT, "PROMPT")
+                .replace(&shell_command(), "SCRIPT");
+            assert_eq!(line, expected);
+        }
+    }
+
+    #[test]
+    fn prompts() {
+        let cases = [
+            (Method::Sudo, "We trust you\n[sudo via aplomb] password:", false, true),
+            (Method::Sudo, "Verification code: ", true, false),
+            (Method::Su, "Passwort: ", true, true),
+            (Method::Su, "密码：", true, true),
+            (Method::Su, "su: ", false, false),
+            (Method::Doas, "A note:\r\n", true, false),
+        ];
+        for (method, said, hidden, expected) in cases {
+            assert_eq!(method.is_asking(said, hidden), expected, "{said}");
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! `become`: child workers that run as other users, and share this worker's connection.
+
+mod child;
+mod method;
+mod relay;
+mod start;
+mod terminal;
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+
+use aplomb_modules::{Controller, Host};
+use aplomb_protocol::message::Reply;
+use aplomb_protocol::{Become, Blob, Outcome};
+use rustix::fs::Access;
+
+use crate::batch::{Answered, Segment};
+use crate::link::Link;
+use child::Child;
+use start::{Cause, Refusal};
+
+/// This program, for a user who lacks it. It is held open, because a newer build may remove it from the cache.
+pub struct Program {
+    file: File,
+    build_id: String,
+}
+
+impl Program {
+    pub fn open(path: &Path, build_id: &str) -> io::Result<Program> {
+        Ok(Program { file: File::open(path)?, build_id: build_id.to_owned() })
+    }
+}
+
+/// Drops what a child worker has inherited and cannot use.
+pub fn settle_in() {
+    terminal::leave();
+    if rustix::fs::access(".", Access::READ_OK | Access::EXEC_OK).is_err() {
+        let mut folders = std::env::home_dir().into_iter().chain(["/".into()]);
+        folders.find(|folder| std::env::set_current_dir(folder).is_ok());
+    }
+}
+
+/// A failure to become a user, remembered so that a wrong password is not tried for each task.
+struct Failed {
+    refusal: Refusal,
+    /// A task has failed with it, not only an observation ahead.
+    reported: bool,
+    /// Something was written since, perhaps a password or a sudoers file.
+    outdated: bool,
+}
+
+impl Failed {
+    fn stands_for(&self, segment: &Segment) -> bool {
+        match self.refusal.cause {
+            _ if segment.run_count == 0 => true,
+            Cause::PasswordRefused => self.reported || !self.outdated,
+            Cause::PasswordMissing => !self.outdated,
+            Cause::Other | Cause::BrokenWorker => false,
+        }
+    }
+}
+
+pub struct Children {
+    program: Program,
+    running: HashMap<Become, Child>,
+    failed: HashMap<Become, Failed>,
+    /// By name.
+    is_this_user: HashMap<String, bool>,
+}
+
+impl Children {
+    pub fn new(program: Program) -> Children {
+        Children { program, running: HashMap::new(), failed: HashMap::new(), is_this_user: HashMap::new() }
+    }
+
+    /// Whether there is nobody to become. An unsupported method is an error all the same.
+    pub fn is_this_user(&mut self, run_as: &Become) -> bool {
+        let known = self.is_this_user.entry(run_as.user.clone());
+        method::Method::named(&run_as.method).is_ok()
+            && *known.or_insert_with(|| uid_of(&run_as.user) == Some(rustix::process::geteuid().as_raw()))
+    }
+
+    /// Ends the other unprivileged workers before one user's tasks run. Those may remove a user, which a running
+    /// process would prevent, or change its groups, which a running process would not see.
+    pub fn make_way_for(&mut self, next: Option<&Become>) {
+        let others = self.running.extract_if(|run_as, _| !is_root(&run_as.user) && Some(run_as) != next);
+        others.for_each(|(_, child)| drop(child.end()));
+    }
+
+    pub fn note_write(&mut self) {
+        self.failed.values_mut().for_each(|failed| failed.outdated = true);
+    }
+
+    pub fn answer(&mut self, link: &Link, run_as: Become, segment: &Segment) -> Answered {
+        let mut answered = Answered::default();
+        let failure = match self.take_child(link, &run_as, segment) {
+            Err(message) => Outcome::failed(message),
+            Ok(mut child) => match relay::relay(link, &mut child, segment, &mut answered) {
+                Ok(()) => {
+                    self.running.insert(run_as, child);
+                    return answered;
+                }
+                // Nothing tells how far it got, so the rest is not run again.
+                Err(error) => {
+                    let message =
+                        format!("The worker for {} was lost: {error}\n{}", run_as.user, child.end());
+                    Outcome { wrote: true, ..Outcome::failed(message.trim_end()) }
+                }
+            },
+        };
+        answered.wrote |= failure.wrote;
+        let failure = Reply::Outcome(failure);
+        (answered.count..segment.run_count).for_each(|_| link.send(&failure));
+        Answered { count: answered.count.max(segment.run_count), ..answered }
+    }
+
+    fn take_child(&mut self, link: &Link, run_as: &Become, segment: &Segment) -> Result<Child, String> {
+        if let Some(child) = self.running.remove(run_as).filter(Child::is_waiting) {
+            return Ok(child);
+        }
+        let mut failed = match self.failed.remove(run_as).filter(|failed| failed.stands_for(segment)) {
+            Some(failed) => failed,
+            None => match start::start(link, run_as, &self.program, segment.silence_limit) {
+                Ok(child) => return Ok(child),
+                Err(refusal) => Failed { refusal, reported: false, outdated: false },
+            },
+        };
+        failed.reported |= segment.run_count > 0;
+        let message = failed.refusal.message.clone();
+        self.failed.insert(run_as.clone(), failed);
+        Err(message)
+    }
+}
+
+fn is_root(user: &str) -> bool {
+    matches!(user, "root" | "#0")
+}
+
+fn uid_of(user: &str) -> Option<u32> {
+    match user.strip_prefix('#') {
+        _ if is_root(user) => Some(0),
+        Some(number) => number.parse().ok(),
+        None => Host::new(&mut Nobody).user(user).map(|user| user.uid),
+    }
+}
+
+/// The controller of a lookup that belongs to no request.
+struct Nobody;
+
+impl Controller for Nobody {
+    fn receive(&mut self, _: &Blob, _: &mut dyn Write) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn send(&mut self, _: &[u8]) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn show_output(&mut self, _: &[u8]) {}
+
+    fn keep_alive(&mut self) {}
+}

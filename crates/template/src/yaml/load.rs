@@ -309,12 +309,7 @@ impl<'a> Builder<'a> {
 
     fn note_duplicate(&mut self, key: &Value, first: Marker, again: Marker) {
         if let (Some(first), Some(again)) = (self.reading.origin(first), self.reading.origin(again)) {
-            let key = match key {
-                Value::Str(text) => text.to_string(),
-                Value::Int(number) => number.to_string(),
-                other => format!("{other:?}"),
-            };
-            self.duplicates.push(Duplicate { key, first, again });
+            self.duplicates.push(Duplicate { key: key.to_string(), first, again });
         }
     }
 }
@@ -360,7 +355,7 @@ fn overlay(mut merged: Dict, own: Dict) -> Dict {
 
 fn as_pair(item: &Value) -> Option<Value> {
     let (key, value) = item.as_dict().filter(|dict| dict.len() == 1)?.first()?;
-    Some(Value::Tuple(Arc::new(vec![key.clone(), value.clone()])))
+    Some(Value::tuple([key.clone(), value.clone()]))
 }
 
 /// JSON has no tags, so Ansible writes `!unsafe` and `!vault` as objects with one special key.

@@ -4,7 +4,7 @@ use base64::Engine;
 use jiff::civil;
 use jiff::tz::Offset;
 
-use crate::{Error, ErrorKind, Result, Value};
+use crate::{DateTime, Error, ErrorKind, Result, Value};
 
 /// The value of an unquoted scalar, or `None` if it is a string.
 pub(super) fn resolve(text: &str) -> Result<Option<Value>> {
@@ -44,8 +44,7 @@ pub(super) fn tagged(tag: &str, text: &str) -> Result<Value> {
         "!!binary" => {
             let bytes =
                 base64::engine::general_purpose::STANDARD.decode(text.split_whitespace().collect::<String>());
-            let text = bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok());
-            text.map(Value::from).ok_or_else(|| unreadable("UTF-8 text in Base64"))
+            bytes.map(|bytes| Value::Bytes(bytes.into())).map_err(|_| unreadable("Base64"))
         }
         _ => Err(Error::new(ErrorKind::Syntax, "this value has a tag that is unknown or does not fit it")
             .with_hint("`!` starts a tag, such as `!vault` or `!unsafe`: quote a value that starts with it")),
@@ -201,10 +200,10 @@ impl Timestamp {
     fn checked(self) -> Option<Value> {
         let [year, month, day] = self.date;
         let date = civil::Date::new(year as i16, month as i8, day as i8).ok().filter(|_| year > 0)?;
-        let Some([hour, minute, second]) = self.time else { return Some(date.to_string().into()) };
+        let Some([hour, minute, second]) = self.time else { return Some(Value::Date(date)) };
         let time = civil::Time::new(hour as i8, minute as i8, second as i8, self.microseconds * 1000).ok()?;
         let offset =
             self.offset_minutes.map(|minutes| Offset::from_seconds(minutes * 60)).transpose().ok()?;
-        Some(format!("{date} {time}{}", offset.map(|offset| offset.to_string()).unwrap_or_default()).into())
+        Some(Value::DateTime(DateTime { civil: date.to_datetime(time), offset }))
     }
 }

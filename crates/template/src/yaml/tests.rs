@@ -26,7 +26,8 @@ fn show(value: &Value) -> String {
         Value::Int(number) => number.to_string(),
         Value::Float(number) => format!("{number:?}"),
         Value::Bool(truth) => truth.to_string(),
-        other => format!("{other:?}"),
+        Value::Date(_) | Value::DateTime(_) => format!("<{value}>"),
+        other => other.repr(),
     }
 }
 
@@ -60,6 +61,10 @@ fn resolves_plain_scalars() {
             "[.inf, -.INF, .NaN, -.nan, 1_.0_, 1.2.3, 10.0.0.1]",
             "[inf, -inf, NaN, '-.nan', 1.0, '1.2.3', '10.0.0.1']",
         ),
+        ("[2001-01-01, 2001-1-1 1:02:03]", "[<2001-01-01>, <2001-01-01 01:02:03>]"),
+        ("2001-12-14t21:59:43.10-05:30", "<2001-12-14 21:59:43.100000-05:30>"),
+        ("2001-12-14 21:59:43.1234567 -5", "<2001-12-14 21:59:43.123456-05:00>"),
+        ("2001-12-15  02:59:43. Z", "<2001-12-15 02:59:43+00:00>"),
         ("[2001-1-1, 2001-12-15T02:59, 2001-01-01x]", "['2001-1-1', '2001-12-15T02:59', '2001-01-01x']"),
     ]);
 }
@@ -71,7 +76,7 @@ fn applies_tags() {
         ("[!unsafe '{{ a }}', !unsafe yes, !unsafe '1', b]", "[!'{{ a }}', true, 1, 'b']"),
         ("[&x t, !unsafe [*x, &y u], *y]", "['t', ['t', !'u'], !'u']"),
         ("[!vault x, ! '1', !!str 1, !!int '0x1f', !!float 1e3]", "[sealed x, 1, '1', 31, 1000.0]"),
-        ("[!!bool yEs, !!null x, !!python/unicode x, !!binary aGk=]", "[true, None, 'x', !'hi']"),
+        ("[!!bool yEs, !!null x, !!python/unicode x, !!binary aGk=]", "[true, None, 'x', b'hi']"),
         ("a: !!str", "{'a': ''}"),
         ("[!!omap [a: 1, b: 2], !!set {a, b}, !!map {}]", "[[('a', 1), ('b', 2)], ['a', 'b'], {}]"),
     ]);

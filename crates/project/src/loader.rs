@@ -1,0 +1,231 @@
+//! Reads the project's data files, through the vault where they are sealed.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use aplomb_secrets::{Masker, Vault, VaultError};
+use aplomb_template::yaml::{self, Document};
+use aplomb_template::{Dict, Error, Result, Text, Value};
+
+use crate::files;
+use crate::settings::{Settings, Severity};
+
+pub(crate) const DATA_EXTENSIONS: [&str; 3] = [".yml", ".yaml", ".json"];
+
+/// File times move in ticks, so a file this new could change again and keep its stamp.
+const SETTLING_TIME: Duration = Duration::from_millis(20);
+
+#[derive(Default)]
+pub struct Loader {
+    vault: Vault,
+    masker: Arc<Masker>,
+    merge_hashes: bool,
+    duplicate_keys: Severity,
+    documents: Mutex<HashMap<PathBuf, (Stamp, Arc<Document>)>>,
+    unsealed: Mutex<HashMap<Text, Box<str>>>,
+    warnings: Mutex<Warnings>,
+}
+
+#[derive(Default)]
+struct Warnings {
+    given: HashSet<Error>,
+    waiting: Vec<Error>,
+}
+
+#[derive(PartialEq)]
+struct Stamp {
+    inode: u64,
+    size: u64,
+    changed: (i64, i64),
+}
+
+impl Stamp {
+    fn of(file: &Metadata) -> Stamp {
+        Stamp { inode: file.ino(), size: file.len(), changed: (file.ctime(), file.ctime_nsec()) }
+    }
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Loader {
+    pub fn new(vault: Vault, masker: Arc<Masker>) -> Loader {
+        Loader { vault, masker, ..Loader::default() }
+    }
+
+    /// Applies `hash_behaviour` and `duplicate_dict_key`.
+    pub fn with_settings(self, settings: &Settings) -> Loader {
+        Loader { merge_hashes: settings.merge_hashes, duplicate_keys: settings.duplicate_dict_key, ..self }
+    }
+
+    /// A YAML or JSON file of the project. Every string value of a vault file is secret.
+    pub fn data(&self, path: &Path) -> Result<Arc<Document>> {
+        let file = path.metadata().map_err(|error| files::unreadable(path, &error))?;
+        let stamp = Stamp::of(&file);
+        if let Some((_, document)) = lock(&self.documents).get(path).filter(|(known, _)| *known == stamp) {
+            return Ok(document.clone());
+        }
+        let settling = file.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age < SETTLING_TIME));
+        let (bytes, vaulted) = self.bytes(path)?;
+        let document = Arc::new(self.parse(&bytes, &path.into(), vaulted)?);
+        if !settling {
+            lock(&self.documents).insert(path.to_owned(), (stamp, document.clone()));
+        }
+        Ok(document)
+    }
+
+    pub(crate) fn parse(&self, bytes: &[u8], file: &Arc<Path>, vaulted: bool) -> Result<Document> {
+        let mut document = yaml::load(files::decode(bytes, file)?, Some(file), true)?;
+        if vaulted {
+            self.conceal(&mut document.value);
+        }
+        Ok(document)
+    }
+
+    /// Marks the strings in a value that came out of a vault, and teaches them to the masker.
+    pub(crate) fn conceal(&self, value: &mut Value) {
+        match value {
+            Value::Str(text) => {
+                self.masker.add(text);
+                *text = text.clone().into_secret();
+            }
+            Value::Int(_) | Value::Float(_) => self.masker.add(&value.to_string()),
+            Value::List(items) | Value::Tuple(items) => {
+                Arc::make_mut(items).iter_mut().for_each(|item| self.conceal(item));
+            }
+            Value::Dict(dict) => Arc::make_mut(dict).values_mut().for_each(|item| self.conceal(item)),
+            _ => {}
+        }
+    }
+
+    /// A file of variables: a mapping, or nothing.
+    pub fn variables(&self, path: &Path) -> Result<Arc<Dict>> {
+        let document = self.data(path)?;
+        self.report_duplicates(&document)?;
+        match &document.value {
+            Value::Dict(variables) => Ok(variables.clone()),
+            Value::None => Ok(Arc::default()),
+            Value::List(items) if items.is_empty() => Ok(Arc::default()),
+            other => Err(Error::invalid(format!(
+                "a file of variables must hold a mapping, not a {}",
+                other.type_name()
+            ))
+            .at(&files::line_of(&path.into(), 1))
+            .with_hint("write one `name: value` on each line")),
+        }
+    }
+
+    pub(crate) fn report_duplicates(&self, document: &Document) -> Result<()> {
+        for duplicate in &document.duplicates {
+            let message = format!("`{}` is already set on line {}", duplicate.key, duplicate.first.line);
+            let problem = Error::invalid(message).at(&duplicate.again);
+            match self.duplicate_keys {
+                Severity::Error => return Err(problem),
+                Severity::Warning => self.warn(problem.with_hint("only the last value is used")),
+                Severity::Ignore => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The variables in the first of `NAME`, `NAME.yml`, `NAME.yaml` and `NAME.json`, each a file or a folder
+    /// of files. For a role's `main`, the bare name comes last.
+    pub fn variables_at(&self, folder: &Path, name: &str) -> Result<Option<Arc<Dict>>> {
+        let mut candidates = candidates(name);
+        if name == "main" && (folder.ends_with("vars") || folder.ends_with("defaults")) {
+            candidates.rotate_left(1);
+        }
+        let found = candidates.iter().map(|name| folder.join(name)).find(|path| path.exists());
+        found.map(|path| self.variables_in(&path)).transpose()
+    }
+
+    pub(crate) fn variables_in(&self, path: &Path) -> Result<Arc<Dict>> {
+        if !path.is_dir() {
+            return self.variables(path);
+        }
+        let mut all = Arc::default();
+        for name in files::visible_names(path)?.iter().filter(|name| !name.ends_with('~')) {
+            let entry = path.join(name);
+            let is_data =
+                || DATA_EXTENSIONS.iter().any(|extension| name.ends_with(extension)) && entry.is_file();
+            if !name.contains('.') || is_data() {
+                combine(&mut all, &self.variables_in(&entry)?, self.merge_hashes);
+            }
+        }
+        Ok(all)
+    }
+
+    /// A file's content, and whether it came out of a vault.
+    pub fn bytes(&self, path: &Path) -> Result<(Vec<u8>, bool)> {
+        let bytes = files::read(path)?;
+        if !Vault::is_sealed(&bytes) {
+            return Ok((bytes, false));
+        }
+        let clear = self.vault.open(&bytes).map_err(|error| refusal(&path.display().to_string(), &error))?;
+        Ok((clear, true))
+    }
+
+    /// The text of a `!vault` value. As in Ansible, it is never rendered as a template.
+    pub fn unseal(&self, sealed: &Text) -> Result<Text> {
+        let secret = |clear: &str| Text::untrusted(clear, sealed.origin().cloned()).into_secret();
+        if let Some(clear) = lock(&self.unsealed).get(sealed) {
+            return Ok(secret(clear));
+        }
+        let opened = self.vault.open(sealed.as_bytes()).map_err(|error| refusal("this value", &error));
+        let clear = String::from_utf8(opened.map_err(|error| error.at(sealed.origin()))?)
+            .map_err(|_| Error::invalid("this vaulted value is not UTF-8 text").at(sealed.origin()))?;
+        self.masker.add(&clear);
+        lock(&self.unsealed).insert(sealed.clone(), clear.as_str().into());
+        Ok(secret(&clear))
+    }
+
+    pub fn masker(&self) -> &Arc<Masker> {
+        &self.masker
+    }
+
+    /// Keeps a warning for [`Loader::take_warnings`], unless it was given before.
+    pub fn warn(&self, warning: Error) {
+        let mut warnings = lock(&self.warnings);
+        if warnings.given.insert(warning.clone()) {
+            warnings.waiting.push(warning);
+        }
+    }
+
+    pub fn take_warnings(&self) -> Vec<Error> {
+        std::mem::take(&mut lock(&self.warnings).waiting)
+    }
+}
+
+/// The entries that may hold the variables of a name, the preferred one first.
+pub(crate) fn candidates(name: &str) -> Vec<String> {
+    [""].iter().chain(&DATA_EXTENSIONS).map(|extension| format!("{name}{extension}")).collect()
+}
+
+/// Lays `over` on `base`. With `merge_hashes`, mappings of one name are combined at every depth.
+pub fn combine(base: &mut Arc<Dict>, over: &Arc<Dict>, merge_hashes: bool) {
+    if base.is_empty() {
+        *base = over.clone();
+        return;
+    }
+    for (key, value) in over.iter() {
+        match (Arc::make_mut(base).entry(key.clone()).or_default(), value) {
+            (Value::Dict(old), Value::Dict(new)) if merge_hashes => combine(old, new, true),
+            (old, new) => *old = new.clone(),
+        }
+    }
+}
+
+fn refusal(subject: &str, error: &VaultError) -> Error {
+    let refusal = Error::invalid(format!("cannot decrypt {subject}: {error}"));
+    match error {
+        VaultError::NoPassword(_) => {
+            refusal.with_hint("give one with `--ask-vault-pass`, `--vault-password-file` or `--vault-id`")
+        }
+        _ => refusal,
+    }
+}

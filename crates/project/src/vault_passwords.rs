@@ -110,3 +110,56 @@ fn read(path: &Path, arguments: &[&str], environment: &Environment) -> Result<Ve
     let end = output.stdout.iter().rposition(is_text).map_or(0, |last| last + 1);
     Ok(output.stdout[..end].iter().copied().skip_while(|byte| !is_text(byte)).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::{Fixture, sealed};
+
+    fn load(ids: &[&str]) -> (Fixture, Result<(Vault, Vec<Error>)>) {
+        let fixture = Fixture::new(&[
+            ("file", " from file \r\n"),
+            ("empty", "\n"),
+            ("nested", &sealed("from file", "inner\n")),
+            ("script", "#!/bin/sh\necho \" script$* \""),
+            ("keyring-client.sh", "#!/bin/sh\necho \"$*\""),
+            ("broken", "#!/bin/sh\nexit 2"),
+        ]);
+        fixture.set_mode("file", 0o755);
+        let asked = VaultPasswords {
+            ids: ids.iter().map(|id| id.to_string()).collect(),
+            ..VaultPasswords::default()
+        };
+        let loaded =
+            asked.load(&Settings::default(), &fixture.environment, |question| Ok(question.to_owned()));
+        (fixture, loaded)
+    }
+
+    #[test]
+    fn reads_each_kind_of_source() {
+        for (ids, password, warnings) in [
+            (&["file"][..], "from file", 0),
+            (&["prod@script"], " script ", 0),
+            (&["prod@keyring-client.sh"], "--vault-id prod", 0),
+            (&["prod@prompt"], "Vault password (prod):", 0),
+            (&["file", "nested"], "inner", 0),
+            (&["gone", "file"], "from file", 1),
+        ] {
+            let (vault, failures) = load(ids).1.unwrap();
+            assert_eq!(vault.open(sealed(password, "clear").as_bytes()), Ok(b"clear".into()), "{ids:?}");
+            assert_eq!(failures.len(), warnings);
+        }
+    }
+
+    #[test]
+    fn fails_when_no_source_gives_a_password() {
+        for (id, expected) in [
+            ("gone", "no vault password: ./gone does not exist"),
+            ("empty", "the vault password from empty is empty"),
+            ("broken", "no vault password: ./broken failed with exit status: 2"),
+        ] {
+            let (fixture, loaded) = load(&[id]);
+            assert_eq!(fixture.describe(&loaded.err().unwrap()), expected);
+        }
+    }
+}

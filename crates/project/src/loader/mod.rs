@@ -1,5 +1,8 @@
 //! Reads the project's data files, through the vault where they are sealed.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{HashMap, HashSet};
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;

@@ -29,7 +29,7 @@ impl Fixture {
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(&path, content).unwrap();
         if content.starts_with(b"#!") {
-            // A child that another test forks may still hold the written file open, and then it cannot be run.
+            // Only a copy is safe to run: a child of another test may still hold this file open.
             let draft = path.with_extension("draft");
             std::fs::rename(&path, &draft).unwrap();
             assert!(std::process::Command::new("cp").args([&draft, &path]).status().unwrap().success());

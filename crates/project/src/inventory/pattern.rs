@@ -108,6 +108,7 @@ impl Inventory {
     }
 
     /// The members of the groups that match, then the hosts that do.
+    /// Repeats stay, because Ansible's subscripts count them.
     fn named(&self, name: &str) -> Result<Option<Vec<HostId>>> {
         if let Some(source) = name.strip_prefix('~') {
             let invalid = |error| Error::invalid(format!("the host pattern `{name}` is not valid: {error}"));
@@ -122,7 +123,7 @@ impl Inventory {
     }
 
     fn matching(&self, matches: impl Fn(&str) -> Result<bool>) -> Result<Option<Vec<HostId>>> {
-        let mut found: Option<IndexSet<HostId, RandomState>> = None;
+        let mut found: Option<Vec<HostId>> = None;
         for group in self.group_ids() {
             if matches(self.group_name(group))? {
                 found.get_or_insert_default().extend(self.members(group));
@@ -130,10 +131,10 @@ impl Inventory {
         }
         for host in self.hosts() {
             if matches(self.name(host))? {
-                found.get_or_insert_default().insert(host);
+                found.get_or_insert_default().push(host);
             }
         }
-        Ok(found.map(Vec::from_iter))
+        Ok(found)
     }
 }
 

@@ -321,6 +321,7 @@ fn selects_by_pattern() {
         (&["web[0:1]", "web[0-1]", "~w[12]", "~w[1:2]"], "w1 w2", ""),
         (&["web[1:]", "web[1:9]", "web: !w1"], "w2 w3", ""),
         (&["web[2:1]", "empty", "empty[0]", "e*", "web:&localhost"], "", ""),
+        (&["w*[1:]"], "w2 w3 wx.e w1", ""),
         (&["w*"], "w1 w2 w3 wx.e", ""),
         (&["w?", "web:!empty"], "w1 w2 w3", ""),
         (&["~(web|db)"], "w1 w2 w3 d1 wx.e", ""),

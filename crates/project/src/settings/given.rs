@@ -48,7 +48,7 @@ impl<'a> Given<'a> {
         let is_false = |word| matches!(word, "n" | "no" | "off" | "0" | "false" | "f");
         match text.as_str() {
             "y" | "yes" | "on" | "1" | "true" | "t" => Ok(true),
-            // Ansible takes all other text for false. That is what `False # comment` means, but not `True # comment`.
+            // Ansible takes all other text for false, even `True # comment`. Only a plain no is safe.
             _ if text.split(['#', ' ', '\t']).next().is_some_and(is_false) => Ok(false),
             _ => Err(self.refuse("must be true or false")),
         }

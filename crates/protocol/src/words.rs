@@ -2,6 +2,8 @@
 
 const KEPT_BYTES: usize = 8 << 10;
 const QUOTED_LINES: usize = 12;
+/// Lines of ssh that explain no failure.
+const CHATTER: [&str; 4] = ["debug1:", "debug2:", "debug3:", "Warning: Permanently added"];
 
 #[derive(Default)]
 pub struct LastWords(Vec<u8>);
@@ -23,8 +25,7 @@ impl LastWords {
     /// The last lines that say something, safe to show on a terminal.
     pub fn quote(&self) -> String {
         let text = printable(&String::from_utf8_lossy(&self.0));
-        let is_chatter =
-            |line: &str| ["debug1:", "debug2:", "debug3:"].iter().any(|start| line.starts_with(start));
+        let is_chatter = |line: &str| CHATTER.iter().any(|start| line.starts_with(start));
         let lines: Vec<&str> = (text.lines().map(|line| line.trim_matches([' ', '\t', '@'])))
             .filter(|line| !line.is_empty() && !is_chatter(line))
             .collect();

@@ -260,10 +260,8 @@ impl Handshake<'_> {
         let link_failed = ssh_failed && (!self.starting || words.to_lowercase().contains("connect"));
         if link_failed {
             let error = Error::new("Failed to connect to the host via ssh").quoting(&words);
-            return Failure(
-                Error { hint: ssh::hint_for(&words).map(Into::into), ..error },
-                self.remedy(&words),
-            );
+            let hint = ssh::hint_for(&words, self.attempt.ssh.is_some_and(|ssh| ssh.password.is_some()));
+            return Failure(Error { hint: hint.map(Into::into), ..error }, self.remedy(&words));
         }
         let error = Error::new(format!("Cannot start the worker{}", describe(status))).quoting(&words);
         Failure(error, if self.starting && !self.uploaded { Remedy::Reinstall } else { Remedy::Nothing })

@@ -95,12 +95,13 @@ fn check_name(kind: &str, name: &str, also_refused: &str) -> Result<(), Error> {
     Err(Error::new(format!("The {kind} name {name:?} is refused: {cause}")))
 }
 
-pub fn hint_for(words: &str) -> Option<&'static str> {
+pub fn hint_for(words: &str, has_password: bool) -> Option<&'static str> {
+    let denied = if has_password {
+        "Check the user and the password."
+    } else {
+        "Check the user and the key, or give a password with --ask-pass."
+    };
     let hints = [
-        (
-            "IDENTIFICATION HAS CHANGED",
-            "If the host was reinstalled, check its new key and remove the old one with `ssh-keygen -R`.",
-        ),
         (
             "Host key for ",
             "If the host was reinstalled, check its new key and remove the old one with `ssh-keygen -R`.",
@@ -109,7 +110,7 @@ pub fn hint_for(words: &str) -> Option<&'static str> {
             "Host key verification failed",
             "Check the host's key and add it to known_hosts, or run on a terminal to be asked.",
         ),
-        ("Permission denied (", "Check the user and the key, or give a password with --ask-pass."),
+        ("Permission denied (", denied),
         ("Could not resolve hostname", "Set ansible_host if the inventory's name is not the host's address."),
     ];
     hints.iter().find(|(sign, _)| words.contains(sign)).map(|&(_, hint)| hint)

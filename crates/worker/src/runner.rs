@@ -1,7 +1,6 @@
 //! Runs modules on a thread of their own, while the main thread keeps time. A thread that is stuck in a system
 //! call cannot be ended, so it is dismissed: another takes over, and it unwinds at its next sign of life.
 
-use std::any::Any;
 use std::cell::Cell;
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -161,9 +160,9 @@ fn execute(request: &Request, host: &mut Host) -> Outcome {
     let Some(entry) = aplomb_modules::find(&request.module) else {
         return Outcome::failed(format!("The worker has no module named {}.", request.module));
     };
-    catch_unwind(AssertUnwindSafe(|| entry.execute(request, host))).unwrap_or_else(|panic| {
+    survive(request, || entry.execute(request, host)).unwrap_or_else(|crash| {
         host.forget();
-        Outcome { wrote: !request.check, ..crashed(entry.name, &*panic) }
+        *crash
     })
 }
 
@@ -172,12 +171,15 @@ fn observe(request: &Request, host: &mut Host) -> Option<Outcome> {
     catch_unwind(AssertUnwindSafe(|| entry.observe(request, host))).ok()?
 }
 
-fn crashed(module: &str, panic: &(dyn Any + Send)) -> Outcome {
-    let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-    Outcome::failed(format!(
-        "The {module} module crashed, which is a fault in Aplomb: {}",
-        text.unwrap_or("no message")
-    ))
+/// Turns a panic into a failure.
+fn survive(request: &Request, module: impl FnOnce() -> Outcome) -> Result<Outcome, Box<Outcome>> {
+    catch_unwind(AssertUnwindSafe(module)).map_err(|panic| {
+        let text =
+            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        let text = text.unwrap_or("no message");
+        let message = format!("The {} module crashed, which is a fault in Aplomb: {text}", request.module);
+        Box::new(Outcome { wrote: !request.check, ..Outcome::failed(message) })
+    })
 }
 
 fn timed_out(request: &Request) -> Outcome {
@@ -270,13 +272,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_crash_is_reported_with_its_message() {
-        let panics: [Box<dyn Any + Send>; 3] =
-            [Box::new("fixed"), Box::new("formatted".to_owned()), Box::new(7)];
-        for (panic, text) in panics.iter().zip(["fixed", "formatted", "no message"]) {
-            let expected =
+    fn a_panic_becomes_a_failure() {
+        let request = Request { module: "copy".into(), ..Request::default() };
+        let cases: [(fn() -> Outcome, _); 3] = [
+            (|| panic!("fixed"), "fixed"),
+            (|| panic!("{}", String::from("formatted")), "formatted"),
+            (|| std::panic::panic_any(7), "no message"),
+        ];
+        for (module, text) in cases {
+            let failure =
                 Outcome::failed(format!("The copy module crashed, which is a fault in Aplomb: {text}"));
-            assert_eq!(crashed("copy", &**panic), expected);
+            assert_eq!(survive(&request, module), Err(Box::new(Outcome { wrote: true, ..failure })));
         }
     }
 }

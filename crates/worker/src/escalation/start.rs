@@ -163,8 +163,8 @@ impl Start<'_> {
         }
         lock(&self.child.words).push(self.child.inbox.unread());
         let (name, said) = (self.method.name(), self.child.end());
-        let missing = || (format!("Missing {name} password"), Cause::PasswordMissing);
-        let incorrect = || (format!("Incorrect {name} password"), Cause::PasswordRefused);
+        let missing = || (format!("Task failed: Missing {name} password"), Cause::PasswordMissing);
+        let incorrect = || (format!("Task failed: Incorrect {name} password"), Cause::PasswordRefused);
         let cause = match self.stage {
             Stage::PasswordGiven => Cause::PasswordRefused,
             Stage::Starting => Cause::BrokenWorker,
@@ -177,7 +177,10 @@ impl Start<'_> {
             (Stop::Closed, Stage::PasswordGiven) if method::rejects_password(&said) => incorrect(),
             (Stop::Closed, _) => (format!("Cannot become {} with {name}: {said}", self.run_as.user), cause),
             (Stop::TimedOut(limit), _) => (
-                format!("Timeout ({}s) waiting for privilege escalation prompt: {said}", limit.as_secs()),
+                format!(
+                    "Task failed: Timeout ({}s) waiting for privilege escalation prompt: {said}",
+                    limit.as_secs()
+                ),
                 cause,
             ),
         };

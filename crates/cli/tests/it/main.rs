@@ -1,0 +1,40 @@
+//! Every test that runs the built `aplomb`; `docs/testing.md` is the guide.
+//!
+//! Cases are found at run time, so this program has its own `main` and `#[test]` does nothing here:
+//! each module lists its functions with `tests!` or `host_tests!`.
+
+#[macro_use]
+mod support;
+
+mod differential;
+mod testbed;
+mod workload;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use libtest_mimic::{Arguments, Trial};
+use rustix::fs::Mode;
+
+const SUITES: &[fn() -> Vec<Trial>] = &[differential::tests, testbed::tests, workload::tests];
+
+fn main() -> io::Result<ExitCode> {
+    // Recorded file modes assume it.
+    rustix::process::umask(Mode::from_raw_mode(0o022));
+
+    let words: Vec<String> = std::env::args().skip(1).collect();
+    match words.split_first() {
+        Some((flag, folders)) if flag == "--record" => differential::commands::record(folders),
+        Some((flag, folders)) if flag == "--compare" => differential::commands::compare(folders),
+        _ => run_tests(),
+    }
+}
+
+fn run_tests() -> io::Result<ExitCode> {
+    let conclusion =
+        libtest_mimic::run(&Arguments::from_args(), SUITES.iter().flat_map(|suite| suite()).collect());
+    if conclusion.num_ignored > 0 {
+        writeln!(io::stderr(), "{} host tests were SKIPPED: they need root.\n", conclusion.num_ignored)?;
+    }
+    Ok(conclusion.exit_code())
+}

@@ -14,8 +14,8 @@ pub fn tests() -> Vec<Trial> {
     ]
 }
 
-/// The tasks, and the one handler, that change a fresh host.
-const FIRST_CHANGES: u32 = 30;
+/// The tasks that change a fresh host.
+const FIRST_CHANGES: u32 = 29;
 
 fn workload(hosts: usize, options: &[&str]) -> Project {
     let project = Project::on(Bed::up(hosts, options));

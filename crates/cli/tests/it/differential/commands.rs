@@ -7,9 +7,19 @@ use std::process::ExitCode;
 
 use super::case::{Case, Tool};
 use super::{HOST_CASES, LOCAL_CASES, case_folders, check};
+use crate::support::{Project, Run, python_tool};
+
+/// Results have other keys from version to version, so all recordings are of one.
+const ORACLE: &str = "2.22";
 
 /// Writes `expected.json` from a run of ansible-core.
 pub fn record(folders: &[String]) -> io::Result<ExitCode> {
+    let version = Run::of(Project::new().command(python_tool("ansible-playbook")).arg("--version")).success();
+    if !version.stdout.contains(&format!("[core {ORACLE}.")) {
+        let advice = "Set APLOMB_TEST_VENV, or remove .venv and run `PYTHON=python3.12 scripts/setup`.";
+        writeln!(io::stderr(), "Cases are recorded from ansible-core {ORACLE}. {advice}")?;
+        return Ok(ExitCode::FAILURE);
+    }
     each_case(folders, |case| {
         let (outcome, run) = case.run(Tool::Ansible)?;
         fs::write(case.expected_file(), outcome.to_json()).map_err(|error| error.to_string())?;

@@ -11,6 +11,7 @@ pub mod files;
 pub mod host;
 pub mod module;
 pub mod params;
+mod running;
 
 pub use builtin::{MODULES, find};
 pub use change::Change;

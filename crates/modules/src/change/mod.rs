@@ -5,12 +5,14 @@ mod file_attributes;
 mod file_entries;
 mod file_inherit;
 mod file_write;
+pub mod run;
 
 use std::path::PathBuf;
 
 use aplomb_protocol::{Diff, Difference};
 
 use self::file::{FileAction, FileChange};
+use self::run::Script;
 use crate::host::process::{Command, Output};
 use crate::{Host, Result};
 
@@ -19,6 +21,11 @@ pub enum Change {
     /// The user's own command. `guarded` means that `creates` or `removes` showed it to be needed.
     Run {
         command: Command,
+        guarded: bool,
+    },
+    /// Like `Run`, for a script that the controller holds.
+    RunScript {
+        script: Box<Script>,
         guarded: bool,
     },
     File(Box<FileChange>),
@@ -36,14 +43,15 @@ pub struct Effect {
 impl Change {
     pub fn apply(&self, host: &mut Host) -> Result<Effect> {
         match self {
-            Change::Run { command, .. } => Ok(Effect { output: Some(host.run(command)?), path: None }),
+            Change::Run { command, .. } => run::command(command, host),
+            Change::RunScript { script, .. } => script.run(host),
             Change::File(change) => change.apply(host),
         }
     }
 
     pub fn differences(&self) -> Vec<Difference> {
         match self {
-            Change::Run { .. } => Vec::new(),
+            Change::Run { .. } | Change::RunScript { .. } => Vec::new(),
             Change::File(change) => change.differences(),
         }
     }
@@ -51,7 +59,7 @@ impl Change {
     /// The content before and after, for a change that writes a file.
     pub fn diff(&self, host: &mut Host, secret: bool) -> Option<Diff> {
         match self {
-            Change::Run { .. } => None,
+            Change::Run { .. } | Change::RunScript { .. } => None,
             Change::File(change) => change.diff(host, secret),
         }
     }
@@ -68,7 +76,9 @@ impl Change {
     pub fn is_opaque(&self) -> bool {
         match self {
             Change::File(change) => matches!(change.action, FileAction::MakeTemporary { .. }),
-            _ => matches!(self, Change::Run { guarded: false, .. }),
+            _ => {
+                matches!(self, Change::Run { guarded: false, .. } | Change::RunScript { guarded: false, .. })
+            }
         }
     }
 }

@@ -1,11 +1,15 @@
 //! The machine as modules see it. Every observation goes through here, so that it can be cached.
 
 pub mod accounts;
+mod clock;
+mod expand;
 pub mod files;
 pub mod process;
+#[cfg(test)]
+pub(crate) mod testing;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use aplomb_protocol::{Blob, Request};
@@ -39,6 +43,8 @@ pub struct Host<'a> {
     live_output: bool,
     /// Whether return values that cost time are worth gathering for the current request.
     pub detailed: bool,
+    /// Only for return values that are worded differently in check mode. Plans never depend on it.
+    pub(crate) checking: bool,
     pub(crate) planned_changes: bool,
     accounts: accounts::Accounts,
 }
@@ -52,6 +58,7 @@ impl<'a> Host<'a> {
             deadline: None,
             live_output: false,
             detailed: true,
+            checking: false,
             planned_changes: false,
             accounts: accounts::Accounts::default(),
         }
@@ -63,6 +70,7 @@ impl<'a> Host<'a> {
         self.deadline = self.timeout.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
         self.live_output = request.live_output;
         self.detailed = request.detailed;
+        self.checking = request.check;
         self.planned_changes = false;
     }
 
@@ -77,8 +85,10 @@ impl<'a> Host<'a> {
         set.map(|(_, value)| value.clone()).or_else(|| std::env::var(name).ok())
     }
 
-    /// Expands `$VARIABLE`, `~` and `~user`.
-    pub fn expand_path(&mut self, path: &str) -> PathBuf {
-        PathBuf::from(path)
+    /// Every variable that a program would get.
+    pub fn variables(&self) -> impl Iterator<Item = (String, String)> {
+        let text = |word: OsString| word.to_string_lossy().into_owned();
+        let own = std::env::vars_os().map(move |(name, value)| (text(name), text(value)));
+        own.chain(self.environment.iter().cloned())
     }
 }

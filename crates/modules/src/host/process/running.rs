@@ -14,8 +14,8 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 use super::Output;
 use crate::Controller;
 
-/// For standard output and error together.
-pub const MAX_OUTPUT_BYTES: usize = 256 << 20;
+/// For standard output and error together. It must fit in one reply to the controller.
+pub const MAX_OUTPUT_BYTES: usize = 100 << 20;
 const PIPE_BYTES: usize = 64 << 10;
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
 /// How long output is still taken after the program's exit, while something that it started holds the pipes.

@@ -1,47 +1,14 @@
-use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use aplomb_protocol::{Blob, Request, fields};
+use aplomb_protocol::{Request, fields};
 
 use super::{Command, Output};
-use crate::{Controller, Host, Result};
-
-#[derive(Default)]
-struct Listener {
-    shown: Vec<u8>,
-    signs_of_life: usize,
-}
-
-impl Controller for Listener {
-    fn receive(&mut self, _: &Blob, _: &mut dyn Write) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    fn send(&mut self, _: &[u8]) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    fn show_output(&mut self, text: &[u8]) {
-        self.shown.extend(text);
-    }
-
-    fn keep_alive(&mut self) {
-        self.signs_of_life += 1;
-    }
-}
+use crate::Result;
+use crate::host::testing::with_host;
 
 fn sh(script: &str) -> Command {
     Command::new(["sh", "-c", script])
-}
-
-fn with_host<T>(request: &Request, work: impl FnOnce(&mut Host) -> T) -> (T, Listener) {
-    let mut listener = Listener::default();
-    let mut host = Host::new(&mut listener);
-    host.begin(request);
-    let result = work(&mut host);
-    drop(host);
-    (result, listener)
 }
 
 fn run(command: &Command) -> Result<Output> {
@@ -121,7 +88,7 @@ fn large_input_and_output_do_not_block_each_other() {
 #[test]
 fn endless_output_is_refused() {
     let failure = run(&Command::new(["cat", "/dev/zero"])).unwrap_err();
-    assert!(failure.message.contains("more than 256 MiB"), "{}", failure.message);
+    assert!(failure.message.contains("more than 100 MiB"), "{}", failure.message);
 }
 
 #[test]

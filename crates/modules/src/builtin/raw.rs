@@ -1,0 +1,55 @@
+use aplomb_protocol::{Outcome, Payload, fields};
+
+use crate::change::Effect;
+use crate::change::run::{SHELL, shell_command};
+use crate::running::{output_of, report_untrimmed};
+use crate::{Change, Host, Module, Plan, Result, params};
+
+pub struct Raw;
+
+params! {
+    pub struct Args {
+        /// The command, written in place of the parameters.
+        _raw_params: String,
+        /// The shell to use in place of the login shell.
+        executable: Option<String>,
+        /// Set by the controller where Ansible would run the command on a terminal.
+        _terminal: bool = "false",
+    }
+}
+
+impl Module for Raw {
+    const NAME: &'static str = "raw";
+    const SUMMARY: &'static str = "Runs a command line as `ssh` would.";
+
+    type Args = Args;
+    /// The shell.
+    type State = String;
+
+    fn observe(args: &Args, _: &Payload, host: &mut Host) -> Result<String> {
+        // `become` drops the variables of the SSH session, and with them goes the login shell.
+        let login_shell =
+            || host.variable("SSH_CONNECTION").filter(|_| args._terminal).and(host.variable("SHELL"));
+        let chosen = args.executable.clone().filter(|program| !program.is_empty());
+        Ok(chosen.or_else(login_shell).unwrap_or_else(|| SHELL.to_owned()))
+    }
+
+    fn plan(args: &Args, shell: &String) -> Result<Plan> {
+        let command = shell_command(shell, &args._raw_params, args._terminal);
+        Ok(Plan { changes: vec![Change::Run { command, guarded: false }], ..Plan::default() })
+    }
+
+    fn report(
+        args: &Args,
+        _: &String,
+        effects: &[Effect],
+        _: &mut Host,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        match output_of(effects) {
+            Some(output) => report_untrimmed(output, args._terminal, outcome),
+            None => outcome.fields = fields! { "msg" => "Task `raw` did not execute due to check_mode" },
+        }
+        Ok(())
+    }
+}

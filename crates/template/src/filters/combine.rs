@@ -1,0 +1,88 @@
+//! Merging dictionaries.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::Family;
+use super::input::{Optional, mapping};
+use super::sequences::flatten_into;
+use crate::{Args, Dict, Result, Templar, Value};
+
+pub const FILTERS: Family = &[("combine", filter)];
+
+/// What becomes of two lists under one key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ListMerge {
+    Replace,
+    Keep,
+    Append,
+    Prepend,
+    /// Like `Append`, but drops the older items that the newer list repeats.
+    AppendUnique,
+    PrependUnique,
+}
+
+const LIST_MERGES: &[(&str, ListMerge)] = &[
+    ("replace", ListMerge::Replace),
+    ("keep", ListMerge::Keep),
+    ("append", ListMerge::Append),
+    ("prepend", ListMerge::Prepend),
+    ("append_rp", ListMerge::AppendUnique),
+    ("prepend_rp", ListMerge::PrependUnique),
+];
+
+/// Merges `newer` into `older`.
+pub fn combine(older: &mut Dict, newer: &Dict, recursive: bool, lists: ListMerge) {
+    // Ansible takes an equal dictionary as it is, so its lists are not doubled.
+    if older == newer {
+        return older.clone_from(newer);
+    }
+    for (key, new) in newer {
+        match (older.entry(key.clone()).or_default(), new) {
+            (Value::Dict(old), Value::Dict(new)) if recursive => {
+                combine(Arc::make_mut(old), new, recursive, lists)
+            }
+            (Value::List(old), Value::List(new)) => merge_lists(old, new, lists),
+            (old, _) => *old = new.clone(),
+        }
+    }
+}
+
+fn merge_lists(old: &mut Arc<Vec<Value>>, new: &Arc<Vec<Value>>, how: ListMerge) {
+    if matches!(how, ListMerge::AppendUnique | ListMerge::PrependUnique) {
+        let repeated: HashSet<_> = new.iter().collect();
+        Arc::make_mut(old).retain(|item| !repeated.contains(item));
+    }
+    match how {
+        ListMerge::Replace => *old = new.clone(),
+        ListMerge::Keep => {}
+        ListMerge::Append | ListMerge::AppendUnique => Arc::make_mut(old).extend_from_slice(new),
+        ListMerge::Prepend | ListMerge::PrependUnique => *old = Arc::new([&new[..], &old[..]].concat()),
+    }
+}
+
+fn filter(templar: &Templar, value: Value, mut args: Args) -> Result<Value> {
+    let given = [vec![value], std::mem::take(&mut args.positional)].concat();
+    let [recursive, lists] = args.bind(["recursive", "list_merge"])?;
+    let (recursive, lists) = (recursive.flag_or(false)?, lists.one_of("`list_merge`", LIST_MERGES)?);
+    let mut layers = Vec::new();
+    flatten_into(&mut layers, &given, 1, true)?;
+    layers.iter().try_for_each(|layer| layer.fully_defined().map(drop))?;
+    if let [only] = &layers[..] {
+        return Ok(only.clone());
+    }
+    let mut layers = layers.iter().map(|layer| mapping(templar, layer)).collect::<Result<Vec<_>>>()?;
+    // Ansible merges from the right, which shows when a key changes its type on the way. Neighbours
+    // are merged in pairs until few are left, so that a long list of dictionaries is not quadratic.
+    let merge = |newer: Arc<Dict>, mut older: Arc<Dict>| {
+        combine(Arc::make_mut(&mut older), &newer, recursive, lists);
+        older
+    };
+    while layers.len() > MERGED_IN_ORDER {
+        layers = layers.chunks(2).filter_map(|pair| pair.iter().rev().cloned().reduce(merge)).collect();
+    }
+    Ok(Value::Dict(layers.into_iter().rev().reduce(merge).unwrap_or_default()))
+}
+
+const MERGED_IN_ORDER: usize = 64;

@@ -1,0 +1,75 @@
+//! Applying a filter, a test or a key to each item. Undefined items pass through to whatever is applied.
+
+use super::Family;
+use super::input::{Attribute, Optional, is_mapping, string};
+use crate::{Args, Error, Result, Templar, Value};
+
+pub const FILTERS: Family = &[
+    ("attr", attr),
+    ("extract", extract),
+    ("map", map),
+    ("reject", |templar, value, args| keep(templar, value, args, Attribute::default(), false)),
+    ("rejectattr", |templar, value, args| keep_by_attribute(templar, value, args, false)),
+    ("select", |templar, value, args| keep(templar, value, args, Attribute::default(), true)),
+    ("selectattr", |templar, value, args| keep_by_attribute(templar, value, args, true)),
+];
+
+/// Anything false, such as `None`, counts as an empty list.
+fn items(templar: &Templar, value: &Value) -> Result<Vec<Value>> {
+    if value.is_truthy()? { templar.iterate(value) } else { Ok(Vec::new()) }
+}
+
+fn take_first(args: &mut Args) -> Option<Value> {
+    (!args.positional.is_empty()).then(|| args.positional.remove(0))
+}
+
+fn map(templar: &Templar, value: Value, mut args: Args) -> Result<Value> {
+    let items = items(templar, &value)?.into_iter();
+    if let Some(name) = take_first(&mut args) {
+        let name = string(&name)?;
+        return items.map(|item| templar.filter(name, item, args.clone())).collect();
+    }
+    let ([attribute], [fallback]) = args.bind_required(["attribute"], ["default"])?;
+    let attribute = Attribute::new(Some(attribute)).or(fallback);
+    items.map(|item| attribute.of(templar, &item)).collect()
+}
+
+fn keep_by_attribute(templar: &Templar, value: Value, mut args: Args, wanted: bool) -> Result<Value> {
+    let attribute = take_first(&mut args).ok_or_else(|| Error::invalid("the attribute's name is missing"))?;
+    keep(templar, value, args, Attribute::new(Some(attribute)), wanted)
+}
+
+fn keep(
+    templar: &Templar,
+    value: Value,
+    mut args: Args,
+    attribute: Attribute,
+    wanted: bool,
+) -> Result<Value> {
+    let test = take_first(&mut args);
+    let test = test.as_ref().map(string).transpose()?;
+    let mut kept = Vec::new();
+    for item in items(templar, &value)? {
+        let subject = attribute.of(templar, &item)?;
+        let passes = match test {
+            Some(name) => templar.test(name, subject, args.clone())?,
+            None => subject.is_truthy()?,
+        };
+        kept.extend((passes == wanted).then_some(item));
+    }
+    Ok(kept.into())
+}
+
+fn extract(templar: &Templar, key: Value, args: Args) -> Result<Value> {
+    let ([container], [more]) = args.bind_required(["container"], ["morekeys"])?;
+    let more = more.given();
+    let more = more.as_ref().and_then(Value::as_list).unwrap_or(more.as_slice());
+    more.iter().try_fold(templar.item(&container, &key)?, |inner, key| templar.item(&inner, key))
+}
+
+/// Unlike a dot, this never finds a dictionary's key.
+fn attr(templar: &Templar, value: Value, args: Args) -> Result<Value> {
+    let [name] = args.exactly(["name"])?;
+    string(&name)?;
+    templar.item(&if is_mapping(&value) { Value::Dict(Default::default()) } else { value }, &name)
+}

@@ -10,6 +10,7 @@ mod failure;
 pub mod files;
 pub mod host;
 pub mod module;
+mod packages;
 pub mod params;
 mod running;
 

@@ -15,6 +15,12 @@ pub trait Module {
     /// Everything about the host that the plan depends on.
     type State;
 
+    /// The changes that come before observing, because they decide what is seen: a reload, or fetching
+    /// the package lists. It may read the host, and changes nothing itself.
+    fn prepare(_args: &Self::Args, _host: &mut Host) -> Result<Vec<Change>> {
+        Ok(Vec::new())
+    }
+
     /// Reads the host and changes nothing.
     fn observe(args: &Self::Args, payload: &Payload, host: &mut Host) -> Result<Self::State>;
 
@@ -22,7 +28,7 @@ pub trait Module {
     fn plan(args: &Self::Args, state: &Self::State) -> Result<Plan>;
 
     /// Adds the return values that are known only afterwards. `effects` has one entry for each change
-    /// that was applied, so it is empty in check mode.
+    /// that was applied. In check mode it has only what a package manager's own dry run gave.
     fn report(
         _args: &Self::Args,
         _state: &Self::State,
@@ -97,9 +103,21 @@ impl Entry {
 
 fn run<M: Module>(request: &Request, intent: Intent, host: &mut Host, outcome: &mut Outcome) -> Result<()> {
     let args = M::Args::parse(&request.args, host)?;
+    // Such an outcome is of use only if it takes no change.
+    let is_lookahead = intent == Intent::PlanOnly && !request.check;
+    let first = M::prepare(&args, host)?;
+    host.planned_changes = !first.is_empty();
+    if is_lookahead && host.planned_changes {
+        return Ok(());
+    }
+    let mut effects = carry_out(&first, intent, host, outcome)?;
+
     let state = M::observe(&args, &request.payload, host)?;
     let plan = M::plan(&args, &state)?;
-    host.planned_changes = !plan.changes.is_empty();
+    host.planned_changes |= !plan.changes.is_empty();
+    if is_lookahead && host.planned_changes {
+        return Ok(());
+    }
     outcome.changed = plan.changes.iter().any(Change::counts_as_changed);
     outcome.fields = plan.fields;
     outcome.warnings = plan.warnings;
@@ -108,17 +126,30 @@ fn run<M: Module>(request: &Request, intent: Intent, host: &mut Host, outcome: &
         outcome.diffs = plan.changes.iter().filter_map(|change| change.diff(host, request.secret)).collect();
     }
 
-    let mut effects = Vec::new();
-    if intent == Intent::Apply {
-        for change in &plan.changes {
-            // A task that has outlived its timeout stops here.
-            host.controller.keep_alive();
-            outcome.wrote = true;
-            effects.push(change.apply(host)?);
-        }
-    } else if plan.changes.iter().any(Change::is_opaque) {
+    effects.extend(carry_out(&plan.changes, intent, host, outcome)?);
+    if intent == Intent::PlanOnly && plan.changes.iter().any(Change::is_opaque) {
         outcome.status = Status::Skipped;
         outcome.changed = false;
     }
     M::report(&args, &state, &effects, host, outcome)
+}
+
+fn carry_out(
+    changes: &[Change],
+    intent: Intent,
+    host: &mut Host,
+    outcome: &mut Outcome,
+) -> Result<Vec<Effect>> {
+    let mut effects = Vec::new();
+    for change in changes {
+        if intent == Intent::Apply {
+            // A task that has outlived its timeout stops here.
+            host.controller.keep_alive();
+            outcome.wrote = true;
+            effects.push(change.apply(host)?);
+        } else {
+            effects.extend(change.rehearse(host)?);
+        }
+    }
+    Ok(effects)
 }

@@ -41,6 +41,7 @@ pub trait FromData: Sized {
 /// Declares a module's arguments.
 ///
 /// A field is `name ["alias"]: Type = "default"`, and is required if it has no default and is no `Option`.
+/// A parameter that is accepted and has no effect is written `_name_ignored`.
 /// `.. name: Group` after the braces takes in another group of parameters. Doc comments go to the reference.
 #[macro_export]
 macro_rules! params {
@@ -109,6 +110,11 @@ macro_rules! choices {
     };
 }
 
+fn name_of(field: &str) -> &str {
+    let name = field.trim_start_matches("r#");
+    name.strip_suffix("_ignored").and_then(|name| name.strip_prefix('_')).unwrap_or(name)
+}
+
 #[doc(hidden)]
 pub fn describe<T: FromData>(
     field: &'static str,
@@ -117,7 +123,7 @@ pub fn describe<T: FromData>(
     doc: &'static str,
 ) -> Param {
     let required = default.is_none() && T::when_absent().is_none();
-    let name = field.trim_start_matches("r#");
+    let name = name_of(field);
     Param { name, aliases, kind: T::KIND, choices: T::CHOICES, required, default, doc: doc.trim() }
 }
 
@@ -129,7 +135,7 @@ pub fn take<T: FromData>(
     aliases: &[&str],
     default: Option<&str>,
 ) -> Result<T> {
-    let name = field.trim_start_matches("r#");
+    let name = name_of(field);
     // As in Ansible, an alias outranks the name, and null is the same as leaving the parameter out.
     let given =
         aliases.iter().rev().chain([&name]).filter_map(|key| args.get(*key)).find(|d| **d != Data::Null);
@@ -214,6 +220,14 @@ impl FromData for i64 {
         let whole = f64::from_data(data, host).ok().filter(|number| number.fract() == 0.0);
         let number = word.trim().parse().ok().or(whole.map(|number| number as i64));
         number.ok_or_else(|| format!("must be a whole number, got: {word}"))
+    }
+}
+
+impl FromData for u32 {
+    const KIND: &'static str = "integer";
+    fn from_data(data: &Data, host: &mut Host) -> std::result::Result<u32, String> {
+        let number = i64::from_data(data, host)?;
+        number.try_into().map_err(|_| format!("must be from 0 to {}, got: {number}", u32::MAX))
     }
 }
 

@@ -76,6 +76,18 @@ impl ResourceKind {
     }
 }
 
+impl Resource {
+    pub fn differs(
+        &self,
+        property: &str,
+        old: Option<impl Into<String>>,
+        wanted: Option<impl Into<String>>,
+    ) -> Difference {
+        let (old, wanted) = (old.map(Into::into), wanted.map(Into::into));
+        Difference { resource: self.clone(), property: property.to_owned(), old, wanted }
+    }
+}
+
 impl fmt::Display for Resource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.kind.as_str(), self.name)

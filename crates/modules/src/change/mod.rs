@@ -1,18 +1,29 @@
 //! The typed changes that modules plan. Check mode, diffs and real runs all use this one list.
 
+pub mod account;
+mod account_home;
+mod account_tools;
 pub mod file;
 mod file_attributes;
 mod file_entries;
 mod file_inherit;
 mod file_write;
+pub mod package;
+mod package_apt;
 pub mod run;
+pub mod unit;
+mod unit_scripts;
+mod unit_systemd;
 
 use std::path::PathBuf;
 
 use aplomb_protocol::{Diff, Difference};
 
+use self::account::AccountChange;
 use self::file::{FileAction, FileChange};
+use self::package::PackageChange;
 use self::run::Script;
+use self::unit::UnitChange;
 use crate::host::process::{Command, Output};
 use crate::{Host, Result};
 
@@ -29,6 +40,9 @@ pub enum Change {
         guarded: bool,
     },
     File(Box<FileChange>),
+    Account(Box<AccountChange>),
+    Package(Box<PackageChange>),
+    Unit(Box<UnitChange>),
 }
 
 /// What applying one change gave back.
@@ -38,14 +52,42 @@ pub struct Effect {
     pub output: Option<Output>,
     /// A file whose name was chosen while applying: a backup or a temporary file.
     pub path: Option<PathBuf>,
+    /// Fetching the package lists brought new ones.
+    pub took_effect: bool,
+}
+
+impl Effect {
+    /// All that the programs printed, if any ran.
+    pub fn printed(effects: &[Effect]) -> Option<Output> {
+        let outputs = effects.iter().filter_map(|effect| effect.output.clone());
+        outputs.reduce(|all, next| Output {
+            rc: next.rc,
+            stdout: all.stdout + &next.stdout,
+            stderr: all.stderr + &next.stderr,
+        })
+    }
 }
 
 impl Change {
     pub fn apply(&self, host: &mut Host) -> Result<Effect> {
+        if !matches!(self, Change::Unit(_)) {
+            host.settle_units()?;
+        }
         match self {
             Change::Run { command, .. } => run::command(command, host),
             Change::RunScript { script, .. } => script.run(host),
             Change::File(change) => change.apply(host),
+            Change::Account(change) => change.apply(host),
+            Change::Package(change) => change.apply(host),
+            Change::Unit(change) => change.apply(host),
+        }
+    }
+
+    /// What applying it would give, where a tool has a dry run of its own. Changes nothing.
+    pub fn rehearse(&self, host: &mut Host) -> Result<Option<Effect>> {
+        match self {
+            Change::Package(change) => change.rehearse(host),
+            _ => Ok(None),
         }
     }
 
@@ -53,14 +95,17 @@ impl Change {
         match self {
             Change::Run { .. } | Change::RunScript { .. } => Vec::new(),
             Change::File(change) => change.differences(),
+            Change::Account(change) => change.differences(),
+            Change::Package(change) => change.differences(),
+            Change::Unit(change) => change.differences(),
         }
     }
 
     /// The content before and after, for a change that writes a file.
     pub fn diff(&self, host: &mut Host, secret: bool) -> Option<Diff> {
         match self {
-            Change::Run { .. } | Change::RunScript { .. } => None,
             Change::File(change) => change.diff(host, secret),
+            _ => None,
         }
     }
 
@@ -68,6 +113,8 @@ impl Change {
     pub fn counts_as_changed(&self) -> bool {
         match self {
             Change::File(change) => change.action != FileAction::Send,
+            Change::Package(change) => !change.is_upkeep(),
+            Change::Unit(change) => matches!(**change, UnitChange::Act { .. }),
             _ => true,
         }
     }

@@ -2,10 +2,10 @@
 //! because a static program cannot load the system's name services.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::Host;
 use crate::host::process::Command;
+use crate::{Failure, Host, Result};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct User {
@@ -23,6 +23,36 @@ pub struct Group {
     pub name: String,
     pub gid: u32,
     pub members: Vec<String>,
+}
+
+/// A password's hash, or a passphrase.
+#[derive(Clone, Default, PartialEq)]
+pub struct Secret(pub String);
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Secret(..)")
+    }
+}
+
+/// A user's line in `/etc/shadow`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Shadow {
+    /// With `!` in front if it is locked.
+    pub hash: Secret,
+    /// In days, indexed by [`Limit`].
+    pub limits: [Option<i64>; 5],
+}
+
+/// In the order of `/etc/shadow`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    MinimumAge,
+    MaximumAge,
+    Warning,
+    Inactivity,
+    /// Counted from 1970.
+    Expiry,
 }
 
 /// One line of an account database.
@@ -91,6 +121,9 @@ impl Record for Group {
 pub(crate) struct Accounts {
     users: Option<Table<User>>,
     groups: Option<Table<Group>>,
+    /// The local groups that list each user.
+    memberships: Option<HashMap<String, Vec<usize>>>,
+    shadows: Option<HashMap<String, Shadow>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -107,6 +140,10 @@ struct Table<R> {
 }
 
 impl<R: Record> Table<R> {
+    fn read() -> Table<R> {
+        Table::parse(&read_etc(R::DATABASE))
+    }
+
     fn parse(text: &str) -> Table<R> {
         // `+` and `-` start the lines that take in or leave out NIS accounts.
         let lines = text.lines().map(str::trim_start).filter(|line| !line.starts_with(['#', '+', '-']));
@@ -141,8 +178,48 @@ impl Host<'_> {
         self.account(Key::Id(gid))
     }
 
+    /// By name or by id.
+    pub fn required_group(&mut self, word: &str) -> Result<Group> {
+        let group = word.parse().ok().and_then(|gid| self.group_by_id(gid)).or_else(|| self.group(word));
+        group.ok_or_else(|| Failure::new(format!("Group {word} does not exist")))
+    }
+
+    /// From `/etc/passwd` alone.
+    pub fn local_user(&mut self, name: &str) -> Option<User> {
+        self.table().find_local(&Key::Name(name.to_owned())).cloned()
+    }
+
+    /// From `/etc/group` alone.
+    pub fn local_group(&mut self, name: &str) -> Option<Group> {
+        self.table().find_local(&Key::Name(name.to_owned())).cloned()
+    }
+
+    /// The local groups that list the user as a member, each as its name and id.
+    pub fn groups_of(&mut self, user: &str) -> Vec<(String, u32)> {
+        let Accounts { groups, memberships, .. } = &mut self.accounts;
+        let groups = &groups.get_or_insert_with(Table::read).local;
+        let positions = memberships.get_or_insert_with(|| index_members(groups)).get(user);
+        positions.into_iter().flatten().map(|at| (groups[*at].name.clone(), groups[*at].gid)).collect()
+    }
+
+    /// Fails unless the worker may read `/etc/shadow`.
+    pub fn shadow(&mut self, user: &str) -> Result<Option<Shadow>> {
+        if self.accounts.shadows.is_none() {
+            let bytes = self.read(Path::new("/etc/shadow"))?;
+            // Reversed, so that the first line of a name wins.
+            self.accounts.shadows =
+                Some(String::from_utf8_lossy(&bytes).lines().rev().filter_map(parse_shadow).collect());
+        }
+        Ok(self.accounts.shadows.as_ref().and_then(|shadows| shadows.get(user)).cloned())
+    }
+
+    /// The permission bits that `/etc/login.defs` gives a new home folder.
+    pub fn home_mode(&mut self) -> Option<u32> {
+        home_mode(&read_etc("login.defs"))
+    }
+
     fn table<R: Record>(&mut self) -> &mut Table<R> {
-        R::cache(&mut self.accounts).get_or_insert_with(|| Table::parse(&read_etc(R::DATABASE)))
+        R::cache(&mut self.accounts).get_or_insert_with(Table::read)
     }
 
     fn account<R: Record>(&mut self, key: Key) -> Option<R> {
@@ -180,6 +257,33 @@ fn read_etc(name: &str) -> String {
     String::from_utf8_lossy(&std::fs::read(format!("/etc/{name}")).unwrap_or_default()).into_owned()
 }
 
+fn index_members(groups: &[Group]) -> HashMap<String, Vec<usize>> {
+    let mut memberships = HashMap::<_, Vec<_>>::new();
+    for (position, group) in groups.iter().enumerate() {
+        for member in &group.members {
+            memberships.entry(member.clone()).or_default().push(position);
+        }
+    }
+    memberships
+}
+
+fn parse_shadow(line: &str) -> Option<(String, Shadow)> {
+    let mut fields = line.split(':');
+    let (name, hash, _last_change) = (fields.next()?, fields.next()?, fields.next());
+    let limits = std::array::from_fn(|_| fields.next()?.parse().ok().filter(|days| *days >= 0));
+    Some((name.to_owned(), Shadow { hash: Secret(hash.to_owned()), limits }))
+}
+
+fn home_mode(login_defs: &str) -> Option<u32> {
+    let setting = |name: &str| {
+        login_defs.lines().rev().find_map(|line| {
+            let mut words = line.split_whitespace();
+            u32::from_str_radix(words.next().filter(|word| *word == name).and(words.next())?, 8).ok()
+        })
+    };
+    setting("HOME_MODE").or(setting("UMASK").map(|umask| 0o777 & !umask))
+}
+
 fn has_other_sources(nsswitch: &str, database: &str) -> bool {
     let lines = nsswitch.lines().filter_map(|line| line.split('#').next()?.split_once(':'));
     let mut sources =
@@ -206,6 +310,30 @@ mod tests {
         ];
         for (key, expected) in cases {
             assert_eq!(table.find_local(&key).map(|user| (user.name.as_str(), user.gid)), expected);
+        }
+    }
+
+    #[test]
+    fn shadow_lines() {
+        let cases = [
+            ("a:!$6$x:20820:0:99999:7:::", "!$6$x", [Some(0), Some(99999), Some(7), None, None]),
+            ("a::20820::-1::5:0:", "", [None, None, None, Some(5), Some(0)]),
+            ("a:*", "*", [None; 5]),
+        ];
+        for (line, hash, limits) in cases {
+            assert_eq!(parse_shadow(line), Some(("a".into(), Shadow { hash: Secret(hash.into()), limits })));
+        }
+    }
+
+    #[test]
+    fn home_modes() {
+        let cases = [
+            ("", None),
+            ("UMASK\t\t027\n#HOME_MODE 0700\n", Some(0o750)),
+            ("HOME_MODE 0700\nUMASK 022", Some(0o700)),
+        ];
+        for (login_defs, expected) in cases {
+            assert_eq!(home_mode(login_defs), expected);
         }
     }
 

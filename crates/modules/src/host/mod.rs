@@ -4,9 +4,14 @@ pub mod accounts;
 mod clock;
 mod expand;
 pub mod files;
+pub mod packages;
+pub mod packages_apt;
 pub mod process;
 #[cfg(test)]
 pub(crate) mod testing;
+pub mod units;
+mod units_bus;
+mod units_scripts;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -47,6 +52,8 @@ pub struct Host<'a> {
     pub(crate) checking: bool,
     pub(crate) planned_changes: bool,
     accounts: accounts::Accounts,
+    packages: packages::Packages,
+    pub(crate) units: units::Units,
 }
 
 impl<'a> Host<'a> {
@@ -61,6 +68,8 @@ impl<'a> Host<'a> {
             checking: false,
             planned_changes: false,
             accounts: accounts::Accounts::default(),
+            packages: packages::Packages::default(),
+            units: units::Units::default(),
         }
     }
 
@@ -76,7 +85,13 @@ impl<'a> Host<'a> {
 
     /// Drops every cached observation, after something that may have changed any of them.
     pub fn forget(&mut self) {
+        self.forget_all_but_units();
+        self.units.forget();
+    }
+
+    pub(crate) fn forget_all_but_units(&mut self) {
         self.accounts = accounts::Accounts::default();
+        self.packages = packages::Packages::default();
     }
 
     /// A variable of the task's `environment`, or else of the worker's own.

@@ -29,6 +29,11 @@ impl Command {
         Command { argv: argv.into_iter().map(Into::into).collect(), ..Command::default() }
     }
 
+    pub fn args<S: Into<String>>(mut self, words: impl IntoIterator<Item = S>) -> Command {
+        self.argv.extend(words.into_iter().map(Into::into));
+        self
+    }
+
     pub fn env(mut self, name: &str, value: &str) -> Command {
         self.environment.push((name.to_owned(), value.to_owned()));
         self
@@ -128,6 +133,29 @@ impl Host<'_> {
         let mut candidates =
             folders.filter(|folder| !folder.is_empty()).map(|folder| Path::new(folder).join(program));
         candidates.find(|candidate| is_executable(candidate))
+    }
+
+    /// A command for a program that the module cannot do without, found as by [`Host::which`].
+    pub fn tool(&self, program: &str) -> Result<Command> {
+        let missing = || {
+            Failure::new(format!(
+                "Failed to find required executable \"{program}\" in PATH or the sbin folders"
+            ))
+        };
+        Ok(Command::new([self.which(program).ok_or_else(missing)?.to_string_lossy()]))
+    }
+
+    /// Waits, for as long as the task's timeout allows.
+    pub fn pause(&mut self, length: Duration) -> Result<()> {
+        let start = Instant::now();
+        while let Some(left) = length.checked_sub(start.elapsed()) {
+            if self.controller.is_gone() {
+                return Err(self.explain(Stop::Interrupted));
+            }
+            self.progress().map_err(|_| self.timed_out())?;
+            std::thread::sleep(left.min(Duration::from_millis(200)));
+        }
+        Ok(())
     }
 
     /// Searches the `PATH` that the program will get. Left to the standard library, that takes a full fork.

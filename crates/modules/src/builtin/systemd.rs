@@ -1,0 +1,209 @@
+use aplomb_protocol::{Fields, Payload, fields};
+
+use crate::change::unit::{Manager, Systemd as Options, UnitAction, UnitChange};
+use crate::host::units::{Scope, Unit, UnitFile};
+use crate::params::Params;
+use crate::{Change, Failure, Host, Module, Plan, Result, choices, params};
+
+pub struct Systemd;
+
+choices! {
+    pub enum Wanted { Reloaded = "reloaded", Restarted = "restarted", Started = "started", Stopped = "stopped" }
+}
+
+params! {
+    pub struct Args {
+        /// One unit. A name without a type means a service.
+        name ["service", "unit"]: Option<String>,
+        /// `started` and `stopped` act only when needed. `restarted` and `reloaded` always act, and start a unit
+        /// that is not running.
+        state: Option<Wanted>,
+        /// Whether the unit starts at boot.
+        enabled: Option<bool>,
+        /// Whether the unit is kept from starting at all.
+        masked: Option<bool>,
+        /// Replace links that are in the way of enabling or masking.
+        force: bool = "false",
+        /// First have systemd read its unit files again. This alone reports no change.
+        daemon_reload ["daemon-reload"]: bool = "false",
+        /// First have systemd run its own program again. This alone reports no change.
+        daemon_reexec ["daemon-reexec"]: bool = "false",
+        /// Whose units: the system's, the running user's, or those that all users get.
+        scope: Scope = "system",
+        /// Queue the job and do not wait for it.
+        no_block: bool = "false",
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct State {
+    unit: Unit,
+    /// Read only where the plan depends on it.
+    file: UnitFile,
+    has_script: bool,
+    is_offline: bool,
+    status: Fields,
+}
+
+impl Wanted {
+    pub(super) fn action(self, is_running: bool) -> Option<UnitAction> {
+        match (self, is_running) {
+            (Wanted::Started, true) | (Wanted::Stopped, false) => None,
+            (Wanted::Stopped, true) => Some(UnitAction::Stop),
+            (Wanted::Restarted, true) => Some(UnitAction::Restart),
+            (Wanted::Reloaded, true) => Some(UnitAction::Reload),
+            (_, false) => Some(UnitAction::Start),
+        }
+    }
+
+    /// The `state` that is returned.
+    pub(super) fn outcome(self) -> &'static str {
+        if self == Wanted::Stopped { "stopped" } else { "started" }
+    }
+}
+
+impl Args {
+    fn unit(&self) -> Option<&str> {
+        self.name.as_deref().filter(|name| !name.is_empty())
+    }
+
+    fn check(&self) -> Result<()> {
+        let needs_name = [
+            ("state", self.state.is_some()),
+            ("enabled", self.enabled.is_some()),
+            ("masked", self.masked.is_some()),
+        ];
+        let Some(name) = &self.name else {
+            return match needs_name.iter().find(|(_, is_given)| *is_given) {
+                Some((key, _)) => {
+                    Err(Failure::new(format!("missing parameter(s) required by '{key}': name")))
+                }
+                None => Ok(()),
+            };
+        };
+        match name.chars().find(|letter| "*?[".contains(*letter)) {
+            Some(wildcard) => Err(Failure::new(format!(
+                "A unit's name cannot be a glob pattern, found '{wildcard}' in service name: {name}"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Module for Systemd {
+    const NAME: &'static str = "systemd";
+    const SUMMARY: &'static str = "Starts, stops, enables and masks systemd units.";
+
+    type Args = Args;
+    type State = State;
+
+    fn foresee(calls: &[&Fields], host: &mut Host) {
+        for call in calls {
+            if let Ok(args) = Args::parse(call, host)
+                && let Some(name) = args.unit()
+            {
+                host.foresee_unit(args.scope, name);
+            }
+        }
+    }
+
+    fn prepare(args: &Args, _: &mut Host) -> Result<Vec<Change>> {
+        args.check()?;
+        let reload = args.daemon_reload.then_some(UnitChange::ReloadManager(args.scope));
+        let reexec = args.daemon_reexec.then_some(UnitChange::ReexecManager(args.scope));
+        Ok(reload.into_iter().chain(reexec).map(Change::from).collect())
+    }
+
+    fn observe(args: &Args, _: &Payload, host: &mut Host) -> Result<State> {
+        let mut state = State::default();
+        let Some(name) = args.unit() else { return Ok(state) };
+        state.unit = host.unit(args.scope, name)?;
+        let is_answered = !state.unit.load_state.is_empty();
+        if args.enabled.is_some() || args.masked.is_some() || !is_answered {
+            state.file = host.unit_file(args.scope, name)?;
+        }
+        state.has_script = !state.is_known() && host.init_script(name)?.is_some();
+        state.is_offline = !is_answered && host.is_offline();
+        if host.detailed && is_answered {
+            state.status = host.unit_status(args.scope, name)?;
+        }
+        Ok(state)
+    }
+
+    fn plan(args: &Args, state: &State) -> Result<Plan> {
+        let fields = fields! { "name" => args.name.clone(), "status" => state.status.clone() };
+        let mut plan = Plan { fields, ..Plan::default() };
+        let Some(name) = args.unit() else { return Ok(plan) };
+        state.check(args, name)?;
+        if state.has_script {
+            plan.warnings
+                .push(format!("systemd knows no unit {name}, but there is an init script of that name."));
+        }
+        let mut actions = file_actions(args, &state.file);
+        if let Some(enabled) = args.enabled {
+            plan.fields.insert("enabled".to_owned(), enabled.into());
+        }
+        if let Some(wanted) = args.state {
+            plan.fields.insert("state".to_owned(), wanted.outcome().into());
+            let is_running = match state.unit.active_state.as_str() {
+                "" if state.is_offline => {
+                    plan.warnings.push(format!("systemd is not running here, so {name} was not {wanted}."));
+                    None
+                }
+                "" => return Err(Failure::new("Service is in unknown state").with("status", Fields::new())),
+                "active" | "activating" | "reloading" | "refreshing" => Some(true),
+                "deactivating" => Some(wanted == Wanted::Stopped),
+                _ => Some(false),
+            };
+            actions.extend(is_running.and_then(|is_running| Some((wanted.action(is_running)?, is_running))));
+        }
+        let manager =
+            Manager::Systemd(Options { scope: args.scope, force: args.force, no_block: args.no_block });
+        let act =
+            |(action, was)| UnitChange::Act { manager: manager.clone(), name: name.to_owned(), action, was };
+        plan.changes = actions.into_iter().map(act).map(Change::from).collect();
+        Ok(plan)
+    }
+}
+
+impl State {
+    fn is_known(&self) -> bool {
+        match self.unit.load_state.as_str() {
+            "" => !self.file.state.is_empty(),
+            state => state != "not-found",
+        }
+    }
+
+    fn check(&self, args: &Args, name: &str) -> Result<()> {
+        let problem = self.unit.problem.as_deref();
+        let message = match (self.unit.load_state.as_str(), problem) {
+            ("" | "masked" | "not-found", _) | (_, None) if self.is_known() || self.has_script => {
+                return Ok(());
+            }
+            ("", Some(problem)) if args.scope != Scope::Global && problem.contains(" bus") => {
+                problem.to_owned()
+            }
+            // Masking makes a unit exist.
+            ("" | "not-found", _) if args.masked == Some(true) => return Ok(()),
+            ("" | "not-found", _) if args.enabled.is_none() && args.state.is_none() => return Ok(()),
+            ("" | "not-found", _) => format!("Could not find the requested service {name}: host"),
+            _ => format!("Error loading unit file '{name}': {}", problem.unwrap_or_default()),
+        };
+        Err(Failure::new(message))
+    }
+}
+
+/// Each with what it finds. The mask comes first, and hides whether the unit is enabled.
+fn file_actions(args: &Args, file: &UnitFile) -> Vec<(UnitAction, bool)> {
+    let was_masked = file.state == "masked";
+    let mask = args.masked.filter(|masked| *masked != was_masked);
+    let enable = args.enabled.filter(|enabled| match mask {
+        None => *enabled != file.enabled,
+        Some(true) => *enabled,
+        Some(false) => true,
+    });
+    let mask = mask.map(|masked| (if masked { UnitAction::Mask } else { UnitAction::Unmask }, was_masked));
+    let enable =
+        enable.map(|enabled| (if enabled { UnitAction::Enable } else { UnitAction::Disable }, !enabled));
+    mask.into_iter().chain(enable).collect()
+}

@@ -1,0 +1,84 @@
+//! Services that SysV init or OpenRC runs from scripts in `/etc/init.d`.
+
+use std::path::{Path, PathBuf};
+
+use super::files::Kind;
+use super::process::{Command, Output};
+use crate::{Host, Result};
+
+/// Those that a machine stays in.
+const RUNLEVELS: [&str; 5] = ["S", "2", "3", "4", "5"];
+
+fn script_name(service: &str) -> &str {
+    service.strip_suffix(".service").unwrap_or(service)
+}
+
+impl Host<'_> {
+    pub fn init_script(&mut self, service: &str) -> Result<Option<PathBuf>> {
+        let path = Path::new("/etc/init.d").join(script_name(service));
+        Ok(self.stat(&path)?.is_some_and(|stat| stat.kind == Kind::File).then_some(path))
+    }
+
+    /// Under SysV init.
+    pub fn script_starts_at_boot(&mut self, service: &str) -> Result<bool> {
+        let starts = |link: &str| link.starts_with('S') && link.get(3..) == Some(script_name(service));
+        for level in RUNLEVELS {
+            let folder = PathBuf::from(format!("/etc/rc{level}.d"));
+            if self.stat(&folder)?.is_some()
+                && self.list(&folder)?.iter().filter_map(|l| l.to_str()).any(starts)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Under OpenRC.
+    pub fn script_is_in_runlevel(&mut self, service: &str, runlevel: &str) -> Result<bool> {
+        Ok(self.lstat(&Path::new("/etc/runlevels").join(runlevel).join(script_name(service)))?.is_some())
+    }
+
+    pub fn script_is_running(&mut self, script: &Path) -> Result<bool> {
+        Ok(says_running(&self.run(&Command::new([&*script.to_string_lossy(), "status"]))?))
+    }
+
+    /// Whether the command line of any process holds `text`.
+    pub fn has_process(&mut self, text: &str) -> Result<bool> {
+        let entries = self.list(Path::new("/proc"))?;
+        let mut processes = entries.iter().filter_map(|entry| entry.to_str()?.parse::<u32>().ok());
+        Ok(processes.any(|pid| {
+            // It may have ended meanwhile.
+            let words = self.read(Path::new(&format!("/proc/{pid}/cmdline"))).unwrap_or_default();
+            String::from_utf8_lossy(&words).replace('\0', " ").contains(text)
+        }))
+    }
+}
+
+/// Some scripts exit with 0 whatever they find, and tell it in one line.
+fn says_running(status: &Output) -> bool {
+    let said = status.stdout.trim().to_lowercase();
+    let denies = ["not running", "stopped", "dead"].iter().any(|words| said.contains(&format!(" {words}")));
+    status.rc == 0 && (said.contains('\n') || !denies)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn status_answers() {
+        let cases = [
+            (0, "", true),
+            (0, "deadline is running.\n", true),
+            (0, "web is running\nworker is stopped\n", true),
+            (0, "web is NOT running.\n", false),
+            (0, " * status: stopped\n", false),
+            (3, "", false),
+            (1, "Usage: web {start|stop}\n", false),
+        ];
+        for (rc, stdout, expected) in cases {
+            let status = Output { rc, stdout: stdout.into(), stderr: String::new() };
+            assert_eq!(says_running(&status), expected, "{stdout}");
+        }
+    }
+}

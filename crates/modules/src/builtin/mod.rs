@@ -10,6 +10,7 @@ mod ping;
 mod raw;
 mod script;
 mod service;
+mod setup;
 mod shell;
 mod systemd;
 mod user;
@@ -23,6 +24,7 @@ pub static MODULES: &[Entry] = &[
     Entry::of::<raw::Raw>(),
     Entry::of::<script::ScriptModule>(),
     Entry::of::<service::Service>(),
+    Entry::of::<setup::Setup>(),
     Entry::of::<shell::Shell>(),
     Entry::of::<systemd::Systemd>(),
     Entry::of::<user::User>(),

@@ -2,11 +2,14 @@
 
 use std::os::fd::OwnedFd;
 use std::path::Path;
+use std::str::FromStr;
 
 use rustix::buffer::spare_capacity;
-use rustix::fs::{AtFlags, CWD, Mode, OFlags, Stat, openat, readlinkat, statat};
+use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, Stat, openat, readlinkat, statat};
 
 const PAGE: usize = 4096;
+/// Does not wait for a writer, should a pipe stand where a file is expected.
+const READING: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK);
 
 /// An open folder, so that the kernel walks the path to it once. Every path is taken as relative to it,
 /// which lets tests put a tree of their own in place of the root.
@@ -25,8 +28,28 @@ impl Folder {
         openat(self.0.as_ref()?, relative(path), flags | OFlags::CLOEXEC, Mode::empty()).ok()
     }
 
+    pub fn folder(&self, path: &str) -> Folder {
+        Folder(self.open_inside(path, OFlags::DIRECTORY))
+    }
+
+    /// Sorted.
+    pub fn names(&self) -> Vec<String> {
+        let entries = self.0.iter().flat_map(Dir::read_from).flatten().map_while(Result::ok);
+        let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
+        let mut names: Vec<_> = names.filter(|name| name != "." && name != "..").collect();
+        names.sort_unstable();
+        names
+    }
+
+    /// What one read gives, which is all of a file that holds a single value.
+    pub fn head(&self, path: &str) -> Option<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(PAGE);
+        rustix::io::read(self.open_inside(path, READING)?, spare_capacity(&mut bytes)).ok()?;
+        Some(bytes)
+    }
+
     pub fn text(&self, path: &str) -> Option<String> {
-        let file = self.open_inside(path, OFlags::RDONLY | OFlags::NONBLOCK)?;
+        let file = self.open_inside(path, READING)?;
         let mut bytes = Vec::with_capacity(PAGE);
         while rustix::io::read(&file, spare_capacity(&mut bytes)).ok()? > 0 {
             bytes.reserve(PAGE / 2);
@@ -34,9 +57,13 @@ impl Folder {
         Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// The content without the space around it, unless nothing else is there.
+    /// A short file's content without the space around it, unless nothing else is there.
     pub fn value(&self, path: &str) -> Option<String> {
-        Some(self.text(path)?.trim().to_owned()).filter(|value| !value.is_empty())
+        Some(String::from_utf8_lossy(&self.head(path)?).trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    pub fn number<N: FromStr>(&self, path: &str) -> Option<N> {
+        self.value(path)?.parse().ok()
     }
 
     pub fn stat(&self, path: &str) -> Option<Stat> {
@@ -60,6 +87,9 @@ impl Folder {
 fn relative(path: &str) -> &str {
     path.trim_start_matches('/')
 }
+
+#[cfg(test)]
+pub type Files = &'static [(&'static str, &'static str)];
 
 /// A temporary root with these files. Content that starts with `-> ` makes a link.
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Which distribution this is, under the names that playbooks compare with.
 
+pub mod lsb;
 #[cfg(test)]
 mod tests;
 

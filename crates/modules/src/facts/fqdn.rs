@@ -1,0 +1,70 @@
+//! The host's full name, as Python's `getfqdn` finds it: from its name to an address, and back.
+
+use std::net::IpAddr;
+
+use super::{Folder, Survey};
+use crate::change::run::SHELL;
+use crate::host::process::{Command, Running};
+use crate::{Host, Result};
+
+const THERE_AND_BACK: &str = r#"found=$(getent ahosts -- "$1") && exec getent hosts -- "${found%% *}""#;
+
+pub enum Lookup {
+    Done(Option<String>),
+    /// A static program cannot load the name service's libraries, so `getent` asks them.
+    Asking(Running),
+}
+
+impl Lookup {
+    pub fn start(root: &Folder, name: &str, host: &Host) -> Lookup {
+        match in_hosts_file(&root.text("/etc/hosts").unwrap_or_default(), name) {
+            None => (host.start(&Command::new([SHELL, "-c", THERE_AND_BACK, SHELL, name])))
+                .map_or(Lookup::Done(None), Lookup::Asking),
+            found => Lookup::Done(found),
+        }
+    }
+
+    pub fn finish(self, survey: &mut Survey) -> Result<Option<String>> {
+        Ok(match self {
+            Lookup::Done(found) => found,
+            Lookup::Asking(running) => (survey.hear(running, "The lookup of the host's own name")?)
+                .and_then(|output| entries(&output.stdout).next().and_then(|(_, names)| fullest(names))),
+        })
+    }
+}
+
+/// The address of each line, and its names.
+fn entries(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.lines().filter_map(|line| line.split('#').next()?.trim().split_once(char::is_whitespace))
+}
+
+fn fullest(names: &str) -> Option<String> {
+    let mut names = names.split_whitespace();
+    names.clone().find(|name| name.contains('.')).or_else(|| names.next()).map(str::to_owned)
+}
+
+fn in_hosts_file(text: &str, name: &str) -> Option<String> {
+    let named =
+        entries(text).filter(|(_, names)| names.split_whitespace().any(|own| own.eq_ignore_ascii_case(name)));
+    // The resolver prefers IPv6.
+    let address = named.filter_map(|(address, _)| address.parse().ok()).min_by_key(IpAddr::is_ipv4)?;
+    fullest(entries(text).find(|(other, _)| other.parse() == Ok(address))?.1)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn hosts_files() {
+        let cases = [
+            ("127.0.0.1 localhost\n127.0.1.1\tweb.example.org web", Some("web.example.org")),
+            ("10.0.0.1 web web.example.org\r\n", Some("web.example.org")),
+            ("10.0.0.1 WEB # web.example.org", Some("WEB")),
+            ("127.0.0.1 localhost\n127.0.0.1 web.example.org web", Some("localhost")),
+            ("10.0.0.1 web.four web\nfd00::1 web.six web", Some("web.six")),
+            ("# 10.0.0.1 web\n10.0.0.2 web2\nnonsense web", None),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(super::in_hosts_file(text, "web").as_deref(), expected, "{text}");
+        }
+    }
+}

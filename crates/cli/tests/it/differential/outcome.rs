@@ -11,6 +11,8 @@ use super::normalise::{MESSAGE, TEMPORARY};
 use super::snapshot::Files;
 use crate::support::{Recap, Run};
 
+const LINES_PER_DIFFERENCE: usize = 30;
+
 /// The content of `expected.json`.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -85,14 +87,22 @@ fn compare(path: &str, expected: Option<&Value>, actual: Option<&Value>, report:
         (Some(expected), None | Some(Value::Null | Value::String(_))) if expected == TEMPORARY => {}
         (Some(expected), Some(Value::String(message))) if expected == MESSAGE && !message.is_empty() => {}
         _ if expected == actual => {}
-        _ => {
-            let [expected, actual] = [expected, actual]
-                .map(|value| value.map_or_else(|| "(missing)\n".into(), |value| format!("{value:#}\n")));
-            let diff = TextDiff::from_lines(&expected, &actual).unified_diff().to_string();
-            writeln!(report, "{path}").unwrap();
-            for line in diff.lines().filter(|line| !line.starts_with("@@")) {
-                writeln!(report, "  {line}").unwrap();
-            }
-        }
+        _ => describe(path, [expected, actual], report),
+    }
+}
+
+fn describe(path: &str, values: [Option<&Value>; 2], report: &mut String) {
+    let [expected, actual] = values.map(|value| match value {
+        Some(value) => format!("{value:#}\n"),
+        None => "(missing)\n".to_owned(),
+    });
+    let diff = TextDiff::from_lines(&expected, &actual).unified_diff().to_string();
+    let mut lines = diff.lines().filter(|line| !line.starts_with("@@"));
+    writeln!(report, "{path}").unwrap();
+    for line in lines.by_ref().take(LINES_PER_DIFFERENCE) {
+        writeln!(report, "  {line}").unwrap();
+    }
+    if let more @ 1.. = lines.count() {
+        writeln!(report, "  and {more} more lines").unwrap();
     }
 }

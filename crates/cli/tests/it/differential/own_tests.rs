@@ -54,7 +54,7 @@ fn each_kind_of_difference_is_named() {
         (r"text\n", "text", "files.<out>/file.content.0\n"),
         ("0640", "0600", "files.<out>/file.mode\n  -\"0640\"\n  +\"0600\"\n"),
         (r#"src: "{{ out }}/file""#, "src: file", "files.<out>/link.link\n  -\"<out>/file\"\n  +\"file\"\n"),
-        ("debug: {msg: last}", "command: touch {{ out }}/stray", "files.<out>/stray\n  -(missing)\n"),
+        ("debug: {msg: last}", "command: 'touch {{ out }}/stray'", "files.<out>/stray\n  -(missing)\n"),
     ] {
         let differences = differences_after(old, new, "{}").unwrap_or_default();
         assert!(differences.contains(report), "{old} to {new} gave:\n{differences}");

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use aplomb_protocol::{Data, Fields, fields};
+use aplomb_pytext::RegexError;
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
@@ -29,8 +30,27 @@ impl Failure {
             .with("timedout", fields! { "period" => period })
     }
 
+    /// Fails if two parameters that exclude each other are both given.
+    pub fn if_both<A, B>(one: (&str, &Option<A>), other: (&str, &Option<B>)) -> Result<()> {
+        if one.1.is_some() && other.1.is_some() {
+            return Err(Failure::new(format!("parameters are mutually exclusive: {}|{}", one.0, other.0)));
+        }
+        Ok(())
+    }
+
+    pub fn with_all(mut self, fields: Fields) -> Failure {
+        self.fields.extend(fields);
+        self
+    }
+
     pub fn with(mut self, name: &str, value: impl Into<Data>) -> Failure {
         self.fields.insert(name.to_owned(), value.into());
         self
+    }
+}
+
+impl From<RegexError> for Failure {
+    fn from(error: RegexError) -> Failure {
+        Failure::new(error.to_string())
     }
 }

@@ -3,7 +3,7 @@
 //! A module observes through [`Host`] and plans a list of [`Change`]s as a pure function. The harness in
 //! [`module`] is the only place that applies that list, and the only one that knows about check mode.
 
-mod builtin;
+pub mod builtin;
 pub mod change;
 pub mod facts;
 mod failure;

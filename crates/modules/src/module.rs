@@ -1,10 +1,15 @@
 //! The shape of a module, and the one harness that runs them all.
 
-use aplomb_protocol::{Fields, Outcome, Payload, Request, Status};
+use aplomb_protocol::{Fields, Outcome, Payload, Request, Status, fields};
 
 use crate::change::{Change, Effect};
+use crate::files::describe_path;
 use crate::params::{Param, Params};
 use crate::{Host, Result};
+
+/// An outcome lists no more than these, so that a change to a huge tree still fits in a reply.
+const MAX_DIFFERENCES: usize = 100_000;
+const MAX_DIFFS: usize = 500;
 
 pub trait Module {
     const NAME: &'static str;
@@ -49,6 +54,18 @@ pub struct Plan {
     /// The return values that are known before applying.
     pub fields: Fields,
     pub warnings: Vec<String>,
+}
+
+impl Plan {
+    /// No change, and these return values.
+    pub fn returning(fields: Fields) -> Plan {
+        Plan { fields, ..Plan::default() }
+    }
+
+    /// No change, and this `msg`.
+    pub fn saying(message: impl Into<String>) -> Plan {
+        Plan::returning(fields! { "msg" => message.into() })
+    }
 }
 
 /// A module with its types erased.
@@ -96,6 +113,7 @@ impl Entry {
             outcome.changed = false;
             outcome.fields.extend(*failure.fields);
             outcome.fields.insert("msg".to_owned(), failure.message.into());
+            describe_path(&mut outcome.fields, host);
         }
         (outcome, host.planned_changes)
     }
@@ -121,9 +139,11 @@ fn run<M: Module>(request: &Request, intent: Intent, host: &mut Host, outcome: &
     outcome.changed = plan.changes.iter().any(Change::counts_as_changed);
     outcome.fields = plan.fields;
     outcome.warnings = plan.warnings;
-    outcome.differences = plan.changes.iter().flat_map(Change::differences).collect();
+    let differences = plan.changes.iter().flat_map(Change::differences);
+    outcome.differences = first(MAX_DIFFERENCES, differences, "differences", &mut outcome.warnings);
     if request.diff {
-        outcome.diffs = plan.changes.iter().filter_map(|change| change.diff(host, request.secret)).collect();
+        let diffs = plan.changes.iter().filter_map(|change| change.diff(host, request.secret));
+        outcome.diffs = first(MAX_DIFFS, diffs, "diffs", &mut outcome.warnings);
     }
 
     effects.extend(carry_out(&plan.changes, intent, host, outcome)?);
@@ -152,4 +172,15 @@ fn carry_out(
         }
     }
     Ok(effects)
+}
+
+fn first<T>(
+    limit: usize,
+    mut items: impl Iterator<Item = T>,
+    noun: &str,
+    warnings: &mut Vec<String>,
+) -> Vec<T> {
+    let kept = items.by_ref().take(limit).collect();
+    warnings.extend(items.next().map(|_| format!("Only the first {limit} {noun} are listed.")));
+    kept
 }

@@ -1,10 +1,12 @@
 //! Python's regular expressions, shell words and wildcards, for the controller and the worker alike.
 
+mod encoding;
 mod lines;
 pub mod path;
 mod regex;
 pub mod shell;
 pub mod wildcard;
 
+pub use encoding::{Encoding, EncodingError};
 pub use lines::{is_space, split_lines, split_lines_inclusive};
 pub use regex::{Flags, Match, Matches, Regex, RegexError, escape};

@@ -51,12 +51,20 @@ pub enum FileAction {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Write {
     pub content: Content,
-    /// A command that must accept the new content first. `%s` in a word stands for the file.
-    pub validate: Option<Vec<String>>,
-    /// Keep the old content beside it. [`Effect::path`] is then that copy.
-    pub backup: bool,
+    pub validator: Option<Validator>,
+    /// Keep the old content beside this name for the file. [`Effect::path`] is then that copy.
+    pub backup: Option<PathBuf>,
     /// Rewrite it in place if it cannot be replaced.
     pub unsafe_writes: bool,
+}
+
+/// A command that must accept the new content first.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Validator {
+    /// `%s` stands for a file that holds the content, and `%%` for `%`.
+    pub argv: Vec<String>,
+    /// A refusal is told in `msg`, not in return values of its own.
+    pub output_in_message: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,7 +72,7 @@ pub enum Content {
     /// Of the request's payload.
     Blob(Blob),
     Bytes(Vec<u8>),
-    /// Of another file on the host.
+    /// Of another file on the host, whose modification time it gets too.
     File(PathBuf),
 }
 
@@ -75,9 +83,15 @@ pub enum When {
     At(Time),
 }
 
+impl From<Write> for FileAction {
+    fn from(write: Write) -> FileAction {
+        FileAction::Write(write)
+    }
+}
+
 impl From<Content> for FileAction {
     fn from(content: Content) -> FileAction {
-        FileAction::Write(Write { content, validate: None, backup: false, unsafe_writes: false })
+        FileAction::Write(Write { content, validator: None, backup: None, unsafe_writes: false })
     }
 }
 

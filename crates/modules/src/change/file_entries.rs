@@ -1,11 +1,12 @@
 //! Making and removing folders, links and temporary files.
 
 use std::ffi::CStr;
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, DirBuilder, File};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, Dir, OFlags};
@@ -81,14 +82,19 @@ fn remove_at(parent: BorrowedFd, name: &CStr, host: &mut Host) -> io::Result<()>
     }
 }
 
+/// The name has only small letters and digits, like Ansible's, since playbooks name other things after it.
 pub(super) fn make_temporary(folder: &Path, kind: Kind, prefix: &str, suffix: &str) -> Result<PathBuf> {
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(prefix).suffix(suffix).rand_bytes(8).disable_cleanup(true);
-    let made = match kind {
-        Kind::Folder => {
-            builder.permissions(Permissions::from_mode(0o700)).tempdir_in(folder).map(|made| made.keep())
+    loop {
+        let path = folder.join(format!("{prefix}{:08x}{suffix}", RandomState::new().hash_one(()) as u32));
+        let made = match kind {
+            Kind::Folder => DirBuilder::new().mode(0o700).create(&path),
+            _ => File::options().write(true).create_new(true).mode(0o600).open(&path).map(drop),
+        };
+        match made {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            made => {
+                return made.map(|()| path).map_err(Failure::cannot("create a temporary file in", folder));
+            }
         }
-        _ => builder.tempfile_in(folder).map(|made| made.path().to_owned()),
-    };
-    made.map_err(without_path).map_err(Failure::cannot("create a temporary file in", folder))
+    }
 }

@@ -10,7 +10,7 @@ use rustix::fs::{OFlags, XattrFlags};
 use rustix::io::Errno;
 use tempfile::NamedTempFile;
 
-use super::file::{Content, When, Write};
+use super::file::{Content, Validator, When, Write};
 use super::file_attributes::{Settings, set_times};
 use super::file_entries::{STAGING_PREFIX, without_path};
 use super::file_inherit::{copy_xattrs, mode_of_new_file};
@@ -28,20 +28,17 @@ pub(super) fn write(
 ) -> Result<Option<PathBuf>> {
     let old = host.lstat(path)?.filter(|stat| stat.kind != Kind::Link);
     let may_rewrite = |error: &io::Error| write.unsafe_writes && old.is_some() && forbids_replacing(error);
-    // Some validators go by the extension.
-    let mut suffix = OsString::new();
-    if let Some(extension) = path.extension().filter(|e| write.validate.is_some() && e.len() < 64) {
-        suffix.extend([".".as_ref(), extension]);
-    }
-    let mut staging = tempfile::Builder::new();
-    staging.prefix(STAGING_PREFIX).suffix(&suffix);
-    let (staged, is_beside) = match staging.tempfile_in(folder_of(path)) {
-        Err(error) if may_rewrite(&error) => (staging.tempfile(), false),
+    let (staged, is_beside) = match stage(folder_of(path), path, write) {
+        Err(error) if may_rewrite(&error) => (stage(&std::env::temp_dir(), path, write), false),
         staged => (staged, true),
     };
-    let staged = staged.map_err(without_path).map_err(Failure::cannot("write in", folder_of(path)))?;
-
+    let staged = staged.map_err(|error| cannot_stage(folder_of(path), error))?;
     fill(staged.as_file(), &write.content, path, host)?;
+    if let Content::File(source) = &write.content
+        && let Some(source) = host.stat(source)?
+    {
+        set_times(staged.path(), When::Keep, When::At(source.modified))?;
+    }
     if is_beside {
         dress(&staged, path, old.as_ref(), settings, host)
             .map_err(Failure::cannot("set the attributes of", path))?;
@@ -53,10 +50,10 @@ pub(super) fn write(
     }
     // Closed, so that a validator can execute it.
     let staged = staged.into_temp_path();
-    if let Some(command) = &write.validate {
-        validate(command, &staged, host)?;
+    if let Some(validator) = &write.validator {
+        validate(validator, &staged, host)?;
     }
-    let backup = if write.backup { back_up(path, host)? } else { None };
+    let backup = write.backup.as_ref().map(|name| back_up(name, host)).transpose()?.flatten();
     if replaces_file {
         settings.clear_flags(path)?;
     }
@@ -71,12 +68,29 @@ pub(super) fn write(
     Ok(backup)
 }
 
+/// A private file in `folder` for the next content of `path`.
+fn stage(folder: &Path, path: &Path, write: &Write) -> io::Result<NamedTempFile> {
+    // Some validators go by the extension.
+    let mut suffix = OsString::new();
+    if let Some(extension) = path.extension().filter(|name| write.validator.is_some() && name.len() < 64) {
+        suffix.extend([".".as_ref(), extension]);
+    }
+    tempfile::Builder::new().prefix(STAGING_PREFIX).suffix(&suffix).tempfile_in(folder).map_err(without_path)
+}
+
+fn cannot_stage(folder: &Path, error: io::Error) -> Failure {
+    let problem = match error.kind() {
+        ErrorKind::NotFound => format!("directory {} does not exist", folder.display()),
+        ErrorKind::PermissionDenied => format!("{} not writable", folder.display()),
+        _ => return Failure::cannot("write in", folder)(error),
+    };
+    Failure::new(format!("Destination {problem}"))
+}
+
+/// Such is the case with mounted files, and in /proc and /sys.
 fn forbids_replacing(error: &io::Error) -> bool {
-    use ErrorKind::{CrossesDevices, ExecutableFileBusy, PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
-    matches!(
-        error.kind(),
-        PermissionDenied | ResourceBusy | CrossesDevices | ReadOnlyFilesystem | ExecutableFileBusy
-    )
+    use ErrorKind::*;
+    matches!(error.kind(), PermissionDenied | NotFound | ResourceBusy | CrossesDevices | ReadOnlyFilesystem)
 }
 
 fn explained(error: io::Error) -> String {
@@ -184,13 +198,16 @@ fn label(
     }
 }
 
-fn validate(command: &[String], staged: &Path, host: &mut Host) -> Result<()> {
+fn validate(validator: &Validator, staged: &Path, host: &mut Host) -> Result<()> {
     let staged = staged.to_string_lossy();
     let fill_in =
         |word: &String| word.split("%%").map(|part| part.replace("%s", &staged)).collect::<Vec<_>>();
-    let output = host.run(&Command::new(command.iter().map(|word| fill_in(word).join("%"))))?;
+    let output = host.run(&Command::new(validator.argv.iter().map(|word| fill_in(word).join("%"))))?;
     if output.rc == 0 {
         return Ok(());
+    }
+    if validator.output_in_message {
+        return Err(Failure::new(format!("failed to validate: rc:{} error:{}", output.rc, output.stderr)));
     }
     Err(Failure::new("failed to validate")
         .with("exit_status", output.rc)

@@ -93,7 +93,8 @@ impl FileArgs {
     }
 
     pub fn resolve(&self, path: &Path, host: &mut Host) -> Result<Attributes> {
-        let mode = self.mode.as_ref().map(|mode| Mode::parse(mode, umask())).transpose();
+        let mode = self.mode.as_ref().filter(|mode| mode.as_str() != Some(""));
+        let mode = mode.map(|mode| Mode::parse(mode, umask())).transpose();
         let mode = mode.map_err(|failure| failure.with("path", path))?;
         Ok(Attributes { mode, ..self.resolve_without_mode(path, host)? })
     }
@@ -103,7 +104,12 @@ impl FileArgs {
             mode: None,
             owner: self.owner.as_ref().map(|name| Account::user(name, host)),
             group: self.group.as_ref().map(|name| Account::group(name, host)),
-            flags: self.attributes.as_deref().map(Flags::parse).transpose()?,
+            flags: self
+                .attributes
+                .as_deref()
+                .filter(|letters| !letters.is_empty())
+                .map(Flags::parse)
+                .transpose()?,
             label: self.label(path, host),
         })
     }

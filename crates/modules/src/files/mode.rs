@@ -62,7 +62,8 @@ impl Mode {
             }
         };
         match u32::try_from(bits) {
-            Ok(bits @ ..=0o7777) => Ok(Mode::Bits(bits)),
+            // The bits above these give the type of a file.
+            Ok(bits @ ..=0o177777) => Ok(Mode::Bits(bits & 0o7777)),
             _ => {
                 Err(Failure::new("Invalid mode supplied, only permission info is allowed")
                     .with("details", bits))

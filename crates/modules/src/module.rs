@@ -140,10 +140,10 @@ fn run<M: Module>(request: &Request, intent: Intent, host: &mut Host, outcome: &
     outcome.fields = plan.fields;
     outcome.warnings = plan.warnings;
     let differences = plan.changes.iter().flat_map(Change::differences);
-    outcome.differences = first(MAX_DIFFERENCES, differences, "differences", &mut outcome.warnings);
+    outcome.differences = at_most(MAX_DIFFERENCES, differences, "differences", &mut outcome.warnings);
     if request.diff {
         let diffs = plan.changes.iter().filter_map(|change| change.diff(host, request.secret));
-        outcome.diffs = first(MAX_DIFFS, diffs, "diffs", &mut outcome.warnings);
+        outcome.diffs = at_most(MAX_DIFFS, diffs, "diffs", &mut outcome.warnings);
     }
 
     effects.extend(carry_out(&plan.changes, intent, host, outcome)?);
@@ -174,7 +174,7 @@ fn carry_out(
     Ok(effects)
 }
 
-fn first<T>(
+fn at_most<T>(
     limit: usize,
     mut items: impl Iterator<Item = T>,
     noun: &str,

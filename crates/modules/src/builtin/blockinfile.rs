@@ -86,14 +86,14 @@ impl Args {
 fn edit(args: &Args, text: &str) -> Result<String> {
     let [begin, end] =
         [&args.marker_begin, &args.marker_end].map(|mark| args.marker.replace("{mark}", mark) + "\n");
-    let lines: Vec<&str> = text.split_inclusive('\n').collect();
+    let lines = lines_of(text);
     let last = |marker: &str| lines.iter().rposition(|line| *line == marker);
     let (start, resume) = match (last(&begin), last(&end)) {
         (Some(one), Some(other)) => (one.min(other), one.max(other) + 1),
         _ => place(args, text, &lines).map(|place| (place, place))?,
     };
     let (before, after) = (&lines[..start], &lines[resume..]);
-    let is_filled = |line: &&str| !matches!(*line, "\n" | "\r\n");
+    let is_filled = |line: &&str| *line != "\n";
     let is_present = args.state == Presence::Present;
 
     let mut edited = before.concat();
@@ -111,6 +111,18 @@ fn edit(args: &Args, text: &str) -> Result<String> {
     }
     edited.extend(after.iter().copied());
     Ok(edited)
+}
+
+/// With their endings, of which a lone CR is one.
+fn lines_of(mut text: &str) -> Vec<&str> {
+    let mut lines = Vec::new();
+    while !text.is_empty() {
+        let past = |end: usize| end + 1 + usize::from(text[end..].starts_with("\r\n"));
+        let (line, rest) = text.split_at(text.find(['\r', '\n']).map_or(text.len(), past));
+        lines.push(line);
+        text = rest;
+    }
+    lines
 }
 
 /// The number of lines before a new block.

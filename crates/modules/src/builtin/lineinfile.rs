@@ -114,7 +114,7 @@ impl Args {
     /// The regular expression of `insertafter` or `insertbefore`, and how far past its line the new one goes.
     fn anchor(&self) -> Result<Option<(Selector<'_>, usize)>> {
         Ok(match (self.insertafter.as_deref(), self.insertbefore.as_deref()) {
-            (Some("BOF" | "EOF"), _) | (_, Some("BOF")) | (None, None) => None,
+            (Some("BOF" | "EOF" | ""), _) | (_, Some("BOF" | "")) | (None, None) => None,
             (Some(pattern), _) => Some((Selector::pattern(pattern)?, 1)),
             (_, Some(pattern)) => Some((Selector::pattern(pattern)?, 0)),
         })

@@ -73,7 +73,11 @@ impl Args {
 fn section(bounds: Option<&str>, text: &str) -> Result<Option<Range<usize>>> {
     let Some(bounds) = bounds else { return Ok(Some(0..text.len())) };
     let regex = Regex::cached(bounds, Flags::DOT_ALL)?;
-    Ok(regex.search(text)?.and_then(|found| found.group_span(regex.group_index("subsection")?)))
+    let Some(found) = regex.search(text)? else { return Ok(None) };
+    let section = regex.group_index("subsection").and_then(|group| found.group_span(group));
+    section
+        .map(Some)
+        .ok_or_else(|| Failure::new("alternatives in after and before need brackets, as in (?:a|b)"))
 }
 
 fn replace(args: &Args, text: &str, section: Range<usize>) -> Result<Option<(String, String)>> {

@@ -224,6 +224,8 @@ fn back_up(path: &Path, host: &mut Host) -> Result<Option<PathBuf>> {
     let mut staged = staged.map_err(without_path).map_err(failed())?;
     fill(staged.as_file(), &Content::File(source.clone()), path, host)?;
     let as_it_was = Settings { wanted: &Attributes::default(), uid: None, gid: None };
+    // An old program must not stay around with its privileges.
+    let old = Stat { mode: old.mode & !0o6000, ..old };
     dress(&staged, &source, Some(&old), &as_it_was, host).map_err(failed())?;
     set_times(staged.path(), When::At(old.accessed), When::At(old.modified))?;
     let now = jiff::ZonedDateTime::now().strftime("%Y-%m-%d@%H:%M:%S").to_string();

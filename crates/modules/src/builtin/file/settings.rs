@@ -112,7 +112,11 @@ impl Settings {
 
 /// As Python's `mktime(strptime(text, format))`: in whole seconds, and local whatever offset the text gives.
 fn local_time(text: &str, format: &str) -> std::result::Result<Time, jiff::Error> {
+    let whole_seconds = |moment: jiff::Timestamp| Time { seconds: moment.as_second(), nanoseconds: 0 };
     let parsed = strtime::parse(format, text)?;
+    if let Some(moment) = parsed.timestamp() {
+        return Ok(whole_seconds(moment));
+    }
     let date = parsed.to_date().or_else(|_| {
         civil::Date::new(
             parsed.year().unwrap_or(1900),
@@ -123,6 +127,5 @@ fn local_time(text: &str, format: &str) -> std::result::Result<Time, jiff::Error
     let time = parsed
         .to_time()
         .or_else(|_| civil::Time::new(0, parsed.minute().unwrap_or(0), parsed.second().unwrap_or(0), 0))?;
-    let moment = jiff::tz::TimeZone::system().to_timestamp(date.to_datetime(time))?;
-    Ok(Time { seconds: moment.as_second(), nanoseconds: 0 })
+    jiff::tz::TimeZone::system().to_timestamp(date.to_datetime(time)).map(whole_seconds)
 }

@@ -11,8 +11,8 @@ use aplomb_transport::{Client, Content, Error, Options, Session, SshTarget, Targ
 pub static WORKER: LazyLock<Vec<u8>> =
     LazyLock::new(|| fs::read(env!("CARGO_BIN_EXE_aplomb-worker")).unwrap());
 
-/// Runs the remote command, as a login shell would.
-pub const LOG_IN: &str = r#"exec sh -c "$command""#;
+/// Runs the remote command as sshd would: out of reach of the signals that end `ssh`.
+pub const LOG_IN: &str = r#"exec setsid --fork --wait sh -c "$command""#;
 
 pub struct Rig {
     home: tempfile::TempDir,
@@ -77,7 +77,8 @@ impl Rig {
 #[derive(Default)]
 pub struct Recorder {
     pub contents: HashMap<Digest, Vec<u8>>,
-    pub served: usize,
+    /// For each blob that was served, how many outcomes had come before.
+    pub served: Vec<usize>,
     pub outcomes: Vec<Outcome>,
     pub output: Vec<u8>,
     pub fetched: Vec<u8>,
@@ -102,7 +103,7 @@ impl Recorder {
 
 impl Client for Recorder {
     fn content(&mut self, digest: &Digest) -> Option<Content> {
-        self.served += 1;
+        self.served.push(self.outcomes.len());
         self.contents.get(digest).map(|bytes| Content::Bytes(bytes[..].into()))
     }
 
@@ -127,6 +128,26 @@ pub fn request(module: &str, args: Fields) -> Request {
 
 pub fn ping(data: &str) -> Request {
     request("ping", fields! { "data" => data })
+}
+
+pub fn shell(line: &str) -> Request {
+    request("shell", fields! { "_raw_params" => line })
+}
+
+/// Waits for what must happen, for far longer than it takes.
+pub async fn eventually(mut is_so: impl FnMut() -> bool) {
+    let wait = async {
+        while !is_so() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), wait).await.unwrap();
+}
+
+/// Whether the process with this id has ended.
+pub fn is_over(pid: &str) -> bool {
+    let pid: u32 = pid.trim().parse().unwrap();
+    fs::read_to_string(format!("/proc/{pid}/status")).map_or(true, |status| status.contains("(zombie)"))
 }
 
 pub async fn run(session: &mut Session, requests: &[Request]) -> Result<Recorder, Error> {

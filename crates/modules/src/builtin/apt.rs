@@ -432,3 +432,6 @@ fn plan_files(
         .chain(args.change_if_any(PackageAction::InstallFiles(paths), steps))
         .collect())
 }
+
+#[cfg(test)]
+mod tests;

@@ -123,3 +123,28 @@ pub(super) fn report_output(effects: &[Effect], outcome: &mut Outcome) {
         .fields
         .extend(streams.filter(|(_, text)| !text.is_empty()).map(|(name, text)| (name.into(), text.into())));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::testing::planned;
+
+    #[test]
+    fn plans() {
+        let cases = [
+            ("", None, "group:g state absent>present"),
+            ("gid=7", None, "group:g state absent>present; group:g gid >7"),
+            ("system=yes", Some(1000), ""),
+            ("gid=7", Some(7), ""),
+            ("gid=7", Some(8), "group:g gid 8>7"),
+            ("state=absent", None, ""),
+            ("state=absent gid=7", Some(8), "group:g state present>absent"),
+            ("non_unique=yes", None, "non_unique is True but all of the following are missing: gid"),
+            ("local=yes gid_min=4", None, "'gid_min' can not be used with 'local'"),
+        ];
+        for (words, gid, expected) in cases {
+            let group = gid.map(|gid| accounts::Group { gid, ..accounts::Group::default() });
+            assert_eq!(planned::<Group>(&format!("name=g {words}"), &group), expected, "{words}");
+        }
+    }
+}

@@ -207,3 +207,30 @@ fn step_fields(is_changed: bool, output: Option<&Output>) -> Fields {
         "stderr" => output.map(|output| &output.stderr),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::testing::planned;
+
+    #[test]
+    fn plans_for_scripts() {
+        let cases = [
+            ("state=started enabled=yes", true, ""),
+            ("state=stopped enabled=no", false, ""),
+            ("state=started enabled=yes", false, "unit:a enabled false>true; unit:a state stopped>started"),
+            ("state=stopped enabled=no", true, "unit:a enabled true>false; unit:a state started>stopped"),
+            ("state=restarted", false, "unit:a state stopped>restarted"),
+            ("state=reloaded", false, "unit:a state stopped>started"),
+            ("state=reloaded", true, "unit:a state started>reloaded"),
+        ];
+        for (words, is_on, expected) in cases {
+            let script = Script { path: "/etc/init.d/a".into(), ..Script::default() };
+            let state = State {
+                route: Route::SysV,
+                found: Found::Script { script, is_enabled: is_on, is_running: is_on },
+            };
+            assert_eq!(planned::<Service>(&format!("name=a {words}"), &state), expected, "{words}");
+        }
+    }
+}

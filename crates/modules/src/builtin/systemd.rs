@@ -207,3 +207,64 @@ fn file_actions(args: &Args, file: &UnitFile) -> Vec<(UnitAction, bool)> {
         enable.map(|enabled| (if enabled { UnitAction::Enable } else { UnitAction::Disable }, !enabled));
     mask.into_iter().chain(enable).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::testing::planned;
+
+    fn state(load_state: &str, active_state: &str, file: &str) -> State {
+        let problem = (load_state != "loaded").then(|| "why".to_owned());
+        State {
+            unit: Unit {
+                load_state: load_state.into(),
+                active_state: active_state.into(),
+                problem,
+                ..Unit::default()
+            },
+            file: UnitFile { state: file.into(), enabled: matches!(file, "enabled" | "static") },
+            ..State::default()
+        }
+    }
+
+    #[test]
+    fn plans() {
+        let (on, off) = (state("loaded", "active", "enabled"), state("loaded", "inactive", "disabled"));
+        let (masked, missing) = (state("masked", "inactive", "masked"), state("not-found", "inactive", ""));
+        let template = state("", "", "disabled");
+        let cases = [
+            ("state=started enabled=yes masked=no", &on, ""),
+            ("state=stopped enabled=no", &off, ""),
+            ("state=started enabled=yes", &off, "enabled false>true; state stopped>started"),
+            ("state=stopped enabled=no", &on, "enabled true>false; state started>stopped"),
+            ("state=restarted", &on, "state started>restarted"),
+            ("state=reloaded", &on, "state started>reloaded"),
+            ("state=reloaded", &off, "state stopped>started"),
+            ("state=stopped", &state("loaded", "failed", ""), ""),
+            ("state=started", &state("loaded", "activating", ""), ""),
+            ("state=started", &state("loaded", "deactivating", ""), "state stopped>started"),
+            ("state=stopped", &state("loaded", "deactivating", ""), "state started>stopped"),
+            ("enabled=yes", &state("loaded", "inactive", "static"), ""),
+            ("masked=yes enabled=no", &on, "masked false>true"),
+            ("masked=yes enabled=no state=stopped", &masked, ""),
+            ("masked=no enabled=yes", &masked, "masked true>false; enabled false>true"),
+            ("masked=no", &missing, ""),
+            ("masked=yes state=stopped", &missing, "masked false>true"),
+            ("state=stopped", &missing, "Could not find the requested service a: host"),
+            (
+                "enabled=yes",
+                &State { has_script: true, ..state("not-found", "inactive", "") },
+                "enabled false>true",
+            ),
+            ("state=stopped", &state("bad-setting", "inactive", ""), "Error loading unit file 'a': why"),
+            ("enabled=yes", &template, "enabled false>true"),
+            ("state=started", &template, "Service is in unknown state"),
+            ("state=started", &State { is_offline: true, ..state("", "", "disabled") }, ""),
+            ("enabled=yes", &state("", "", ""), "Could not find the requested service a: host"),
+        ];
+        for (words, state, expected) in cases {
+            let plan = planned::<Systemd>(&format!("name=a {words}"), state);
+            assert_eq!(plan.replace("unit:a.service ", ""), expected, "{words} {state:?}");
+        }
+    }
+}

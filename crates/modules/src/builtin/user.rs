@@ -420,3 +420,6 @@ fn describe(args: &Args, user: &accounts::User, host: &mut Host) -> Result<Field
     }
     Ok(fields)
 }
+
+#[cfg(test)]
+mod tests;

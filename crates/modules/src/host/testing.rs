@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use aplomb_protocol::{Blob, Request};
+use aplomb_protocol::{Blob, Difference, Fields, Request};
 
-use crate::{Controller, Host};
+use crate::params::Params;
+use crate::{Change, Controller, Host, Module};
 
 #[derive(Default)]
 pub struct Listener {
@@ -39,4 +40,24 @@ pub fn with_host<T>(request: &Request, work: impl FnOnce(&mut Host) -> T) -> (T,
     let result = work(&mut host);
     drop(host);
     (result, listener)
+}
+
+/// Reads arguments written as `key=value` words.
+pub fn arguments<P: Params>(words: &str) -> P {
+    let pairs = words.split_whitespace().map(|word| word.split_once('=').unwrap());
+    let fields: Fields = pairs.map(|(key, value)| (key.to_owned(), value.into())).collect();
+    with_host(&Request::default(), |host| P::parse(&fields, host)).0.unwrap()
+}
+
+/// What a module plans, as `resource property old>wanted` for each difference, or else why it fails.
+pub fn planned<M: Module>(words: &str, state: &M::State) -> String {
+    let shown = |Difference { resource, property, old, wanted }| {
+        format!("{resource} {property} {}>{}", old.unwrap_or_default(), wanted.unwrap_or_default())
+    };
+    match M::plan(&arguments(words), state) {
+        Ok(plan) => {
+            plan.changes.iter().flat_map(Change::differences).map(shown).collect::<Vec<_>>().join("; ")
+        }
+        Err(failure) => failure.message,
+    }
 }

@@ -32,11 +32,16 @@ impl Folder {
         Folder(self.open_inside(path, OFlags::DIRECTORY))
     }
 
-    /// Sorted.
-    pub fn names(&self) -> Vec<String> {
+    /// In the file system's own order.
+    pub fn listing(&self) -> impl Iterator<Item = String> {
         let entries = self.0.iter().flat_map(Dir::read_from).flatten().map_while(Result::ok);
         let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
-        let mut names: Vec<_> = names.filter(|name| name != "." && name != "..").collect();
+        names.filter(|name| name != "." && name != "..")
+    }
+
+    /// Sorted.
+    pub fn names(&self) -> Vec<String> {
+        let mut names: Vec<_> = self.listing().collect();
         names.sort_unstable();
         names
     }

@@ -3,11 +3,12 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use aplomb_protocol::{Data, Fields, fields};
+use indexmap::IndexMap;
 
 use super::netlink::{Address, Link, Netlink, Route};
 use super::{Folder, Survey};
@@ -23,8 +24,10 @@ pub fn facts(survey: &mut Survey) -> Fields {
     let mut read = || -> io::Result<()> {
         let mut kernel = Netlink::open()?;
         let defaults = [kernel.route_to(FAR_AWAY[0])?, kernel.route_to(FAR_AWAY[1])?];
-        let network = Network { links: kernel.links()?, addresses: kernel.addresses()?, defaults };
-        facts = network.facts(&survey.root.folder("/sys/class/net"));
+        let mut network = Network { links: kernel.links()?, addresses: kernel.addresses()?, defaults };
+        let devices = survey.root.folder("/sys/class/net");
+        network.sort_as(devices.listing());
+        facts = network.facts(&devices);
         facts.extend(locally_reachable(&kernel.local_ranges()?));
         Ok(())
     };
@@ -36,6 +39,8 @@ pub fn facts(survey: &mut Survey) -> Fields {
     facts
 }
 
+type Interfaces = IndexMap<String, Fields>;
+
 struct Network {
     links: Vec<Link>,
     addresses: Vec<Address>,
@@ -44,16 +49,24 @@ struct Network {
 }
 
 impl Network {
+    /// Ansible's lists follow the order of `/sys/class/net`, and files are rendered from them.
+    fn sort_as(&mut self, names: impl Iterator<Item = String>) {
+        let places: HashMap<_, _> = names.zip(0..).collect();
+        self.links.sort_by_key(|link| places.get(&link.name));
+        let places: HashMap<_, _> = self.links.iter().map(|link| link.index).zip(0..).collect();
+        // A link may have come or gone between the two questions to the kernel.
+        self.addresses.retain(|address| places.contains_key(&address.link));
+        self.addresses.sort_by_key(|address| places[&address.link]);
+    }
+
+    /// Once sorted, so that each link's addresses stand together.
     fn facts(&self, devices: &Folder) -> Fields {
-        let mut interfaces: BTreeMap<String, Fields> = self
-            .links
-            .iter()
-            .map(|link| (link.name.clone(), interface(link, &devices.folder(&link.name))))
-            .collect();
-        let names: HashMap<_, _> = self.links.iter().map(|link| (link.index, link.name.as_str())).collect();
-        for address in &self.addresses {
-            if let Some(name) = names.get(&address.link) {
-                attach(address, name, &mut interfaces);
+        let mut addresses = self.addresses.iter().peekable();
+        let mut interfaces = Interfaces::new();
+        for link in &self.links {
+            interfaces.insert(link.name.clone(), interface(link, &devices.folder(&link.name)));
+            while let Some(address) = addresses.next_if(|address| address.link == link.index) {
+                attach(address, &link.name, &mut interfaces);
             }
         }
         let outward = |is_family: fn(&IpAddr) -> bool| {
@@ -78,7 +91,7 @@ impl Network {
         facts
     }
 
-    fn default(&self, route: &Route, interfaces: &BTreeMap<String, Fields>) -> Option<Fields> {
+    fn default(&self, route: &Route, interfaces: &Interfaces) -> Option<Fields> {
         let link_of = |index| self.links.iter().find(|link| link.index == index);
         let mut facts: Fields =
             route.gateway.iter().map(|ip| ("gateway".to_owned(), ip.to_string().into())).collect();
@@ -125,7 +138,7 @@ fn interface(link: &Link, folder: &Folder) -> Fields {
     };
     if let Some(id) = folder.value("bridge/bridge_id") {
         let stp = folder.number("bridge/stp_state") == Some(1);
-        facts.extend(fields! { "type" => "bridge", "interfaces" => folder.folder("brif").names(), "id" => id, "stp" => stp });
+        facts.extend(fields! { "type" => "bridge", "interfaces" => folder.folder("brif").listing().collect::<Vec<_>>(), "id" => id, "stp" => stp });
     }
     if folder.has("bonding") {
         facts.extend(bond(&folder.folder("bonding")));
@@ -149,7 +162,7 @@ fn bond(settings: &Folder) -> Fields {
 }
 
 /// An IPv4 address with a label of its own makes an interface of that name, and a secondary one is in both.
-fn attach(address: &Address, link: &str, interfaces: &mut BTreeMap<String, Fields>) {
+fn attach(address: &Address, link: &str, interfaces: &mut Interfaces) {
     let mut push = |name: &str, only: Option<&str>, list: &str| {
         let interface = interfaces.entry(name.to_owned()).or_default();
         if let Some(key) = only.filter(|key| !interface.contains_key(*key)) {

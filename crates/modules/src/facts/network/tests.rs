@@ -18,7 +18,7 @@ fn gathered() -> Value {
         mtu: 1500,
         ..Link::default()
     };
-    let network = Network {
+    let mut network = Network {
         links: vec![
             link(1, "lo", 772, &[0; 6]),
             link(2, "eth0", 1, &[2, 0, 0, 0, 0, 0xab]),
@@ -48,6 +48,7 @@ fn gathered() -> Value {
         ("bond0/bonding/slaves", "a b\n"),
         ("bond0/bonding/mode", "802.3ad 4\n"),
     ]);
+    network.sort_as(["bond0", "br0", "eth0", "lo"].map(str::to_owned).into_iter());
     crate::facts::json(network.facts(&devices))
 }
 

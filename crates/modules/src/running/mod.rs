@@ -88,6 +88,7 @@ impl Options {
         }
         let guard =
             Guard::of_patterns(self.creates.as_deref(), self.removes.as_deref(), folder.as_deref(), host);
+        let command = if has_no_locale(host) { command.env("LC_CTYPE", "C.UTF-8") } else { command };
         let newline = if self.stdin_add_newline { "\n" } else { "" };
         let stdin =
             self.stdin.as_ref().filter(|text| !text.is_empty()).map(|text| format!("{text}{newline}").into());
@@ -139,6 +140,13 @@ impl Prepared {
         fields.extend(fields! { "rc" => 0, "msg" => message });
         fields
     }
+}
+
+/// Python then switches to UTF-8 for the programs that it starts, and playbooks have come to rely on that.
+fn has_no_locale(host: &Host) -> bool {
+    let set = |name| host.variable(name).filter(|value| !value.is_empty());
+    let locale = set("LC_CTYPE").or_else(|| set("LANG"));
+    set("LC_ALL").is_none() && matches!(locale.as_deref(), None | Some("C" | "POSIX"))
 }
 
 fn not_run(shown: &Data, stdout: &str) -> Fields {

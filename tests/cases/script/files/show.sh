@@ -1,0 +1,5 @@
+#!/bin/sh
+printf '[%s]' "$@" "${WORDS-}" "${0##*/}"
+echo
+echo note >&2
+[ "${1-}" != fail ]

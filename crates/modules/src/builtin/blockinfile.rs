@@ -157,3 +157,38 @@ fn is_multiline(pattern: &str) -> bool {
         .take_while(|flags| flags.bytes().all(|flag| flag.is_ascii_alphabetic()))
         .any(|flags| flags.contains('m'))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::files::testing::edit;
+
+    #[test]
+    fn plans() {
+        let cases = [
+            ("a", "marker={mark} block=n", "a\nBEGIN\nn\nEND\n", "Block inserted"),
+            ("BEGIN\nn\nEND\n", "marker={mark} block=n\n", "BEGIN\nn\nEND\n", ""),
+            ("END\nold\nBEGIN\nb\n", "marker={mark} block=n", "BEGIN\nn\nEND\nb\n", "Block inserted"),
+            ("BEGIN\nold\n", "marker={mark} block=n", "BEGIN\nold\nBEGIN\nn\nEND\n", "Block inserted"),
+            ("a\nBEGIN\nold\nEND\nb\n", "marker={mark}", "a\nb\n", "Block removed"),
+            ("a\nb\na\n", "marker=# block=n insertbefore=a", "a\nb\n#\nn\n#\na\n", "Block inserted"),
+            ("a\nb\na\n", r"marker=# block=n insertafter=(?m)^a\nb", "a\nb\n#\nn\n#\na\n", "Block inserted"),
+            ("a\rb\r\n", "marker=# block=n insertbefore=^b", "a\r\n#\nn\n#\nb\r\n", "Block inserted"),
+            (
+                "a\n",
+                "marker=# block=n prepend_newline=yes append_newline=yes",
+                "a\n\n#\nn\n#\n",
+                "Block inserted",
+            ),
+            (
+                "a\n",
+                "marker=# block=n insertbefore=BOF append_newline=yes",
+                "#\nn\n#\n\na\n",
+                "Block inserted",
+            ),
+        ];
+        for (text, args, expected, message) in cases {
+            assert_eq!(edit::<BlockInFile>(text, args), (expected.into(), message.into()), "{text:?} {args}");
+        }
+    }
+}

@@ -1,5 +1,7 @@
 mod entries;
 mod remote;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;

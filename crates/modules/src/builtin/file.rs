@@ -1,5 +1,7 @@
 mod links;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};

@@ -344,3 +344,23 @@ fn holds(regex: &Regex, args: &Args, path: &Path, host: &mut Host) -> files::Res
         }
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::files::testing::Scratch;
+
+    #[test]
+    fn odd_files_do_not_end_the_search() {
+        let scratch = Scratch::after(
+            r"mkdir dir; ln -s .. dir/loop; mkfifo pipe; printf '\377\nkey\n' > binary; printf 'key\r\n' > dir/crlf",
+        );
+        let cases = [("recurse=yes follow=yes", 2), ("recurse=yes contains=key$", 2), ("patterns=", 0)];
+        for (args, matched) in cases {
+            assert_eq!(
+                scratch.run("find", &format!("paths=@ {args}")).fields["matched"],
+                matched.into(),
+                "{args}"
+            );
+        }
+    }
+}

@@ -210,3 +210,46 @@ fn remove(args: &Args, text: &str) -> Result<Option<(String, usize)>> {
     }
     Ok((found > 0).then_some((kept, found)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::files::testing::{Scratch, edit};
+
+    #[test]
+    fn plans() {
+        let cases = [
+            ("", "line=n", "n\n", "line added"),
+            ("a", "line=n", "a\nn\n", "line added"),
+            ("n\na\n", "line=n insertafter=a", "n\na\n", ""),
+            ("a\nn", "line=n", "a\nn\n", "line replaced"),
+            ("k=1\nk=2\n", "line=k=9 regexp=^k=", "k=1\nk=9\n", "line replaced"),
+            ("k=1\nk=2\n", "line=k=9 search_string=k firstmatch=yes", "k=9\nk=2\n", "line replaced"),
+            ("k=1\n", r"line=\1=2 regexp=^(k) backrefs=yes", "k=2\n", "line replaced"),
+            ("a\n", r"line=\1=2 regexp=^(k) backrefs=yes", "a\n", ""),
+            ("a\nb\na\n", "line=n insertbefore=a", "a\nb\nn\na\n", "line added"),
+            ("a\nb\nn\n", "line=n insertafter=a firstmatch=yes", "a\nn\nb\nn\n", "line added"),
+            ("a\nn\n", "line=n insertafter=a firstmatch=yes", "a\nn\n", ""),
+            ("a\n", "line=n insertafter=BOF", "n\na\n", "line added"),
+            ("a\nb\n", "line=n insertbefore=", "a\nb\nn\n", "line added"),
+            ("a\nab\na", "line=a state=absent", "ab\n", "2 line(s) removed"),
+            ("a\n", "regexp=a", "a\n", "line is required with state=present"),
+            // Ansible joins the two into one line.
+            ("a", "line=n insertafter=a", "a\nn\n", "line added"),
+            // Ansible 2.22 turns the whole file to LF.
+            ("a\r\nb\r\n", "line=n regexp=^a$", "n\r\nb\r\n", "line replaced"),
+            ("a\r\nb\r\n", "line=a", "a\r\nb\r\n", ""),
+            ("a\r\nb\n", "line=n", "a\r\nb\nn\n", "line added"),
+        ];
+        for (text, args, expected, message) in cases {
+            assert_eq!(edit::<LineInFile>(text, args), (expected.into(), message.into()), "{text:?} {args}");
+        }
+    }
+
+    #[test]
+    fn bytes_that_are_not_utf_8_stay() {
+        let scratch = Scratch::after(r"printf 'caf\351=1\n\377\n' > file");
+        assert!(scratch.run("lineinfile", r"path=@/file regexp=^(caf.)= line=\1=2 backrefs=yes").changed);
+        assert_eq!(scratch.listing(), r"file=caf\xe9=2\n\xff\n");
+    }
+}

@@ -88,3 +88,32 @@ fn replace(args: &Args, text: &str, section: Range<usize>) -> Result<Option<(Str
     let whole = || [&text[..section.start], &new, &text[section.end..]].concat();
     Ok((new != old).then(|| (whole(), format!("{count} replacements made"))))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::files::testing::edit;
+
+    #[test]
+    fn plans() {
+        let cases = [
+            ("a1\na2\n", r"regexp=^a(\d)$ replace=\1b", "1b\n2b\n", "2 replacements made"),
+            ("a\n", "regexp=a replace=a", "a\n", ""),
+            ("x[x[x", r"regexp=x after=\[", "x[[", "2 replacements made"),
+            ("x[x[x", r"regexp=x before=\[", "[[x", "2 replacements made"),
+            ("x[x]x]", r"regexp=x after=\[ before=]", "x[]x]", "1 replacements made"),
+            (
+                "ax",
+                "regexp=x after=a|b",
+                "ax",
+                "alternatives in after and before need brackets, as in (?:a|b)",
+            ),
+            // The first as Ansible 2.22 matches, the second as 2.19 does.
+            ("a\r\nb\r\n", "regexp=a$ replace=n", "n\r\nb\r\n", "1 replacements made"),
+            ("a\r\nb\r\n", r"regexp=\r$", "a\nb\n", "2 replacements made"),
+        ];
+        for (text, args, expected, message) in cases {
+            assert_eq!(edit::<Replace>(text, args), (expected.into(), message.into()), "{text:?} {args}");
+        }
+    }
+}

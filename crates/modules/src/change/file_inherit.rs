@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
+use rustix::buffer::{SpareCapacity, spare_capacity};
 use rustix::fs::XattrFlags;
 use rustix::io::Errno;
 
@@ -68,12 +69,9 @@ fn tolerate(result: rustix::io::Result<()>) -> rustix::io::Result<()> {
     }
 }
 
-/// Asks for the size, then for the bytes.
-fn fetch(call: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> rustix::io::Result<Vec<u8>> {
-    let mut buffer = vec![0; call(&mut [])?];
-    if !buffer.is_empty() {
-        let length = call(&mut buffer)?;
-        buffer.truncate(length);
-    }
+fn fetch(call: impl Fn(SpareCapacity<u8>) -> rustix::io::Result<usize>) -> rustix::io::Result<Vec<u8>> {
+    // The kernel's limit for a value, and for a list of names.
+    let mut buffer = Vec::with_capacity(1 << 16);
+    call(spare_capacity(&mut buffer))?;
     Ok(buffer)
 }

@@ -149,3 +149,10 @@ impl Document {
         }
     }
 }
+
+#[cfg(test)]
+impl Document {
+    pub fn holding(text: &str) -> Document {
+        Document { text: text.to_owned(), node: Some(Node::default()), ..Document::default() }
+    }
+}

@@ -77,3 +77,24 @@ impl fmt::Display for Flags {
 fn bits_where(wanted: impl Fn(char) -> bool) -> u32 {
     FLAGS.iter().filter(|flag| wanted(flag.0)).map(|flag| flag.1).sum()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_apply_as_with_chattr() {
+        let cases = [
+            ("+i", "de", "ide"),
+            ("-i", "ide", "de"),
+            ("-i", "e", "e"),
+            ("Aa", "ide", "aAe"),
+            ("=e", "ie", "e"),
+        ];
+        for (text, current, expected) in cases {
+            let current = bits_where(|letter| current.contains(letter));
+            assert_eq!(Flags::letters(Flags::parse(text).unwrap().applied_to(current)), expected, "{text}");
+        }
+        assert!(Flags::parse("+q").is_err());
+    }
+}

@@ -32,3 +32,15 @@ impl Label {
         parts.filter_map(|(wanted, current)| wanted.or(current)).collect::<Vec<_>>().join(":")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_given_parts_change() {
+        let label = Label([None, None, Some("etc_t".into()), None]);
+        assert_eq!(label.applied_to("system_u:object_r:tmp_t:s0:c1,c2"), "system_u:object_r:etc_t:s0:c1,c2");
+        assert_eq!(label.applied_to("system_u:object_r:tmp_t"), "system_u:object_r:etc_t");
+    }
+}

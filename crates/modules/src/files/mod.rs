@@ -8,6 +8,8 @@ mod flags;
 mod folders;
 mod label;
 mod mode;
+#[cfg(test)]
+pub mod testing;
 mod writing;
 
 pub use attributes::{Account, Attributes, FileArgs, Mismatch, Node};

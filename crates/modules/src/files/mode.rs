@@ -154,3 +154,59 @@ fn lacks_quotes(number: i64) -> bool {
     let is_harmful = number > 0o777 || number & 0o002 != 0;
     is_harmful && !is_usual(number) && i64::from_str_radix(&number.to_string(), 8).is_ok_and(is_usual)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn modes_apply_as_in_ansible() {
+        let cases = [
+            ("644", 0o777, false, 0o644),
+            ("0o600", 0o777, false, 0o600),
+            ("100644", 0o777, false, 0o644),
+            ("u=rw,g=r,o=", 0o4777, false, 0o640),
+            ("u=rwX,go=rX", 0o600, false, 0o644),
+            ("u=rwX,go=rX", 0o700, false, 0o755),
+            ("u=rwX,go=rX", 0o600, true, 0o755),
+            ("+w", 0o444, false, 0o644),
+            ("a+w", 0o444, false, 0o666),
+            ("g=u-w", 0o700, false, 0o750),
+            ("ug+s,o+t", 0o755, true, 0o7755),
+            ("o=", 0o1777, true, 0o770),
+        ];
+        for (text, current, is_folder, expected) in cases {
+            let mode = Mode::parse(&text.into(), 0o022).unwrap();
+            assert_eq!(mode.applied_to(current, is_folder), expected, "{text} on {current:o}");
+        }
+    }
+
+    #[test]
+    fn nonsense_is_refused() {
+        for text in ["0689", "u=q", "z+r", "preserve", "-1", "u=rw g=r", "77777777777"] {
+            assert!(Mode::parse(&text.into(), 0o022).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_decimal_that_was_meant_as_octal_is_refused() {
+        for number in
+            [755, 644, 600, 640, 660, 664, 666, 700, 711, 750, 770, 775, 777, 555, 1777, 2755, 2775, 4755]
+        {
+            let message = Mode::parse(&number.into(), 0o022).unwrap_err().message;
+            assert!(message.ends_with(&format!("Quote it: mode: \"{number:04}\"")), "{message}");
+        }
+    }
+
+    #[test]
+    fn the_octals_of_yaml_work() {
+        let usual = [
+            0o400, 0o444, 0o600, 0o622, 0o644, 0o666, 0o700, 0o711, 0o733, 0o750, 0o755, 0o770, 0o775, 0o777,
+        ];
+        for special in 0..8 {
+            for bits in usual.map(|bits: u32| special << 9 | bits) {
+                assert_eq!(Mode::parse(&bits.into(), 0o022), Ok(Mode::Bits(bits)), "{bits:o}");
+            }
+        }
+    }
+}

@@ -6,11 +6,14 @@ mod files;
 mod fixture;
 pub mod inventory;
 mod loader;
+pub mod playbook;
 pub mod settings;
+mod truth;
 mod vault_passwords;
 
 pub use environment::Environment;
 pub use inventory::{GroupId, HostId, Inventory, Layer, Selection};
 pub use loader::{Loader, combine};
 pub use settings::{Gathering, Settings};
+pub use truth::boolean;
 pub use vault_passwords::{VaultPasswords, read_password_file};

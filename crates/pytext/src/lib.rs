@@ -5,8 +5,10 @@ mod lines;
 pub mod path;
 mod regex;
 pub mod shell;
+mod truth;
 pub mod wildcard;
 
 pub use encoding::{Encoding, EncodingError};
 pub use lines::{is_space, split_lines, split_lines_inclusive};
 pub use regex::{Flags, Match, Matches, Regex, RegexError, escape};
+pub use truth::truth_of;

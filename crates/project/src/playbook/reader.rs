@@ -1,0 +1,203 @@
+//! Reads lists of tasks, following static imports.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use aplomb_template::{Dict, Error, Origin, Result, Text, Value};
+
+use super::task::text_of;
+use super::{Block, Context, Node, Role, RoleCall, Task, words};
+use crate::{Loader, Settings};
+
+/// Deeper than any real project nests its files; reached only by one that includes itself.
+pub(super) const MAX_NESTING: usize = 100;
+
+/// Renders what must be known before any host is: the name of an imported file or role.
+pub type Render<'a> = dyn Fn(&Value, &Context, &[Arc<Dict>]) -> Result<Value> + 'a;
+
+pub struct Reader<'a> {
+    pub(super) loader: &'a Loader,
+    pub(super) settings: &'a Settings,
+    render: &'a Render<'a>,
+    /// The play's variables, lowest precedence first.
+    pub(super) play_vars: Vec<Arc<Dict>>,
+    /// By the place of the first of the two keys.
+    duplicates: HashMap<Origin, Error>,
+    pub found: Found,
+}
+
+/// What roles add to the play that uses them.
+#[derive(Debug, Default)]
+pub struct Found {
+    pub handlers: Vec<Node>,
+    /// Those whose defaults and variables the whole play sees.
+    pub public_roles: Vec<Arc<Role>>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(loader: &'a Loader, settings: &'a Settings, render: &'a Render<'a>) -> Reader<'a> {
+        Reader { loader, settings, render, play_vars: Vec::new(), duplicates: HashMap::new(), found: Found::default() }
+    }
+
+    /// The context of the tasks that a dynamic include brings in.
+    pub fn include_context(&mut self, include: &Task, item: &Arc<Dict>) -> Result<Arc<Context>> {
+        let mut context = Context::clone(&include.outer);
+        context.include_params.extend(include.own_vars().iter().cloned());
+        context.include_params.extend((!item.is_empty()).then(|| item.clone()));
+        match include.action.args.get("apply") {
+            None => Ok(context.into()),
+            Some(Value::Dict(apply)) => {
+                self.check_keys(apply, "`apply`", &["name"], &[])?;
+                Arc::new(context).with(apply)
+            }
+            Some(_) => Err(Error::invalid("`apply` must be a mapping")),
+        }
+    }
+
+    pub fn tasks_file(&mut self, path: &Path, outer: &Arc<Context>) -> Result<Vec<Node>> {
+        if outer.files.len() > MAX_NESTING {
+            let message = format!("files of tasks are nested more than {MAX_NESTING} deep at {}", path.display());
+            return Err(Error::invalid(message).with_hint("does one include itself without end?"));
+        }
+        let mut context = Context::clone(outer);
+        context.files.push(path.into());
+        let list = self.document(path)?;
+        self.nodes(&list, &context.into()).map_err(|error| error.at(&start_of(path)))
+    }
+
+    pub(super) fn document(&mut self, path: &Path) -> Result<Value> {
+        let document = self.loader.data(path)?;
+        for duplicate in &document.duplicates {
+            let message = format!("`{}` is already set on line {}", duplicate.key, duplicate.first.line);
+            self.duplicates.insert(duplicate.first.clone(), Error::invalid(message).at(&duplicate.again));
+        }
+        Ok(document.value.clone())
+    }
+
+    pub(super) fn nodes(&mut self, list: &Value, context: &Arc<Context>) -> Result<Vec<Node>> {
+        let mut nodes = Vec::new();
+        for entry in items(list, "tasks")? {
+            let mapping = self.mapping(entry, "a task")?;
+            self.add_node(mapping, context, &mut nodes).map_err(|error| error.at(&origin_of(mapping)))?;
+        }
+        Ok(nodes)
+    }
+
+    fn add_node(&mut self, mapping: &Dict, outer: &Arc<Context>, nodes: &mut Vec<Node>) -> Result<()> {
+        if ["block", "rescue", "always"].iter().any(|key| mapping.contains_key(*key)) {
+            nodes.push(Node::Block(self.block(mapping, outer)?.into()));
+            return Ok(());
+        }
+        let task = Task::parse(mapping, outer)?;
+        match task.action.module() {
+            "import_tasks" | "import_role" if task.looping.is_some() => {
+                return Err(Error::invalid("an import cannot loop").with_hint("use include_tasks or include_role"));
+            }
+            "import_tasks" => nodes.extend(self.import_tasks(&task)?),
+            "import_role" => {
+                let args = self.render(&Value::Dict(task.action.args.clone()), &task.context)?;
+                let call = RoleCall::from_args(&args.as_dict().cloned().unwrap_or_default(), false)?;
+                nodes.extend(self.role(&call, &task.context)?);
+            }
+            "include" => {
+                return Err(Error::invalid("`include` was removed from Ansible")
+                    .with_hint("use include_tasks or import_tasks"));
+            }
+            _ => nodes.push(Node::Task(task.into())),
+        }
+        Ok(())
+    }
+
+    fn block(&mut self, mapping: &Dict, outer: &Arc<Context>) -> Result<Block> {
+        self.check_keys(mapping, "a block", &["name", "block", "rescue", "always"], &[])?;
+        if !mapping.contains_key("block") {
+            return Err(Error::invalid("`rescue` and `always` need a `block`"));
+        }
+        let context = outer.with(mapping)?;
+        let mut section = |key: &str| self.nodes(mapping.get(key).unwrap_or(&Value::None), &context);
+        Ok(Block { body: section("block")?, rescue: section("rescue")?, always: section("always")? })
+    }
+
+    fn import_tasks(&mut self, task: &Task) -> Result<Vec<Node>> {
+        let args = &task.action.args;
+        if let Some(key) = args.keys().map(text_of).find(|key| key.as_str() != "file" && key.as_str() != words::FREE_FORM) {
+            return Err(unknown_keyword(&key, "`import_tasks`", ["file"]));
+        }
+        let name = words::free_form(args).or(args.get("file"));
+        let name = self.render(name.ok_or_else(|| Error::invalid("`import_tasks` needs a file"))?, &task.context)?;
+        let path = task.context.find_tasks(text_of(&name).trim())?;
+        let mut nodes = self.tasks_file(&path, &task.context)?;
+        if !task.listen.is_empty() {
+            for node in &mut nodes {
+                if let Node::Task(handler) = node {
+                    Arc::make_mut(handler).listen.extend(task.listen.iter().cloned());
+                }
+            }
+        }
+        Ok(nodes)
+    }
+
+    pub(super) fn render(&self, value: &Value, context: &Context) -> Result<Value> {
+        (self.render)(value, context, &self.play_vars).map_err(|error| match error.kind() {
+            aplomb_template::ErrorKind::Undefined => {
+                error.with_hint("an import is read before any host is, so it cannot use facts or inventory variables")
+            }
+            _ => error,
+        })
+    }
+
+    /// A mapping of keywords, in which a repeated key would silently drop tasks or conditions.
+    pub(super) fn mapping<'v>(&mut self, entry: &'v Value, what: &str) -> Result<&'v Dict> {
+        let Some(mapping) = entry.as_dict() else {
+            let error = Error::invalid(format!("{what} must be a mapping, not {}", entry.type_name()));
+            return Err(error.at(entry.as_text().and_then(Text::origin)));
+        };
+        let mut origins = mapping.keys().filter_map(|key| key.as_text()?.origin());
+        match origins.find_map(|origin| self.duplicates.remove(origin)) {
+            Some(error) => Err(error.with_hint("only the last would count; merge the two")),
+            None => Ok(mapping),
+        }
+    }
+
+    /// Accepts `own` and the inheritable keywords, less those that are `barred`.
+    pub(super) fn check_keys(&self, mapping: &Dict, what: &str, own: &[&str], barred: &[&str]) -> Result<()> {
+        let inherited = || Context::names().filter(|name| !barred.contains(name));
+        let known = || own.iter().copied().chain(inherited().map(|name| -> &str { name }));
+        match mapping.keys().map(text_of).find(|key| !known().any(|name| name == key.as_str())) {
+            Some(key) => Err(unknown_keyword(&key, what, known())),
+            None => Ok(()),
+        }
+    }
+
+    /// Warns of the repeated keys that were in variables or arguments, and gives what the roles added.
+    pub fn finish(&mut self) -> Found {
+        let mut warnings: Vec<Error> = self.duplicates.drain().map(|(_, warning)| warning).collect();
+        warnings.sort_by_key(|warning| warning.origin().map(|origin| (origin.file.clone(), origin.line)));
+        warnings.into_iter().for_each(|warning| self.loader.warn(warning));
+        std::mem::take(&mut self.found)
+    }
+}
+
+pub(super) fn items<'v>(list: &'v Value, what: &str) -> Result<&'v [Value]> {
+    match list {
+        Value::None => Ok(&[]),
+        _ => list.as_list().ok_or_else(|| {
+            Error::invalid(format!("{what} must be a list, not {}", list.type_name()))
+                .at(&list.as_dict().and_then(origin_of))
+                .with_hint("each entry starts with `- `")
+        }),
+    }
+}
+
+pub(super) fn origin_of(mapping: &Dict) -> Option<Origin> {
+    mapping.keys().find_map(|key| key.as_text()?.origin()).cloned()
+}
+
+pub(super) fn start_of(path: &Path) -> Origin {
+    Origin { file: path.into(), line: 1, column: 1 }
+}
+
+pub(super) fn unknown_keyword<'k>(key: &Text, what: &str, known: impl IntoIterator<Item = &'k str>) -> Error {
+    Error::invalid(format!("`{key}` is not a keyword of {what}")).at(key.origin()).suggesting(key, known)
+}

@@ -1,6 +1,6 @@
 //! The arguments of a filter, a test, a method or a function.
 
-use crate::{Error, Result, Text, Value};
+use crate::{Dict, Error, Result, Text, Value};
 
 #[derive(Clone, Debug, Default)]
 pub struct Args {
@@ -56,6 +56,18 @@ impl Args {
     pub fn take(&mut self, name: &str) -> Option<Value> {
         let index = self.keyword.iter().position(|(known, _)| known.as_str() == name)?;
         Some(self.keyword.remove(index).1)
+    }
+
+    /// Replaces each argument's value.
+    pub(crate) fn try_map(mut self, mut change: impl FnMut(&Value) -> Result<Value>) -> Result<Args> {
+        for value in self.positional.iter_mut().chain(self.keyword.iter_mut().map(|(_, value)| value)) {
+            *value = change(value)?;
+        }
+        Ok(self)
+    }
+
+    pub(crate) fn keyword_dict(&self) -> Dict {
+        self.keyword.iter().map(|(name, value)| (name.clone().into(), value.clone())).collect()
     }
 
     pub fn values(&self) -> impl Iterator<Item = &Value> {

@@ -4,6 +4,8 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::{Text, Value};
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// A place in a file. Lines and columns count from 1.
@@ -40,11 +42,23 @@ struct Details {
     message: String,
     origin: Option<Origin>,
     hint: Option<String>,
+    fatal: bool,
+    missing: Option<Missing>,
+}
+
+/// A name that was not found. Most such errors are caught, so the search for a hint waits until one is not.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Missing {
+    /// With the list of the template's own names.
+    Variable(Text, Value),
+    /// With the mapping that lacks it.
+    Key(Text, Value),
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
-        Error(Box::new(Details { kind, message: message.into(), origin: None, hint: None }))
+        let message = message.into();
+        Error(Box::new(Details { kind, message, origin: None, hint: None, fatal: false, missing: None }))
     }
 
     pub fn invalid(message: impl Into<String>) -> Error {
@@ -57,6 +71,38 @@ impl Error {
             self.0.origin = origin.into().cloned();
         }
         self
+    }
+
+    pub(crate) fn moved_to(mut self, origin: Option<Origin>) -> Error {
+        self.0.origin = origin;
+        self
+    }
+
+    /// Makes it stop the whole evaluation, even from a value that nothing uses or under `errors='ignore'`.
+    /// It is for a limit that was passed, and for a plugin that does not exist.
+    pub fn fatal(mut self) -> Error {
+        self.0.fatal = true;
+        self
+    }
+
+    pub(crate) fn is_fatal(&self) -> bool {
+        self.0.fatal
+    }
+
+    pub(crate) fn with_missing(mut self, missing: Missing) -> Error {
+        self.0.missing = Some(missing);
+        self
+    }
+
+    pub(crate) fn take_missing(&mut self) -> Option<Missing> {
+        self.0.missing.take()
+    }
+
+    /// Takes a secret out of the message and the hint.
+    pub(crate) fn hide(&mut self, secret: &str) {
+        for text in self.0.hint.iter_mut().chain([&mut self.0.message]).filter(|_| !secret.is_empty()) {
+            *text = text.replace(secret, "********");
+        }
     }
 
     pub fn with_hint(mut self, hint: impl Into<String>) -> Error {
@@ -80,6 +126,12 @@ impl Error {
     pub fn context(mut self, doing: impl fmt::Display) -> Error {
         self.0.message = format!("{doing}: {}", self.0.message);
         self
+    }
+
+    /// Names the call that failed, unless the fault is in a value that it was given or comes from further in.
+    pub(crate) fn blaming(self, call: impl fmt::Display) -> Error {
+        let is_own = self.kind() == ErrorKind::Invalid && self.origin().is_none() && !self.is_fatal();
+        if is_own { self.context(call) } else { self }
     }
 
     pub fn kind(&self) -> ErrorKind {

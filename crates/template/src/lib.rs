@@ -1,14 +1,18 @@
 //! Values with Python's semantics, YAML 1.1, Jinja, filters and tests.
 
 mod args;
+mod container;
 mod error;
+mod eval;
 pub mod filters;
 pub mod json;
 pub mod limits;
+mod methods;
 pub mod ops;
 pub mod predicates;
 mod repr;
 mod scope;
+mod syntax;
 mod templar;
 mod text;
 mod time;

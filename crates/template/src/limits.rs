@@ -1,5 +1,7 @@
 //! The stated limits. Past one, a template fails at once instead of exhausting the stack or the memory.
 
+use std::cell::Cell;
+
 use crate::{Error, Result};
 
 /// The most bytes in a string that a template builds.
@@ -8,11 +10,52 @@ pub const MAX_TEXT: usize = 256 << 20;
 /// The most items in a `range()`, or in a list that an operator or a method builds.
 pub const MAX_ITEMS: usize = 4_000_000;
 
+/// How deep a template's blocks and brackets can nest.
+pub const MAX_NESTING: usize = 100;
+
+/// How deep lists and dicts can nest.
+pub const MAX_HEIGHT: usize = 256;
+
+/// The most values in a list or a dict at all depths, counting a shared one each time that it appears.
+pub const MAX_VALUES: usize = 50_000_000;
+
+/// How many blocks, expressions and containers can be open at once, through every variable, macro, include and
+/// lookup. A variable that uses another takes three.
+pub const MAX_DEPTH: usize = 1000;
+
+thread_local! {
+    /// Not in the templar, since a scope makes new ones for lookups and for other hosts.
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
+}
+
+/// One level of evaluation, for as long as it is held.
+pub(crate) struct Depth(());
+
+impl Depth {
+    pub fn enter() -> Result<Depth> {
+        if DEPTH.get() == MAX_DEPTH {
+            let error =
+                Error::invalid(format!("recursive loop detected: the evaluation is {MAX_DEPTH} levels deep"));
+            return Err(error
+                .with_hint("a variable, a macro, an include or a list may refer to itself")
+                .fatal());
+        }
+        DEPTH.set(DEPTH.get() + 1);
+        Ok(Depth(()))
+    }
+}
+
+impl Drop for Depth {
+    fn drop(&mut self) {
+        DEPTH.set(DEPTH.get() - 1);
+    }
+}
+
 /// Refuses a string of this length before it is made.
 pub fn text_length(length: usize) -> Result<usize> {
     match length {
         ..=MAX_TEXT => Ok(length),
-        _ => Err(Error::invalid(format!("the text would be longer than {} MiB", MAX_TEXT >> 20))),
+        _ => Err(Error::invalid(format!("the text would be longer than {} MiB", MAX_TEXT >> 20)).fatal()),
     }
 }
 
@@ -20,6 +63,6 @@ pub fn text_length(length: usize) -> Result<usize> {
 pub fn item_count(count: usize) -> Result<usize> {
     match count {
         ..=MAX_ITEMS => Ok(count),
-        _ => Err(Error::invalid(format!("the list would have more than {MAX_ITEMS} items"))),
+        _ => Err(Error::invalid(format!("the list would have more than {MAX_ITEMS} items")).fatal()),
     }
 }

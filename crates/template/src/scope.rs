@@ -72,10 +72,14 @@ pub trait Scope {
     }
 
     /// Runs a lookup plugin. `wantlist` and `errors` are not among the options: the evaluator handles them.
-    /// Terms may hold undefined values, which `first_found` skips.
+    /// Only `first_found` gets undefined values among its terms. The error for a plugin that does not exist
+    /// should be [`Error::fatal`], so that `errors='ignore'` does not hide it.
     fn lookup(&self, name: &str, _terms: &[Value], _options: &Dict) -> Result<Vec<Value>> {
-        Err(Error::invalid(format!("the lookup `{name}` cannot be used here")))
+        Err(Error::invalid(format!("the lookup `{name}` cannot be used here")).fatal())
     }
+
+    /// Hears of a lookup that failed under `errors='warn'`.
+    fn warn(&self, _problem: &Error) {}
 
     /// The source of a template that another includes, imports or extends. Giving the same `Text` again
     /// lets the evaluator keep its parsed form.

@@ -1,21 +1,27 @@
 //! Strings that remember where they came from.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use crate::Origin;
+use crate::syntax::{HEADER, Parsed};
+
+/// How many strings have been made.
+static MADE: AtomicU64 = AtomicU64::new(0);
 
 /// A string with its marks. It compares and hashes by its characters alone.
 #[derive(Clone)]
 pub struct Text(Arc<Inner>);
 
-#[derive(Clone)]
 struct Inner {
     text: Box<str>,
     marks: Marks,
     trusted: bool,
     template: bool,
     origin: Option<Origin>,
+    serial: u64,
+    parsed: OnceLock<Arc<Parsed>>,
 }
 
 /// What a string passes on to the strings that are made from it.
@@ -23,12 +29,34 @@ struct Inner {
 pub(crate) struct Marks {
     pub secret: bool,
     pub empty_segment: bool,
+    /// It is the empty result of an inline `if` that has no `else`. It can be written, but not kept.
+    pub blank: bool,
+}
+
+/// A point in time, which tells the strings that a filter made from those that it passed on.
+#[derive(Clone, Copy)]
+pub(crate) struct Watermark(u64);
+
+impl Watermark {
+    pub fn now() -> Watermark {
+        Watermark(MADE.load(Ordering::Relaxed))
+    }
+
+    pub fn precedes(self, text: &Text) -> bool {
+        text.0.serial >= self.0
+    }
 }
 
 impl Text {
     fn new(text: Box<str>, marks: Marks, trusted: bool, origin: Option<Origin>) -> Text {
-        let template = trusted && ["{{", "{%", "{#"].iter().any(|opener| text.contains(opener));
-        Text(Arc::new(Inner { text, marks, trusted, template, origin }))
+        let has_tag = || text.as_bytes().windows(2).any(|pair| matches!(pair, [b'{', b'{' | b'%' | b'#']));
+        let template = trusted && (has_tag() || text.starts_with(HEADER));
+        let serial = MADE.fetch_add(1, Ordering::Relaxed);
+        Text(Arc::new(Inner { text, marks, trusted, template, origin, serial, parsed: OnceLock::new() }))
+    }
+
+    pub(crate) fn marked(text: impl Into<Box<str>>, marks: Marks) -> Text {
+        Text::new(text.into(), marks, false, None)
     }
 
     /// Text that the project's authors wrote, and that is therefore rendered as a template.
@@ -47,9 +75,25 @@ impl Text {
         Text::new(text.into(), self.0.marks, self.0.trusted, self.0.origin.clone())
     }
 
-    pub fn into_secret(mut self) -> Text {
-        Arc::make_mut(&mut self.0).marks.secret = true;
-        self
+    pub fn into_secret(self) -> Text {
+        if self.is_secret() { self } else { self.with_marks(Marks { secret: true, ..self.marks() }) }
+    }
+
+    pub(crate) fn with_marks(&self, marks: Marks) -> Text {
+        Text::new(self.0.text.clone(), marks, self.0.trusted, self.0.origin.clone())
+    }
+
+    pub(crate) fn marks(&self) -> Marks {
+        self.0.marks
+    }
+
+    pub(crate) fn parsed(&self) -> &OnceLock<Arc<Parsed>> {
+        &self.0.parsed
+    }
+
+    /// The same for clones of one text, and different for any other that is alive.
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
     }
 
     pub fn as_str(&self) -> &str {
@@ -81,13 +125,13 @@ impl Text {
 
 impl From<String> for Text {
     fn from(text: String) -> Text {
-        Text::new(text.into(), Marks::default(), false, None)
+        Text::marked(text, Marks::default())
     }
 }
 
 impl From<&str> for Text {
     fn from(text: &str) -> Text {
-        text.to_owned().into()
+        Text::marked(text, Marks::default())
     }
 }
 

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
 use jiff::tz::Offset;
-use jiff::{SignedDuration, civil};
+use jiff::{SignedDuration, Timestamp, civil};
 
 use crate::{Error, Result};
 
@@ -118,4 +118,9 @@ pub(crate) fn delta_text(delta: SignedDuration) -> String {
         _ => format!("{days} days, "),
     };
     format!("{days}{}:{:02}:{:02}{}", seconds / 3600, seconds / 60 % 60, seconds % 60, fraction(microseconds))
+}
+
+/// The instant so many seconds after 1970, to the microsecond.
+pub(crate) fn instant(seconds: f64) -> Option<Timestamp> {
+    Timestamp::from_microsecond((seconds * 1e6).round_ties_even() as i64).ok().filter(|_| seconds.is_finite())
 }

@@ -22,7 +22,7 @@ pub const FILTERS: Family = &[
 ];
 
 #[derive(Clone, Copy)]
-enum Encoding {
+pub enum Encoding {
     Utf8,
     /// One byte for each character up to this one.
     Narrow(char),
@@ -43,7 +43,16 @@ const ENCODINGS: &[(&str, Encoding)] = &[
 ];
 
 impl Encoding {
-    fn encode(self, text: &str) -> Option<Vec<u8>> {
+    /// UTF-8, unless the argument names another.
+    pub fn named(name: Option<Value>) -> Result<Encoding> {
+        one_of(
+            "the encoding",
+            &name.string_or("utf8")?.to_lowercase().replace(['-', '_'], "").into(),
+            ENCODINGS,
+        )
+    }
+
+    pub fn encode(self, text: &str) -> Option<Vec<u8>> {
         match self {
             Encoding::Utf8 => Some(text.into()),
             Encoding::Narrow(last) => text.chars().map(|c| (c <= last).then_some(c as u8)).collect(),
@@ -54,7 +63,7 @@ impl Encoding {
         }
     }
 
-    fn decode(self, bytes: &[u8]) -> Option<String> {
+    pub fn decode(self, bytes: &[u8]) -> Option<String> {
         match self {
             Encoding::Utf8 => str::from_utf8(bytes).ok().map(str::to_owned),
             Encoding::Narrow(last) => {
@@ -81,8 +90,7 @@ impl Encoding {
 /// The text encoding, and whether the alphabet is the one for URLs.
 fn base64_options(args: Args) -> Result<(Encoding, bool)> {
     let [encoding, urlsafe] = args.bind(["encoding", "urlsafe"])?;
-    let name = encoding.string_or("utf8")?.to_lowercase().replace(['-', '_'], "");
-    Ok((one_of("the encoding", &name.into(), ENCODINGS)?, urlsafe.flag_or(false)?))
+    Ok((Encoding::named(encoding)?, urlsafe.flag_or(false)?))
 }
 
 fn bytes_of(templar: &Templar, value: &Value, encoding: Encoding) -> Result<Arc<[u8]>> {

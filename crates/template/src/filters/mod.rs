@@ -3,7 +3,7 @@
 mod choice;
 mod combine;
 mod comment;
-mod encoding;
+pub(crate) mod encoding;
 mod html;
 pub(crate) mod input;
 mod iterators;
@@ -21,7 +21,7 @@ mod sequences;
 mod serialize;
 pub(crate) mod sets;
 mod sizes;
-mod text;
+pub(crate) mod text;
 mod time;
 pub(crate) mod url;
 mod wordwrap;

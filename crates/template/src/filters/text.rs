@@ -46,7 +46,7 @@ pub fn replace_all(text: &str, old: &str, new: &str) -> Result<String> {
     replace_some(text, old, new, usize::MAX)
 }
 
-fn replace_some(text: &str, old: &str, new: &str, count: usize) -> Result<String> {
+pub fn replace_some(text: &str, old: &str, new: &str, count: usize) -> Result<String> {
     let growth = new.len().saturating_sub(old.len());
     if growth > 0 {
         limits::text_length(text.matches(old).take(count).count().saturating_mul(growth))?;
@@ -59,7 +59,7 @@ pub fn indentation(width: &Value) -> Result<String> {
     width.as_str().map_or_else(|| repeat(" ", size(width)?), |text| Ok(text.to_owned()))
 }
 
-fn capitalize(text: &str) -> String {
+pub fn capitalize(text: &str) -> String {
     let (first, rest) = text.split_at(text.chars().next().map_or(0, char::len_utf8));
     first.to_uppercase() + &rest.to_lowercase()
 }
@@ -133,7 +133,7 @@ fn replace(templar: &Templar, value: Value, args: Args) -> Result<Value> {
     replace_some(&stringify(templar, &value)?, &old.to_text()?, &new.to_text()?, count).map(Value::from)
 }
 
-fn split(_: &Templar, value: Value, args: Args) -> Result<Value> {
+pub fn split(_: &Templar, value: Value, args: Args) -> Result<Value> {
     let [separator, most] = args.bind(["sep", "maxsplit"])?;
     let (text, most) = (string(&value)?, usize::try_from(most.integer_or(-1)?).unwrap_or(usize::MAX));
     match separator.given() {

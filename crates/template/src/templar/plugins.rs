@@ -1,0 +1,117 @@
+//! Calling filters and tests, with the rules for undefined values and marks that they all share.
+
+use super::{Templar, deferred};
+use crate::filters::without_builtin_prefix;
+use crate::{Args, Error, Result, Text, Value, filters, predicates};
+
+/// How much of its input a filter or a test looks at. The rest need not be rendered.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// Its type and its size at most. The result is an input, or says nothing of one.
+    Surface,
+    /// One element of a container.
+    Element,
+    /// All of it, but only through other filters, which set the marks.
+    Delegated,
+    Everything,
+}
+
+/// A name that stands for no filter is an error only when it is evaluated.
+pub struct NamedFilter {
+    name: Text,
+    entry: Option<filters::Entry>,
+    pub reach: Reach,
+}
+
+pub struct NamedTest {
+    name: Text,
+    entry: Option<predicates::Entry>,
+    pub reach: Reach,
+}
+
+impl NamedFilter {
+    pub fn new(name: Text) -> NamedFilter {
+        let reach = match without_builtin_prefix(&name) {
+            "count" | "d" | "default" | "length" | "mandatory" | "ternary" | "type_debug" => Reach::Surface,
+            "first" | "last" => Reach::Element,
+            "map" => Reach::Delegated,
+            _ => Reach::Everything,
+        };
+        NamedFilter { entry: filters::find(&name), name, reach }
+    }
+}
+
+impl NamedTest {
+    pub fn new(name: Text) -> NamedTest {
+        let reach = match without_builtin_prefix(&name) {
+            "boolean" | "defined" | "float" | "integer" | "iterable" | "mapping" | "none" | "number"
+            | "sequence" | "string" | "undefined" => Reach::Surface,
+            _ => Reach::Everything,
+        };
+        NamedTest { entry: predicates::find(&name), name, reach }
+    }
+}
+
+impl Templar<'_> {
+    /// Applies a filter by name, as `map` does. The result may be undefined.
+    pub fn filter(&self, name: &str, input: Value, args: Args) -> Result<Value> {
+        self.apply_filter(&NamedFilter::new(name.into()), input, args)
+    }
+
+    /// Applies a test by name, as `select` does.
+    pub fn test(&self, name: &str, input: Value, args: Args) -> Result<bool> {
+        self.apply_test(&NamedTest::new(name.into()), input, args)?.is_truthy()
+    }
+
+    pub(crate) fn apply_filter(&self, filter: &NamedFilter, input: Value, args: Args) -> Result<Value> {
+        let entry = filter.entry.ok_or_else(|| unknown("filter", &filter.name, filters::names()))?;
+        if let Some(failed) = stopper(&input, &args, entry.accepts_undefined) {
+            return deferred(Ok(failed));
+        }
+        let call = |input, args| {
+            (entry.call)(self, input, args).map_err(|error| blame("filter", &filter.name, error))
+        };
+        deferred(match filter.reach {
+            Reach::Surface => call(input, args),
+            Reach::Element | Reach::Delegated if input.is_container() => call(input, args),
+            _ => self.marking(input, args, call),
+        })
+    }
+
+    pub(crate) fn apply_test(&self, test: &NamedTest, input: Value, args: Args) -> Result<Value> {
+        let entry = test.entry.ok_or_else(|| unknown("test", &test.name, predicates::names()))?;
+        let input = match input.as_text() {
+            Some(text) if text.marks().blank && entry.accepts_undefined => Value::undefined(""),
+            Some(text) if text.marks().blank && without_builtin_prefix(&test.name) == "string" => Value::None,
+            _ => input,
+        };
+        if let Some(failed) = stopper(&input, &args, entry.accepts_undefined) {
+            return deferred(Ok(failed));
+        }
+        let call = |input, args| {
+            (entry.call)(self, input, args).map(Value::Bool).map_err(|error| blame("test", &test.name, error))
+        };
+        deferred(if test.reach == Reach::Surface {
+            call(input, args)
+        } else {
+            self.marking(input, args, call)
+        })
+    }
+}
+
+/// The failed or undefined value that is the result, in place of a call.
+fn stopper(input: &Value, args: &Args, accepts_undefined: bool) -> Option<Value> {
+    let failed = |value: &&Value| matches!(value, Value::Undefined(_));
+    match accepts_undefined {
+        true => Some(input).filter(failed).filter(|input| !input.is_undefined()).cloned(),
+        false => [input].into_iter().chain(args.values()).find(failed).cloned(),
+    }
+}
+
+fn unknown(kind: &str, name: &str, known: impl Iterator<Item = &'static str>) -> Error {
+    Error::invalid(format!("no {kind} named '{name}'")).suggesting(name, known).fatal()
+}
+
+fn blame(kind: &str, name: &str, error: Error) -> Error {
+    error.blaming(format_args!("the {kind} `{name}` failed"))
+}

@@ -1,1 +1,26 @@
 //! Runs plays and emits events.
+//!
+//! [`flow`] walks a play with all its hosts in step. For each task and host an [`execution`] renders the task
+//! through [`variables`] into one of the [`actions`], and sends what the host must do over the [`links`].
+//! [`ahead`] lets one message answer many tasks.
+
+mod actions;
+mod ahead;
+mod convert;
+mod event;
+mod execution;
+mod flow;
+mod links;
+mod lookups;
+mod options;
+mod preflight;
+mod redact;
+mod route;
+mod run;
+mod sources;
+mod stage;
+mod variables;
+
+pub use event::{Event, Heading, Observer, Report, Stats, Status};
+pub use options::Options;
+pub use run::{Run, Summary};

@@ -45,6 +45,7 @@ pub trait Prompter: Send + Sync {
     fn ask(&self, question: &str, echo: bool) -> std::io::Result<String>;
 }
 
+#[derive(Clone)]
 pub enum Content {
     Bytes(Arc<[u8]>),
     File(PathBuf),

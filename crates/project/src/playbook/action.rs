@@ -31,7 +31,10 @@ pub struct Action {
 
 /// A built-in's name without its collection.
 pub fn short_name(name: &str) -> &str {
-    ["ansible.builtin.", "ansible.legacy."].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name)
+    ["ansible.builtin.", "ansible.legacy."]
+        .iter()
+        .find_map(|prefix| name.strip_prefix(prefix))
+        .unwrap_or(name)
 }
 
 impl Action {
@@ -45,8 +48,12 @@ impl Action {
         match extra {
             None | Some(Value::None) => {}
             Some(Value::Dict(args)) => action.args = args.clone(),
-            Some(template @ Value::Str(text)) if text.is_template() => action.templated_args.push(template.clone()),
-            Some(other) => return Err(Error::invalid(format!("`args` must be a mapping, not {}", other.type_name()))),
+            Some(template @ Value::Str(text)) if text.is_template() => {
+                action.templated_args.push(template.clone())
+            }
+            Some(other) => {
+                return Err(Error::invalid(format!("`args` must be a mapping, not {}", other.type_name())));
+            }
         }
         action.add(value).map_err(|error| error.at(name.origin()))?;
         Ok(action)
@@ -77,13 +84,16 @@ impl Action {
             }
             other => {
                 let (name, kind) = (&self.name, other.type_name());
-                return Err(Error::invalid(format!("the arguments of `{name}` must be a mapping or text, not {kind}")));
+                return Err(Error::invalid(format!(
+                    "the arguments of `{name}` must be a mapping or text, not {kind}"
+                )));
             }
         };
         if self.args.is_empty() {
             self.args = args;
         } else {
-            Arc::make_mut(&mut self.args).extend(args.iter().map(|(key, value)| (key.clone(), value.clone())));
+            Arc::make_mut(&mut self.args)
+                .extend(args.iter().map(|(key, value)| (key.clone(), value.clone())));
         }
         Ok(())
     }
@@ -99,10 +109,15 @@ impl Action {
         }
         match args.shift_remove(words::FREE_FORM) {
             None => {}
-            Some(Value::Str(rest)) if rest.is_template() => self.templated_args.push(rest.derive(rest.trim()).into()),
+            Some(Value::Str(rest)) if rest.is_template() => {
+                self.templated_args.push(rest.derive(rest.trim()).into())
+            }
             Some(rest) => {
-                return Err(Error::invalid(format!("`{}` takes only key=value arguments, not `{rest}`", self.name))
-                    .with_hint("quote a value that has spaces in it"));
+                return Err(Error::invalid(format!(
+                    "`{}` takes only key=value arguments, not `{rest}`",
+                    self.name
+                ))
+                .with_hint("quote a value that has spaces in it"));
             }
         }
         Ok(args)

@@ -139,7 +139,8 @@ impl Context {
     pub fn find_tasks(&self, name: &str) -> Result<PathBuf> {
         let including = self.files[1..].iter().rev().map(|file| folder_of(file).to_owned());
         let role = self.role.iter().flat_map(|role| [role.path.join("tasks"), role.path.clone()]);
-        let candidates = including.chain(role).chain([self.playbook_dir().to_owned()]).map(|folder| folder.join(name));
+        let candidates =
+            including.chain(role).chain([self.playbook_dir().to_owned()]).map(|folder| folder.join(name));
         candidates.clone().find(|path| path.is_file()).ok_or_else(|| not_found(name, candidates))
     }
 

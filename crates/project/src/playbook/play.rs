@@ -79,7 +79,13 @@ impl Reader<'_> {
         Ok(plays)
     }
 
-    fn add_plays(&mut self, path: &Path, imports: &Context, depth: usize, plays: &mut Vec<Play>) -> Result<()> {
+    fn add_plays(
+        &mut self,
+        path: &Path,
+        imports: &Context,
+        depth: usize,
+        plays: &mut Vec<Play>,
+    ) -> Result<()> {
         let list = self.document(path)?;
         let entries = items(&list, "a playbook").map_err(|error| error.at(&start_of(path)))?;
         if entries.is_empty() {
@@ -90,7 +96,8 @@ impl Reader<'_> {
         let context = Arc::new(context);
         for entry in entries {
             let mapping = self.mapping(entry, "a play").map_err(|error| error.at(&start_of(path)))?;
-            let import = mapping.iter().find(|(key, _)| key.as_str().map(short_name) == Some("import_playbook"));
+            let import =
+                mapping.iter().find(|(key, _)| key.as_str().map(short_name) == Some("import_playbook"));
             let added = match import {
                 Some((key, name)) => self.import_playbook(mapping, key, name, &context, depth, plays),
                 None => self.play(mapping, &context).map(|play| plays.push(play)),
@@ -118,7 +125,8 @@ impl Reader<'_> {
         let name = text_of(&self.render(name, &context)?);
         let beside = context.playbook_dir().join(name.trim());
         let in_collection = self.in_collections(&name, "playbooks", context.playbook_dir()).into_iter();
-        let path = in_collection.filter_map(|path| find_yaml(path.parent()?, path.file_name()?.to_str()?)).next();
+        let path =
+            in_collection.filter_map(|path| find_yaml(path.parent()?, path.file_name()?.to_str()?)).next();
         let path = path.unwrap_or_else(|| aplomb_pytext::path::normalize(&beside.to_string_lossy()).into());
         self.add_plays(&path, &context, depth + 1, plays)
     }
@@ -156,7 +164,10 @@ impl Reader<'_> {
             origin: origin_of(mapping),
             vars,
             vars_files,
-            prompts: listed(get("vars_prompt")).iter().map(|entry| self.prompt(entry)).collect::<Result<_>>()?,
+            prompts: listed(get("vars_prompt"))
+                .iter()
+                .map(|entry| self.prompt(entry))
+                .collect::<Result<_>>()?,
             gather_facts: gather_facts(mapping, &context)?.into(),
             sections: [pre_tasks, roles, post_tasks],
             found: self.finish(),
@@ -180,7 +191,8 @@ impl Reader<'_> {
         if let Some(key) = options.keys().map(text_of).find(|key| !PROMPT_KEYS.contains(&key.as_str())) {
             return Err(unknown_keyword(&key, "`vars_prompt`", PROMPT_KEYS.iter().copied()));
         }
-        let name = options.get("name").ok_or_else(|| Error::invalid("an entry of `vars_prompt` needs a `name`"))?;
+        let name =
+            options.get("name").ok_or_else(|| Error::invalid("an entry of `vars_prompt` needs a `name`"))?;
         check_variable_name(name)?;
         Ok(Prompt { name: text_of(name), options: options.clone() })
     }

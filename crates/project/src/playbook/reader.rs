@@ -37,7 +37,14 @@ pub struct Found {
 
 impl<'a> Reader<'a> {
     pub fn new(loader: &'a Loader, settings: &'a Settings, render: &'a Render<'a>) -> Reader<'a> {
-        Reader { loader, settings, render, play_vars: Vec::new(), duplicates: HashMap::new(), found: Found::default() }
+        Reader {
+            loader,
+            settings,
+            render,
+            play_vars: Vec::new(),
+            duplicates: HashMap::new(),
+            found: Found::default(),
+        }
     }
 
     /// The context of the tasks that a dynamic include brings in.
@@ -57,7 +64,8 @@ impl<'a> Reader<'a> {
 
     pub fn tasks_file(&mut self, path: &Path, outer: &Arc<Context>) -> Result<Vec<Node>> {
         if outer.files.len() > MAX_NESTING {
-            let message = format!("files of tasks are nested more than {MAX_NESTING} deep at {}", path.display());
+            let message =
+                format!("files of tasks are nested more than {MAX_NESTING} deep at {}", path.display());
             return Err(Error::invalid(message).with_hint("does one include itself without end?"));
         }
         let mut context = Context::clone(outer);
@@ -92,7 +100,9 @@ impl<'a> Reader<'a> {
         let task = Task::parse(mapping, outer)?;
         match task.action.module() {
             "import_tasks" | "import_role" if task.looping.is_some() => {
-                return Err(Error::invalid("an import cannot loop").with_hint("use include_tasks or include_role"));
+                return Err(
+                    Error::invalid("an import cannot loop").with_hint("use include_tasks or include_role")
+                );
             }
             "import_tasks" => nodes.extend(self.import_tasks(&task)?),
             "import_role" => {
@@ -121,11 +131,14 @@ impl<'a> Reader<'a> {
 
     fn import_tasks(&mut self, task: &Task) -> Result<Vec<Node>> {
         let args = &task.action.args;
-        if let Some(key) = args.keys().map(text_of).find(|key| key.as_str() != "file" && key.as_str() != words::FREE_FORM) {
+        if let Some(key) =
+            args.keys().map(text_of).find(|key| key.as_str() != "file" && key.as_str() != words::FREE_FORM)
+        {
             return Err(unknown_keyword(&key, "`import_tasks`", ["file"]));
         }
         let name = words::free_form(args).or(args.get("file"));
-        let name = self.render(name.ok_or_else(|| Error::invalid("`import_tasks` needs a file"))?, &task.context)?;
+        let name =
+            self.render(name.ok_or_else(|| Error::invalid("`import_tasks` needs a file"))?, &task.context)?;
         let path = task.context.find_tasks(text_of(&name).trim())?;
         let mut nodes = self.tasks_file(&path, &task.context)?;
         if !task.listen.is_empty() {
@@ -140,9 +153,9 @@ impl<'a> Reader<'a> {
 
     pub(super) fn render(&self, value: &Value, context: &Context) -> Result<Value> {
         (self.render)(value, context, &self.play_vars).map_err(|error| match error.kind() {
-            aplomb_template::ErrorKind::Undefined => {
-                error.with_hint("an import is read before any host is, so it cannot use facts or inventory variables")
-            }
+            aplomb_template::ErrorKind::Undefined => error.with_hint(
+                "an import is read before any host is, so it cannot use facts or inventory variables",
+            ),
             _ => error,
         })
     }

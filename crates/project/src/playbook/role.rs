@@ -11,7 +11,8 @@ use super::task::text_of;
 use super::{Action, Context, Keyword, Node, Reader, Task, words};
 
 const PARTS: [&str; 4] = ["tasks_from", "vars_from", "defaults_from", "handlers_from"];
-const OPTIONS: [&str; 6] = ["name", "role", "allow_duplicates", "public", "rolespec_validate", words::FREE_FORM];
+const OPTIONS: [&str; 6] =
+    ["name", "role", "allow_duplicates", "public", "rolespec_validate", words::FREE_FORM];
 
 /// One use of a role. Every list of variables runs from the lowest precedence to the highest.
 #[derive(Debug)]
@@ -85,7 +86,11 @@ impl RoleCall {
 
     fn params(&self) -> Dict {
         let is_param = |key: &Value| !key.as_str().is_some_and(Context::is_keyword);
-        self.entry.iter().filter(|(key, _)| is_param(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
+        self.entry
+            .iter()
+            .filter(|(key, _)| is_param(key))
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect()
     }
 }
 
@@ -132,7 +137,14 @@ impl Reader<'_> {
         let name = role.or(name).or_else(|| entry.shift_remove("src"));
         let name = name.ok_or_else(|| Error::invalid("this entry names no role").at(&origin))?;
         let name = text_of(&self.render(&name, context)?);
-        Ok(RoleCall { name, parts: Dict::default(), entry, allow_duplicates: None, public: None, validate: true })
+        Ok(RoleCall {
+            name,
+            parts: Dict::default(),
+            entry,
+            allow_duplicates: None,
+            public: None,
+            validate: true,
+        })
     }
 
     fn source(
@@ -144,7 +156,9 @@ impl Reader<'_> {
     ) -> Result<Source> {
         let path = self.find_role(&call.name, context, beside)?;
         if above.contains(&path) || context.roles().count() > MAX_NESTING {
-            return Err(Error::invalid(format!("the role `{}` depends on itself", call.name)).at(call.name.origin()));
+            return Err(
+                Error::invalid(format!("the role `{}` depends on itself", call.name)).at(call.name.origin())
+            );
         }
         let meta = self.meta(&path, "main")?;
         let own = Exported {
@@ -189,7 +203,8 @@ impl Reader<'_> {
         folders.extend(self.settings.roles_path.iter().cloned());
         folders.extend(beside.into_iter().chain([playbook_dir]).map(Path::to_owned));
         let collections = context.values(Keyword::Collections).flat_map(listed);
-        let full_names = collections.map(|collection| format!("{collection}.{name}")).chain([name.to_string()]);
+        let full_names =
+            collections.map(|collection| format!("{collection}.{name}")).chain([name.to_string()]);
         let in_collections = full_names.flat_map(|full| self.in_collections(&full, "roles", playbook_dir));
         let mut candidates = in_collections.chain(folders.iter().map(|folder| folder.join(&**name)));
         if let Some(found) = candidates.find(|path| !name.is_empty() && path.is_dir()) {
@@ -208,8 +223,11 @@ impl Reader<'_> {
         let [namespace, collection, name] = full_name.splitn(3, '.').collect::<Vec<_>>()[..] else {
             return Vec::new();
         };
-        let roots = [playbook_dir.join("collections")].into_iter().chain(self.settings.collections_path.clone());
-        let inside = |root: PathBuf| if root.ends_with("ansible_collections") { root } else { root.join("ansible_collections") };
+        let roots =
+            [playbook_dir.join("collections")].into_iter().chain(self.settings.collections_path.clone());
+        let inside = |root: PathBuf| {
+            if root.ends_with("ansible_collections") { root } else { root.join("ansible_collections") }
+        };
         roots.map(|root| inside(root).join(namespace).join(collection).join(kind).join(name)).collect()
     }
 
@@ -243,10 +261,13 @@ impl Reader<'_> {
     /// The task that checks the role's variables against its `argument_specs`.
     fn validation(&mut self, source: &Source, context: &Arc<Context>) -> Result<Option<Node>> {
         let separate = self.meta(&source.path, "argument_specs")?;
-        let specs = separate.get("argument_specs").or(source.meta.get("argument_specs")).and_then(Value::as_dict);
+        let specs =
+            separate.get("argument_specs").or(source.meta.get("argument_specs")).and_then(Value::as_dict);
         let entry_point = source.call.part("tasks").unwrap_or_else(|| "main".into());
         let spec = specs.and_then(|specs| specs.get(entry_point.as_str())?.as_dict());
-        let Some(spec) = spec.filter(|spec| source.call.validate && !spec.is_empty()) else { return Ok(None) };
+        let Some(spec) = spec.filter(|spec| source.call.validate && !spec.is_empty()) else {
+            return Ok(None);
+        };
 
         let mut name = format!("Validating arguments against arg spec '{entry_point}'");
         if let Some(summary) = spec.get("short_description") {
@@ -271,12 +292,15 @@ impl Reader<'_> {
 fn describe(source: &Source, parent: Option<Arc<Role>>) -> Result<Role> {
     let call = &source.call;
     let exported = source.exported();
-    let inherited = |part: fn(&Role) -> &Vec<Arc<Dict>>| parent.as_deref().map(part).cloned().unwrap_or_default();
-    let (of_dependencies, own) = exported.defaults.split_at(exported.defaults.len() - source.own.defaults.len());
+    let inherited =
+        |part: fn(&Role) -> &Vec<Arc<Dict>>| parent.as_deref().map(part).cloned().unwrap_or_default();
+    let (of_dependencies, own) =
+        exported.defaults.split_at(exported.defaults.len() - source.own.defaults.len());
     let entry_vars = call.entry.get("vars").filter(|vars| !vars.is_none()).map(variables).transpose()?;
     let params = Some(call.params()).filter(|params| !params.is_empty()).map(Arc::new);
     let distinguishing = ["when", "tags", "vars"].map(|key| call.entry.get(key).cloned().unwrap_or_default());
-    let identity = [source.path.display().to_string().into(), call.params().into(), call.parts.clone().into()];
+    let identity =
+        [source.path.display().to_string().into(), call.params().into(), call.parts.clone().into()];
     let in_meta = source.meta.get("allow_duplicates").map(crate::boolean).transpose()?;
     Ok(Role {
         name: call.name.clone(),
@@ -293,10 +317,12 @@ fn describe(source: &Source, parent: Option<Arc<Role>>) -> Result<Role> {
 }
 
 pub(super) fn find_yaml(folder: &Path, name: &str) -> Option<PathBuf> {
-    let endings = if name == "main" { [".yml", ".yaml", ".json", ""] } else { ["", ".yml", ".yaml", ".json"] };
+    let endings =
+        if name == "main" { [".yml", ".yaml", ".json", ""] } else { ["", ".yml", ".yaml", ".json"] };
     endings.iter().map(|ending| folder.join(format!("{name}{ending}"))).find(|path| path.is_file())
 }
 
 fn missing_part(call: &RoleCall, part: &str, name: &Text) -> Error {
-    Error::invalid(format!("Could not find specified file in role: {part}/{name} of `{}`", call.name)).at(name.origin())
+    Error::invalid(format!("Could not find specified file in role: {part}/{name} of `{}`", call.name))
+        .at(name.origin())
 }

@@ -127,7 +127,11 @@ impl Task {
             async_limit: get("async").cloned(),
             poll: get("poll").cloned(),
             listen: list("listen"),
-            ..Task::implied(get("name").map(text_of).filter(|name| !name.is_empty()), parse_action(mapping)?, context)
+            ..Task::implied(
+                get("name").map(text_of).filter(|name| !name.is_empty()),
+                parse_action(mapping)?,
+                context,
+            )
         };
         if task.is_include() {
             check_include_keywords(mapping, &task)?;
@@ -164,9 +168,10 @@ fn parse_action(mapping: &Dict) -> Result<Action> {
         [(first, _), (second, _), ..] => {
             let known = || Context::names().chain(OWN_KEYWORDS.iter().copied()).chain(["with_items"]);
             let mistyped = [first, second].map(|key| unknown_keyword(key, "a task", known()));
-            let conflict = Error::invalid(format!("a task runs one module, but this has `{first}` and `{second}`"))
-                .at(second.origin())
-                .with_hint(format!("if `{second}` is an argument of `{first}`, indent it further"));
+            let conflict =
+                Error::invalid(format!("a task runs one module, but this has `{first}` and `{second}`"))
+                    .at(second.origin())
+                    .with_hint(format!("if `{second}` is an argument of `{first}`, indent it further"));
             Err(mistyped.into_iter().rfind(|error| error.hint().is_some()).unwrap_or(conflict))
         }
     }
@@ -177,7 +182,9 @@ fn parse_loop(mapping: &Dict) -> Result<Option<Loop>> {
         let key = key.as_text()?;
         match key.strip_prefix("with_") {
             Some(lookup) => Some((key, LoopSource::Lookup(lookup.to_owned(), value.clone()))),
-            None => (key.as_str() == "loop" && !value.is_none()).then(|| (key, LoopSource::List(value.clone()))),
+            None => {
+                (key.as_str() == "loop" && !value.is_none()).then(|| (key, LoopSource::List(value.clone())))
+            }
         }
     });
     let Some((_, source)) = sources.next() else { return Ok(None) };
@@ -196,7 +203,8 @@ fn parse_loop(mapping: &Dict) -> Result<Option<Loop>> {
 }
 
 fn check_include_keywords(mapping: &Dict, task: &Task) -> Result<()> {
-    let misplaced = |key: &Text| is_keyword(key) && !key.starts_with("with_") && !INCLUDE_KEYWORDS.contains(&&**key);
+    let misplaced =
+        |key: &Text| is_keyword(key) && !key.starts_with("with_") && !INCLUDE_KEYWORDS.contains(&&**key);
     match mapping.keys().map(text_of).find(misplaced) {
         None => Ok(()),
         Some(key) => Err(Error::invalid(format!("`{key}` is not a keyword of `{}`", task.action.module()))

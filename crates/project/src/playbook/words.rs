@@ -15,7 +15,9 @@ pub const FREE_FORM: &str = "_raw_params";
 pub fn parse_pairs(text: &Text) -> Result<Dict> {
     let (words, balanced) = split(text);
     if !balanced {
-        return Err(Error::invalid("a quote or a Jinja block in these arguments is never closed").at(text.origin()));
+        return Err(
+            Error::invalid("a quote or a Jinja block in these arguments is never closed").at(text.origin())
+        );
     }
     Ok(separate(text, &words, |_| true))
 }
@@ -65,7 +67,8 @@ fn separate(text: &Text, words: &[Range<usize>], is_option: impl Fn(&str) -> boo
 
 fn key_and_value(word: &str) -> Option<(&str, &str)> {
     let (key, value) = word.split_once('=')?;
-    let plain = !key.is_empty() && !key.ends_with('\\') && !key.contains("{%") && !key.starts_with(['"', '\'']);
+    let plain =
+        !key.is_empty() && !key.ends_with('\\') && !key.contains("{%") && !key.starts_with(['"', '\'']);
     let inside_braces = key.matches("{{").count() > key.matches("}}").count();
     (plain && !inside_braces).then_some((key, value))
 }
@@ -149,7 +152,10 @@ mod tests {
         let cases: &[(&str, &[&str])] = &[
             ("a=1  b='x y'", &["a:1", "b:x y"]),
             (r#"c="one\ntwo = 2" d=\d"#, &["c:one\ntwo = 2", r"d:\d"]),
-            ("a={{ x | f('p q') }} b={% if y %}1{% endif %}", &["a:{{ x | f('p q') }}", "b:{% if y %}1{% endif %}"]),
+            (
+                "a={{ x | f('p q') }} b={% if y %}1{% endif %}",
+                &["a:{{ x | f('p q') }}", "b:{% if y %}1{% endif %}"],
+            ),
             ("a=1\nb=2\n", &["a:1", "b:2"]),
             ("{{ f(a=1) }}", &["_raw_params:{{ f(a=1) }}"]),
             ("main.yml a=é", &["a:é", "_raw_params:main.yml"]),

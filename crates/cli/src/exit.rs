@@ -1,0 +1,42 @@
+//! Exit codes. They are Ansible's.
+
+use aplomb_engine::Summary;
+use aplomb_template::Error;
+
+use crate::view;
+
+pub const ERROR: u8 = 1;
+pub const HOST_FAILED: u8 = 2;
+pub const HOST_UNREACHABLE: u8 = 4;
+pub const UNREADABLE_PLAYBOOK: u8 = 4;
+pub const INTERRUPTED: u8 = 99;
+pub const UNEXPECTED: u8 = 250;
+
+/// Why a command ended early.
+pub struct Stop {
+    pub error: Error,
+    pub code: u8,
+}
+
+pub type Outcome = Result<u8, Stop>;
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Stop {
+        Stop { error, code: ERROR }
+    }
+}
+
+pub fn code_of(outcome: Outcome) -> u8 {
+    outcome.unwrap_or_else(|stop| {
+        view::print_error(&stop.error);
+        stop.code
+    })
+}
+
+pub fn of_run(summary: &Summary) -> u8 {
+    match summary {
+        Summary { any_unreachable: true, .. } => HOST_UNREACHABLE,
+        Summary { any_failed: true, .. } => HOST_FAILED,
+        _ => 0,
+    }
+}

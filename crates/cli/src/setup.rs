@@ -1,0 +1,173 @@
+//! From flags and the environment to a loaded project and a run.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use aplomb_engine::{Options, Run};
+use aplomb_project::playbook::{Play, words};
+use aplomb_project::{Environment, Inventory, Loader, Settings, combine, read_password_file};
+use aplomb_template::{Dict, Error, Result, Text, Value, yaml};
+use aplomb_transport::{Prompter, Transport};
+
+use crate::exit::{self, Outcome, Stop};
+use crate::flags::{DryRunFlags, ProjectFlags};
+use crate::prompt::Terminal;
+use crate::view::{self, View};
+use crate::workers;
+
+const DEFAULT_SILENCE_SECONDS: u64 = 60;
+
+pub struct Project {
+    pub environment: Environment,
+    pub settings: Settings,
+    pub loader: Arc<Loader>,
+    pub inventory: Inventory,
+    pub extra_vars: Arc<Dict>,
+    limit: Option<String>,
+    terminal: Option<Arc<Terminal>>,
+}
+
+impl Project {
+    /// `adjust` lays the command's other flags over the settings.
+    pub fn load(flags: &ProjectFlags, adjust: impl FnOnce(&mut Settings, &Environment)) -> Result<Project> {
+        let environment = environment()?;
+        let (mut settings, warnings) = Settings::load(&environment)?;
+        warnings.iter().for_each(view::print_warning);
+        flags.adjust(&mut settings);
+        adjust(&mut settings, &environment);
+
+        let terminal = Terminal::open().map(Arc::new);
+        let ask = |question: &str| ask_secret(terminal.as_deref(), question);
+        let (vault, warnings) = flags.vault_passwords().load(&settings, &environment, ask)?;
+        warnings.iter().for_each(view::print_warning);
+        let loader = Arc::new(Loader::new(vault, Arc::default()).with_settings(&settings));
+        let mut extra_vars = Arc::default();
+        for text in &flags.extra_vars {
+            combine(&mut extra_vars, &parse_extra_vars(text, &loader, &environment)?, settings.merge_hashes);
+        }
+        let inventory = Inventory::load(&settings.inventory, &loader, &environment, &settings)?;
+        Ok(Project {
+            environment,
+            settings,
+            loader,
+            inventory,
+            extra_vars,
+            limit: flags.limit.clone(),
+            terminal,
+        })
+    }
+
+    /// The options of a run, before the command and the view have had their say.
+    pub fn options(&self, flags: &DryRunFlags) -> Result<Options> {
+        let settings = &self.settings;
+        let login = self.password(settings.ask_pass, &settings.connection_password_file, "SSH password: ")?;
+        let question =
+            if login.is_some() { "BECOME password[defaults to SSH password]: " } else { "BECOME password: " };
+        let elevation = self.password(settings.become_ask_pass, &settings.become_password_file, question)?;
+        let elevation = elevation.map(|typed| login.clone().filter(|_| typed.is_empty()).unwrap_or(typed));
+        Ok(Options {
+            settings: settings.clone(),
+            environment: self.environment.clone(),
+            extra_vars: self.extra_vars.clone(),
+            check: flags.check,
+            diff: flags.diff || settings.diff_always,
+            limit: self.limit.clone(),
+            start_at_task: None,
+            become_password: elevation.or(settings.become_password.as_deref().map(Text::from)),
+            connection_password: login,
+            full_results: settings.verbosity > 0,
+            live_output: settings.verbosity > 0,
+            observe_ahead: self.environment.vars.get("APLOMB_OBSERVE_AHEAD").is_none_or(|value| value != "0"),
+            prompter: self.terminal.clone().map(|terminal| terminal as Arc<dyn Prompter>),
+        })
+    }
+
+    fn password(&self, ask: bool, file: &Option<PathBuf>, question: &str) -> Result<Option<Text>> {
+        let password = match file {
+            _ if ask => ask_secret(self.terminal.as_deref(), question)
+                .map_err(|error| Error::invalid(format!("cannot ask for a password: {error}")))?,
+            Some(file) => String::from_utf8_lossy(&read_password_file(file, &self.environment)?).into_owned(),
+            None => return Ok(None),
+        };
+        Ok(Some(Text::from(password).into_secret()))
+    }
+
+    /// Runs the playbooks that `read` gives. Local tasks start in `folder`.
+    pub fn run(
+        self,
+        options: Options,
+        folder: &Path,
+        view: Rc<dyn View>,
+        read: impl FnOnce(&Run) -> std::result::Result<Vec<Vec<Play>>, Stop>,
+    ) -> Outcome {
+        let system = |error: io::Error| Error::invalid(format!("cannot start: {error}"));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(system)?;
+        let _context = runtime.enter();
+        let transport = Transport::new(aplomb_transport::Options {
+            workers: workers::embedded(),
+            askpass: std::env::current_exe().map_err(system)?,
+            prompter: options.prompter.clone(),
+            local_folder: Some(folder.to_owned()),
+            silence_limit: silence_limit(&self.environment)?,
+        });
+        let run = Run::new(options, self.loader, self.inventory, transport, view.clone());
+        let playbooks = read(&run)?;
+        let result = runtime.block_on(async {
+            tokio::select! {
+                result = run.execute(playbooks) => result.map_err(Stop::from),
+                _ = tokio::signal::ctrl_c() => Err(Stop { error: Error::invalid("interrupted"), code: exit::INTERRUPTED }),
+            }
+        });
+        self.terminal.iter().try_for_each(|terminal| terminal.restore()).map_err(system)?;
+        let summary = run.summary();
+        view.finish(&summary, result.as_ref().err().map(|stop| &stop.error));
+        drop(run);
+        // A question may still be waiting for its answer.
+        runtime.shutdown_background();
+        result.map(|()| exit::of_run(&summary))
+    }
+}
+
+fn environment() -> Result<Environment> {
+    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+    Ok(Environment {
+        vars: std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect(),
+        cwd: std::env::current_dir()
+            .map_err(|error| Error::invalid(format!("cannot read the working folder: {error}")))?,
+    })
+}
+
+fn silence_limit(environment: &Environment) -> Result<Duration> {
+    let seconds = environment
+        .vars
+        .get("APLOMB_SILENCE_LIMIT")
+        .map(|text| text.parse().ok().filter(|seconds| *seconds > 0));
+    let seconds = seconds.unwrap_or(Some(DEFAULT_SILENCE_SECONDS));
+    seconds
+        .map(Duration::from_secs)
+        .ok_or_else(|| Error::invalid("APLOMB_SILENCE_LIMIT must be a number of seconds"))
+}
+
+/// Without a terminal, a password may be piped in.
+fn ask_secret(terminal: Option<&Terminal>, question: &str) -> io::Result<String> {
+    match terminal {
+        Some(terminal) => terminal.ask(question, false),
+        None => io::stdin().lines().next().unwrap_or_else(|| Err(io::Error::other("there is no terminal"))),
+    }
+}
+
+fn parse_extra_vars(text: &str, loader: &Loader, environment: &Environment) -> Result<Arc<Dict>> {
+    let parsed = match text.chars().next() {
+        Some('@') => return loader.variables(&environment.absolute(&text[1..])),
+        Some('{' | '[') => yaml::load(text, None, true).map(|document| document.value),
+        _ => words::parse_pairs(&Text::trusted(text, None)).map(Value::from),
+    };
+    match parsed.map_err(|error| error.context("--extra-vars"))? {
+        Value::Dict(variables) if words::free_form(&variables).is_none() => Ok(variables),
+        _ => Err(Error::invalid("--extra-vars takes key=value pairs, a YAML or JSON mapping, or @FILE")
+            .with_hint("quote a value that has spaces: -e \"key='two words'\"")),
+    }
+}

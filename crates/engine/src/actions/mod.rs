@@ -1,0 +1,215 @@
+//! What the controller does for a task: all of it for some modules, the preparing of a request for the rest.
+
+mod control;
+pub mod fetch;
+mod files;
+mod hosts;
+mod include_vars;
+mod pause;
+
+use std::sync::{Arc, LazyLock};
+
+use aplomb_modules::{Entry, MODULES};
+use aplomb_project::playbook::{short_name, words};
+use aplomb_protocol::Request;
+use aplomb_template::{Dict, Error, Result, Text, Value, dict};
+
+use crate::convert::{as_items, to_fields};
+use crate::execution::{Call, Execution, Reply};
+
+pub enum Prepared {
+    Ready(Reply),
+    Call(Box<Call>),
+    Pause(pause::Pause),
+}
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    /// With its parameters, unless it takes any. It renders them itself.
+    Local(fn(&Execution, &Args) -> Result<Prepared>, Option<&'static [&'static str]>),
+    /// With the name of every parameter and alias.
+    Module(&'static Entry, &'static [&'static str]),
+}
+
+const LOCAL: &[(&str, Action)] = &[
+    ("add_host", Action::Local(hosts::add_host, None)),
+    ("assert", Action::Local(control::assert, Some(&["that", "fail_msg", "msg", "success_msg", "quiet"]))),
+    ("debug", Action::Local(control::debug, Some(&["msg", "var", "verbosity"]))),
+    ("fail", Action::Local(control::fail, Some(&["msg"]))),
+    ("group_by", Action::Local(hosts::group_by, Some(&["key", "parents"]))),
+    ("include_role", Action::Local(control::include_role, None)),
+    ("include_tasks", Action::Local(control::include_tasks, Some(&["file", "apply", words::FREE_FORM]))),
+    ("include_vars", Action::Local(include_vars::include_vars, Some(include_vars::PARAMETERS))),
+    ("meta", Action::Local(control::meta, None)),
+    ("pause", Action::Local(pause::pause, Some(&["echo", "minutes", "prompt", "seconds"]))),
+    ("set_fact", Action::Local(control::set_fact, None)),
+];
+
+/// Other names of native modules.
+const ALIASES: &[(&str, &str)] = &[("gather_facts", "setup"), ("systemd_service", "systemd")];
+
+static PARAMETERS: LazyLock<Vec<Vec<&'static str>>> = LazyLock::new(|| {
+    let names = |entry: &Entry| {
+        (entry.params)().iter().flat_map(|param| [&[param.name], param.aliases].concat()).collect()
+    };
+    MODULES.iter().map(names).collect()
+});
+
+fn canonical(name: &str) -> &str {
+    let short = short_name(name);
+    ALIASES.iter().find(|(alias, _)| *alias == short).map_or(short, |(_, module)| module)
+}
+
+pub fn resolve(name: &Text) -> Result<Action> {
+    let module = canonical(name);
+    let local = LOCAL.iter().find(|(known, _)| *known == module).map(|(_, action)| *action);
+    let native = || {
+        MODULES
+            .iter()
+            .position(|entry| entry.name == module)
+            .map(|at| Action::Module(&MODULES[at], &PARAMETERS[at]))
+    };
+    local.or_else(native).ok_or_else(|| {
+        let known = LOCAL.iter().map(|(name, _)| *name).chain(MODULES.iter().map(|entry| entry.name));
+        Error::invalid(format!("the module `{name}` is not supported"))
+            .at(name.origin())
+            .with_hint("docs/modules.md lists the modules that are")
+            .suggesting(module, known)
+    })
+}
+
+/// A task's arguments from all their sources, not yet rendered.
+pub struct Args(Arc<Dict>);
+
+impl Args {
+    fn of(execution: &Execution, module: &str) -> Result<Args> {
+        let (task, vars) = (execution.task, &execution.vars);
+        if task.context.module_defaults.is_empty() && task.action.templated_args.is_empty() {
+            return Ok(Args(task.action.args.clone()));
+        }
+        let mut args = Dict::default();
+        let mut add = |more: &Value| -> Result<()> {
+            let more = if more.as_dict().is_some() { more.clone() } else { vars.resolve(more)? };
+            let not_mapping =
+                || Error::invalid(format!("the arguments must be a mapping, not {}", more.type_name()));
+            args.extend(more.as_dict().ok_or_else(not_mapping)?.clone());
+            Ok(())
+        };
+        // The innermost defaults for a module replace the outer ones.
+        let mut defaults = None;
+        for written in &task.context.module_defaults {
+            let by_module =
+                if written.as_dict().is_some() { written.clone() } else { vars.resolve(written)? };
+            let entries = as_items(&by_module).iter().filter_map(Value::as_dict).flatten();
+            defaults = entries
+                .filter(|(name, _)| name.as_str().map(canonical) == Some(module))
+                .map(|(_, args)| args.clone())
+                .last()
+                .or(defaults);
+        }
+        defaults.iter().chain(&task.action.templated_args).try_for_each(&mut add)?;
+        // An argument that is omitted leaves its default in place.
+        for (name, value) in task.action.args.iter() {
+            if !args.contains_key(name) || !matches!(vars.templar().resolve_lenient(value)?, Value::Omit) {
+                args.insert(name.clone(), value.clone());
+            }
+        }
+        Ok(Args(args.into()))
+    }
+
+    pub fn written(&self, name: &str) -> Option<&Value> {
+        self.0.get(name)
+    }
+
+    /// One argument, rendered. `omit` and null count as left out.
+    pub fn get(&self, execution: &Execution, name: &str) -> Result<Option<Value>> {
+        let value = self.written(name).map(|value| execution.vars.resolve(value)).transpose()?;
+        Ok(value.filter(|value| !matches!(value, Value::Omit | Value::None)))
+    }
+
+    pub fn text(&self, execution: &Execution, name: &str) -> Result<Option<String>> {
+        Ok(self.get(execution, name)?.map(|value| value.to_string()))
+    }
+
+    pub fn flag(&self, execution: &Execution, name: &str) -> Result<Option<bool>> {
+        self.get(execution, name)?.as_ref().map(aplomb_project::boolean).transpose()
+    }
+
+    pub fn all(&self, execution: &Execution) -> Result<Dict> {
+        match execution.vars.resolve(&Value::Dict(self.0.clone()))? {
+            Value::Dict(rendered) => Ok(Arc::unwrap_or_clone(rendered)),
+            _ => Ok(Dict::default()),
+        }
+    }
+}
+
+fn check_parameters(module: &str, args: &Dict, known: &[&str]) -> Result<()> {
+    let Some(name) = args.keys().find(|name| !known.contains(&name.as_str().unwrap_or_default())) else {
+        return Ok(());
+    };
+    let public = || known.iter().filter(|name| !name.starts_with('_'));
+    Err(Error::invalid(format!("Unsupported parameters for ({module}) module: {name}."))
+        .at(name.as_text().and_then(Text::origin))
+        .with_hint(format!("it takes {}", public().copied().collect::<Vec<_>>().join(", ")))
+        .suggesting(&name.to_string(), public()))
+}
+
+/// Renders the current item of a task whose condition holds.
+pub fn prepare(execution: &mut Execution) -> Prepared {
+    let refusal = |error| Prepared::Ready(Reply { refused: true, ..Reply::of_error(error) });
+    let written = &execution.task.action.name;
+    let name = match execution.vars.resolve(&written.clone().into()) {
+        Ok(name) if written.is_template() => Text::trusted(name.to_string(), written.origin().cloned()),
+        Ok(_) => written.clone(),
+        Err(error) => return Prepared::Ready(Reply::of_error(error)),
+    };
+    if execution.task.async_limit.as_ref().is_some_and(|limit| *limit != 0.into()) {
+        return refusal(
+            Error::invalid("`async` is not supported").with_hint("use `timeout` to bound a task"),
+        );
+    }
+    let prepared = match resolve(&name) {
+        Err(error) => return refusal(error),
+        Ok(action) => Args::of(execution, canonical(&name)).and_then(|args| match action {
+            Action::Local(act, known) => {
+                known.map_or(Ok(()), |known| check_parameters(canonical(&name), &args.0, known))?;
+                act(execution, &args)
+            }
+            Action::Module(entry, known) => prepare_call(execution, entry, known, &args),
+        }),
+    };
+    prepared.unwrap_or_else(|error| Prepared::Ready(Reply::of_error(error)))
+}
+
+fn prepare_call(execution: &mut Execution, entry: &Entry, known: &[&str], args: &Args) -> Result<Prepared> {
+    let mut args = args.all(execution)?;
+    check_parameters(entry.name, &args, known)?;
+    let manner = execution.manner()?;
+    let mut call = Call {
+        request: Request { module: entry.name.to_owned(), ..manner.template.clone() },
+        contents: Default::default(),
+        download: None,
+        tells_secret: manner.secret || manner.template.secret,
+        manner,
+    };
+    match entry.name {
+        "copy" => files::copy(execution, &mut args, &mut call)?,
+        "template" => files::template(execution, &args, &mut call)?,
+        "script" => files::script(execution, &args, &mut call)?,
+        "file" => files::check_removal(&args)?,
+        "fetch" if call.request.check => {
+            return Ok(Prepared::Ready(Reply::skipped(
+                dict! { "msg" => "check mode not (yet) supported for this module" },
+            )));
+        }
+        "fetch" => call.download = Some(fetch::Download::plan(execution, &mut args)?),
+        "setup" => {
+            args.extend(call.manner.access.python.as_deref().map(|python| ("_python".into(), python.into())))
+        }
+        _ => {}
+    }
+    call.tells_secret |= args.values().any(Value::holds_secret);
+    call.request.secret |= args.values().any(Value::holds_secret);
+    call.request.args = to_fields(&args);
+    Ok(Prepared::Call(call.into()))
+}

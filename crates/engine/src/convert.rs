@@ -1,0 +1,56 @@
+//! Between the controller's values and a host's data.
+
+use aplomb_protocol::{Data, Fields};
+use aplomb_template::{Dict, Error, Result, Value};
+
+/// `value` is already rendered.
+pub fn to_data(value: &Value) -> Data {
+    match value {
+        Value::None => Data::Null,
+        Value::Bool(flag) => Data::Bool(*flag),
+        Value::Int(number) => {
+            i64::try_from(*number).map_or_else(|_| Data::Str(number.to_string()), Data::Int)
+        }
+        Value::Float(number) => Data::Float(*number),
+        Value::Str(text) => Data::Str(text.as_str().to_owned()),
+        Value::List(items) | Value::Tuple(items) => Data::List(items.iter().map(to_data).collect()),
+        Value::Dict(dict) => Data::Map(to_fields(dict)),
+        other => Data::Str(other.to_string()),
+    }
+}
+
+pub fn to_fields(dict: &Dict) -> Fields {
+    dict.iter().map(|(key, value)| (key.to_string(), to_data(value))).collect()
+}
+
+/// The text in the result is never trusted, so a host cannot have it rendered.
+pub fn from_data(data: Data) -> Value {
+    match data {
+        Data::Null => Value::None,
+        Data::Bool(flag) => flag.into(),
+        Data::Int(number) => number.into(),
+        Data::Float(number) => number.into(),
+        Data::Str(text) => text.into(),
+        Data::List(items) => items.into_iter().map(from_data).collect(),
+        Data::Map(fields) => from_fields(fields).into(),
+    }
+}
+
+pub fn from_fields(fields: Fields) -> Dict {
+    fields.into_iter().map(|(key, data)| (key.into(), from_data(data))).collect()
+}
+
+/// A number of seconds, retries or the like, which may have been written as text.
+pub fn number(value: &Value, what: &str) -> Result<f64> {
+    let parsed =
+        value.to_string().trim().parse::<f64>().ok().filter(|number| number.abs() <= f64::from(u32::MAX));
+    parsed.ok_or_else(|| Error::invalid(format!("`{what}` must be a number, not {}", value.repr())))
+}
+
+/// A list's items, or a single value as a list of one.
+pub fn as_items(value: &Value) -> &[Value] {
+    match value {
+        Value::None => &[],
+        _ => value.as_list().unwrap_or(std::slice::from_ref(value)),
+    }
+}

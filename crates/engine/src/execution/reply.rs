@@ -1,0 +1,143 @@
+//! The result of a task, or of one turn of its loop, on one host.
+
+use std::sync::Arc;
+
+use aplomb_project::HostId;
+use aplomb_protocol::{Diff, Difference};
+use aplomb_template::{Dict, Error, ErrorKind, Text, Value, dict};
+
+use crate::flow::Inclusion;
+use crate::run::Run;
+use crate::variables::Learning;
+use crate::{Heading, Report, Status, redact};
+
+/// What a result does to the run once every host has finished the task.
+#[derive(Clone, Debug)]
+pub enum Effect {
+    /// `owner` is the delegate, under `delegate_facts`.
+    Learn {
+        how: Learning,
+        variables: Arc<Dict>,
+        owner: Option<HostId>,
+    },
+    Include(Inclusion),
+}
+
+#[derive(Debug, Default)]
+pub struct Reply {
+    pub status: Status,
+    pub changed: bool,
+    /// Without `changed`, `failed`, `skipped` and `unreachable`.
+    pub fields: Dict,
+    /// The task could not be rendered or sent, so `failed_when` and `until` have nothing to judge.
+    pub error: Option<Error>,
+    /// Nothing may ignore or rescue this failure.
+    pub refused: bool,
+    pub effect: Option<Effect>,
+    pub is_message: bool,
+    pub differences: Vec<Difference>,
+    pub diffs: Vec<Diff>,
+}
+
+impl Reply {
+    pub fn ok(fields: Dict) -> Reply {
+        Reply { fields, ..Reply::default() }
+    }
+
+    pub fn failed(fields: Dict) -> Reply {
+        Reply { status: Status::Failed, ..Reply::ok(fields) }
+    }
+
+    pub fn skipped(fields: Dict) -> Reply {
+        Reply { status: Status::Skipped, ..Reply::ok(fields) }
+    }
+
+    pub fn of_error(error: Error) -> Reply {
+        Reply { error: Some(error.clone()), ..Reply::failed(dict! { "msg" => error.message() }) }
+    }
+
+    /// A failure of the module's own, which `failed_when` and `until` may judge.
+    pub fn of_failure(error: &Error, mut fields: Dict) -> Reply {
+        let message = error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}; {hint}"));
+        fields.insert("msg".into(), message.into());
+        Reply::failed(fields)
+    }
+
+    /// It needs a result that is not in yet.
+    pub fn is_unknown(&self) -> bool {
+        self.error.as_ref().is_some_and(|error| error.kind() == ErrorKind::Unknown)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self.status, Status::Failed | Status::Unreachable)
+    }
+
+    /// As `register` stores it.
+    pub fn result(&self) -> Dict {
+        let mut result = Dict::with_capacity_and_hasher(self.fields.len() + 5, Default::default());
+        result.insert("changed".into(), self.changed.into());
+        match self.status {
+            Status::Unreachable => result.insert("unreachable".into(), true.into()),
+            Status::Skipped => result.insert("skipped".into(), true.into()),
+            Status::Ok | Status::Failed => None,
+        };
+        if self.status != Status::Unreachable && !self.fields.contains_key("false_condition") {
+            result.insert("failed".into(), (self.status == Status::Failed).into());
+        }
+        result.extend(self.fields.iter().map(|(key, value)| (key.clone(), value.clone())));
+        result
+    }
+
+    pub fn report(&self, run: &Run, task: &Arc<Heading>, host: HostId) -> Report {
+        let masker = run.loader.masker();
+        let shown = self.is_message || self.has_failed() || run.options.full_results;
+        Report {
+            task: task.clone(),
+            host: run.name(host),
+            delegate: None,
+            label: None,
+            status: self.status,
+            changed: self.changed,
+            ignored: false,
+            is_loop: false,
+            result: if shown { redact::value(masker, &self.fields.clone().into()) } else { Value::None },
+            is_message: self.is_message,
+            censored: false,
+            error: self.error.as_ref().map(|error| run.masked(error)),
+            differences: self
+                .differences
+                .iter()
+                .map(|difference| redact::difference(masker, difference))
+                .collect(),
+            diffs: self.diffs.iter().map(|diff| redact::diff(masker, diff)).collect(),
+        }
+    }
+}
+
+/// All that the flow needs of one task on one host.
+#[derive(Debug, Default)]
+pub struct Finished {
+    pub status: Status,
+    pub changed: bool,
+    pub ignored: bool,
+    pub refused: bool,
+    pub unknown: bool,
+    /// `None` unless the task registers it or failed.
+    pub result: Value,
+    pub effects: Vec<Effect>,
+    pub notify: Vec<Text>,
+}
+
+impl Finished {
+    pub fn of(reply: Reply, registers: bool) -> Finished {
+        Finished {
+            status: reply.status,
+            changed: reply.changed,
+            refused: reply.refused,
+            unknown: reply.is_unknown(),
+            result: if registers || reply.has_failed() { reply.result().into() } else { Value::None },
+            effects: Vec::from_iter(reply.effect),
+            ..Finished::default()
+        }
+    }
+}

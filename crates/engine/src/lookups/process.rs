@@ -1,0 +1,40 @@
+//! Lookups of the controller's environment and of what its programs print.
+
+use std::process::{Command, Stdio};
+
+use aplomb_pytext::split_lines;
+use aplomb_template::{Error, Result, Value};
+
+use super::Lookup;
+
+pub fn env(lookup: &Lookup) -> Result<Vec<Value>> {
+    let default = lookup.options.get("default").cloned().unwrap_or_else(|| "".into());
+    lookup.each(|name| {
+        let name = name.to_string();
+        let value =
+            lookup.vars.run.options.environment.vars.get(name.split_whitespace().next().unwrap_or_default());
+        Ok(value.map_or_else(|| default.clone(), |value| value.as_str().into()))
+    })
+}
+
+pub fn pipe(lookup: &Lookup) -> Result<Vec<Value>> {
+    lookup.each(|command| Ok(output(lookup, command)?.trim_end().into()))
+}
+
+pub fn lines(lookup: &Lookup) -> Result<Vec<Value>> {
+    let outputs = lookup.terms.iter().map(|command| output(lookup, command)).collect::<Result<Vec<_>>>()?;
+    Ok(outputs.iter().flat_map(|output| split_lines(output)).map(Value::from).collect())
+}
+
+fn output(lookup: &Lookup, line: &Value) -> Result<String> {
+    lookup.vars.before_effect()?;
+    let mut command = Command::new("/bin/sh");
+    command.arg("-c").arg(line.to_string()).stderr(Stdio::inherit());
+    command.current_dir(&*lookup.vars.run.playbook_dir.borrow());
+    command.env_clear().envs(&lookup.vars.run.options.environment.vars);
+    let output = command.output().map_err(|error| Error::invalid(format!("cannot run `{line}`: {error}")))?;
+    if !output.status.success() {
+        return Err(Error::invalid(format!("`{line}` failed with {}", output.status)));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

@@ -1,0 +1,203 @@
+//! Where a task's requests go, and as whom they run.
+
+use aplomb_project::playbook::{Keyword, short_name};
+use aplomb_project::{HostId, boolean};
+use aplomb_protocol::Become;
+use aplomb_pytext::shell;
+use aplomb_template::{Error, Result, Text, Value};
+use aplomb_transport::{SshTarget, Target};
+
+use crate::convert::number;
+use crate::stage::Stage;
+use crate::variables::Vars;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Route {
+    /// The inventory's name for the machine. It keeps two names for one address on separate sessions.
+    pub machine: Text,
+    pub target: Target,
+}
+
+/// The host that a task is delegated to.
+pub struct Delegate {
+    pub name: Text,
+    /// Absent if the inventory does not have it.
+    pub host: Option<HostId>,
+}
+
+impl Delegate {
+    pub fn of(vars: &Vars) -> Result<Option<Delegate>> {
+        let Some(name) = vars.keyword(Keyword::DelegateTo)? else { return Ok(None) };
+        let name = Text::from(name.to_string());
+        if name.is_empty() {
+            return Err(
+                Error::invalid("`delegate_to` is empty").with_hint("use `omit` to run on the host itself")
+            );
+        }
+        Ok(Some(Delegate { host: vars.run.inventory.borrow().find(&name), name }))
+    }
+}
+
+/// Keywords are rendered for the task's own host, connection variables for the machine that is reached.
+struct Settings<'a, 'r> {
+    task: &'a Vars<'r>,
+    machine: &'a Vars<'r>,
+}
+
+pub struct Access {
+    pub route: Route,
+    pub run_as: Option<Become>,
+    pub python: Option<String>,
+}
+
+pub fn access<'r>(vars: &Vars<'r>, stage: &'r Stage, delegate: Option<&Delegate>) -> Result<Access> {
+    let (Some(context), Some(own)) = (vars.context, vars.host) else {
+        return Err(Error::invalid("this task has no host"));
+    };
+    let Some(delegate) = delegate else {
+        return Settings { task: vars, machine: vars }.access(vars.run.name(own), false);
+    };
+    // A stranger gets the variables of `all`, which the implicit localhost has too.
+    let host = delegate.host.unwrap_or_else(|| vars.run.inventory.borrow().localhost());
+    let mut machine = Vars::of_task(vars.run, stage, context, host)?;
+    (machine.item, machine.lead) = (vars.item.clone(), vars.lead);
+    let access =
+        Settings { task: vars, machine: &machine }.access(delegate.name.clone(), delegate.host.is_none());
+    vars.read_item.set(vars.read_item.get() || machine.read_item.get());
+    access
+}
+
+impl Settings<'_, '_> {
+    /// The first of these variables that is set.
+    fn variable(&self, names: &[&str]) -> Result<Option<Value>> {
+        for name in names {
+            let Some(value) = self.machine.defined(name)? else { continue };
+            match self.machine.resolve(&value)? {
+                Value::None | Value::Omit => {}
+                value => return Ok(Some(value)),
+            }
+        }
+        Ok(None)
+    }
+
+    fn text(&self, names: &[&str]) -> Result<Option<String>> {
+        Ok(self.variable(names)?.map(|value| value.to_string()))
+    }
+
+    /// A variable outranks a keyword.
+    fn or_keyword(&self, names: &[&str], keyword: Keyword) -> Result<Option<String>> {
+        let value = match self.variable(names)? {
+            None => self.task.keyword(keyword)?,
+            found => found,
+        };
+        Ok(value.map(|value| value.to_string()))
+    }
+
+    fn access(&self, machine: Text, is_stranger: bool) -> Result<Access> {
+        let settings = &self.task.run.options.settings;
+        let variables: &[&str] = if is_stranger { &[] } else { &["ansible_connection"] };
+        let connection = self.or_keyword(variables, Keyword::Connection)?;
+        let target = match short_name(connection.as_deref().unwrap_or(&settings.transport)) {
+            "local" => Target::Local,
+            "ssh" | "smart" | "paramiko" | "paramiko_ssh" => Target::Ssh(self.ssh(&machine, is_stranger)?),
+            "winrm" | "psrp" => {
+                return Err(Error::invalid(format!("{machine} is a Windows host, which is not supported")));
+            }
+            other => {
+                return Err(Error::invalid(format!("the connection `{other}` is not supported"))
+                    .with_hint("use `ssh` or `local`"));
+            }
+        };
+        let python = self.text(&["ansible_python_interpreter"])?.filter(|python| !python.starts_with("auto"));
+        Ok(Access { route: Route { machine, target }, run_as: self.run_as()?, python })
+    }
+
+    fn ssh(&self, name: &Text, is_stranger: bool) -> Result<SshTarget> {
+        let options = &self.task.run.options;
+        let settings = &options.settings;
+        let address = self.text(&["ansible_ssh_host", "ansible_host"])?.filter(|_| !is_stranger);
+        let port = self.or_keyword(&["ansible_ssh_port", "ansible_port"], Keyword::Port)?;
+        let port =
+            port.map(|port| port.parse().map_err(|_| Error::invalid(format!("`{port}` is not a port"))));
+        let count = |names: &[&str], default: u32| -> Result<u32> {
+            Ok(self
+                .variable(names)?
+                .map(|value| number(&value, names[0]))
+                .transpose()?
+                .map_or(default, |n| n as u32))
+        };
+        let checking = self.variable(&["ansible_ssh_host_key_checking", "ansible_host_key_checking"])?;
+        let key = self.text(&["ansible_ssh_private_key_file", "ansible_private_key_file"])?;
+        let password = self.password(&["ansible_ssh_password", "ansible_ssh_pass", "ansible_password"])?;
+        Ok(SshTarget {
+            executable: self
+                .text(&["ansible_ssh_executable"])?
+                .unwrap_or_else(|| settings.ssh_executable.clone()),
+            host: address.unwrap_or_else(|| name.to_string()),
+            port: port.transpose()?.or(settings.remote_port),
+            user: self
+                .or_keyword(&["ansible_ssh_user", "ansible_user"], Keyword::RemoteUser)?
+                .or(settings.remote_user.clone()),
+            private_key_file: key.or(settings.private_key_file.clone()).filter(|key| !key.is_empty()),
+            password: password.or(options.connection_password.as_ref().map(Text::to_string)),
+            host_key_checking: checking
+                .as_ref()
+                .map(boolean)
+                .transpose()?
+                .or(settings.host_key_checking)
+                .unwrap_or(true),
+            connect_timeout: count(&["ansible_ssh_timeout", "ansible_timeout"], settings.timeout)?,
+            retries: count(&["ansible_ssh_retries"], settings.ssh_retries)?,
+            args: self.ssh_args()?,
+        })
+    }
+
+    fn ssh_args(&self) -> Result<Vec<String>> {
+        let settings = &self.task.run.options.settings;
+        let mut args = Vec::new();
+        for (name, setting) in [
+            ("ansible_ssh_args", &settings.ssh_args),
+            ("ansible_ssh_common_args", &settings.ssh_common_args),
+            ("ansible_ssh_extra_args", &settings.ssh_extra_args),
+        ] {
+            if let Some(line) = self.text(&[name])?.as_ref().or(setting.as_ref()) {
+                args.extend(
+                    shell::split(line).map_err(|error| Error::invalid(format!("`{name}`: {error}")))?,
+                );
+            }
+        }
+        Ok(args)
+    }
+
+    fn password(&self, names: &[&str]) -> Result<Option<String>> {
+        Ok(self.text(names)?.filter(|password| !password.is_empty()))
+    }
+
+    fn run_as(&self) -> Result<Option<Become>> {
+        let options = &self.task.run.options;
+        let settings = &options.settings;
+        let wanted = match self.variable(&["ansible_become"])? {
+            Some(flag) => Some(boolean(&flag)?),
+            None => self.task.flag(Keyword::Become)?,
+        };
+        if !wanted.unwrap_or(settings.become_enabled) {
+            return Ok(None);
+        }
+        let method = self.or_keyword(&["ansible_become_method"], Keyword::BecomeMethod)?;
+        let method =
+            method.as_deref().unwrap_or(&settings.become_method).rsplit('.').next().unwrap_or_default();
+        let of_method = |option: &str| format!("ansible_{method}_{option}");
+        let user = self.or_keyword(&[&of_method("user"), "ansible_become_user"], Keyword::BecomeUser)?;
+        let password =
+            self.password(&[&of_method("pass"), "ansible_become_pass", "ansible_become_password"])?;
+        let exe = self.or_keyword(&[&of_method("exe"), "ansible_become_exe"], Keyword::BecomeExe)?;
+        let flags = self.or_keyword(&[&of_method("flags"), "ansible_become_flags"], Keyword::BecomeFlags)?;
+        Ok(Some(Become {
+            method: method.to_owned(),
+            user: user.filter(|user| !user.is_empty()).unwrap_or_else(|| settings.become_user.clone()),
+            password: password.or(options.become_password.as_ref().map(Text::to_string)),
+            exe: exe.or(settings.become_exe.clone()),
+            flags: flags.or(settings.become_flags.clone()),
+        }))
+    }
+}

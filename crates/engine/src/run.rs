@@ -1,0 +1,262 @@
+//! A whole run: its playbooks, and what it knows of each host.
+
+use std::cell::{Cell, Ref, RefCell, RefMut};
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use aplomb_project::playbook::{Context, Play, Reader, Role};
+use aplomb_project::{HostId, Inventory, Loader};
+use aplomb_template::{Dict, Error, Result, Text, Value};
+use aplomb_transport::Transport;
+
+use crate::ahead::Window;
+use crate::links::Links;
+use crate::preflight::{self, Selected};
+use crate::sources::Sources;
+use crate::variables::{Learned, Vars};
+use crate::{Event, Observer, Options, Stats, flow, redact};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Standing {
+    #[default]
+    Active,
+    /// A task failed and nothing has rescued it.
+    Failed,
+    /// A failure that nothing may rescue.
+    Refused,
+    Unreachable,
+    /// By `meta: end_role`, until the role ends.
+    LeftRole,
+    /// By `meta: end_host` and its kin, until the play ends.
+    LeftPlay,
+}
+
+#[derive(Default)]
+pub(crate) struct HostState {
+    pub learned: Learned,
+    pub stats: Option<Stats>,
+    pub standing: Standing,
+    /// How many blocks around the current task have a `rescue` still to come.
+    pub rescues: u32,
+    /// And how many have a `rescue` or an `always`.
+    pub guards: u32,
+    /// Positions in the play's list of handlers.
+    pub notified: BTreeSet<usize>,
+    pub finished_roles: Vec<Arc<Role>>,
+    pub tasks_run: u64,
+    pub window: Window,
+}
+
+impl HostState {
+    pub fn is_lost(&self) -> bool {
+        matches!(self.standing, Standing::Failed | Standing::Refused | Standing::Unreachable)
+    }
+
+    /// Whether it may still run a task of this play.
+    pub fn is_in_play(&self) -> bool {
+        match self.standing {
+            Standing::Active | Standing::LeftRole => true,
+            Standing::Failed => self.guards > 0,
+            Standing::Refused | Standing::Unreachable | Standing::LeftPlay => false,
+        }
+    }
+
+    pub fn stats(&mut self) -> &mut Stats {
+        self.stats.get_or_insert_default()
+    }
+}
+
+pub struct Summary {
+    /// By host name.
+    pub stats: Vec<(Text, Stats)>,
+    pub any_failed: bool,
+    pub any_unreachable: bool,
+    /// Commands that check mode skipped, whose effect is therefore not known.
+    pub not_compared: u32,
+}
+
+pub struct Run {
+    pub(crate) options: Options,
+    pub(crate) loader: Arc<Loader>,
+    pub(crate) inventory: RefCell<Inventory>,
+    pub(crate) links: Links,
+    pub(crate) sources: Sources,
+    pub(crate) playbook_dir: RefCell<PathBuf>,
+    pub(crate) selected: Selected,
+    pub(crate) nested_evaluations: Cell<u32>,
+    pub(crate) tasks_started: Cell<usize>,
+    pub(crate) not_compared: Cell<u32>,
+    /// An empty set of variables, shared so that none is allocated.
+    pub(crate) nothing: Arc<Dict>,
+    hosts: RefCell<Vec<HostState>>,
+    /// Counts the writes and commands on all hosts. An observation holds while this stands still.
+    writes: Cell<u64>,
+    observer: Rc<dyn Observer>,
+    warned: RefCell<HashSet<Error>>,
+}
+
+impl Run {
+    pub fn new(
+        options: Options,
+        loader: Arc<Loader>,
+        inventory: Inventory,
+        transport: Transport,
+        observer: Rc<dyn Observer>,
+    ) -> Run {
+        let run = Run {
+            playbook_dir: options.environment.cwd.clone().into(),
+            selected: Selected::new(&options),
+            options,
+            loader,
+            inventory: inventory.into(),
+            links: Links::new(transport),
+            sources: Sources::default(),
+            nested_evaluations: Cell::default(),
+            tasks_started: Cell::default(),
+            not_compared: Cell::default(),
+            nothing: Arc::default(),
+            hosts: RefCell::default(),
+            writes: Cell::default(),
+            observer,
+            warned: RefCell::default(),
+        };
+        run.follow_inventory();
+        run
+    }
+
+    /// Reads a playbook and all that it imports. `path` is absolute.
+    pub fn read_playbook(&self, path: &Path) -> Result<Vec<Play>> {
+        self.read(|reader| reader.playbook(path)).map_err(|error| self.masked(&error))
+    }
+
+    /// Reads a play that no file holds, as if it were in `folder`.
+    pub fn read_play(&self, play: &Dict, folder: &Path) -> Result<Play> {
+        let context = Arc::new(Context::of_playbook(&folder.join("-")));
+        self.read(|reader| reader.play(play, &context)).map_err(|error| self.masked(&error))
+    }
+
+    pub(crate) fn read<T>(&self, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
+        self.read_with(&[], read)
+    }
+
+    pub(crate) fn read_with<T>(
+        &self,
+        play_vars: &[Arc<Dict>],
+        read: impl FnOnce(&mut Reader) -> Result<T>,
+    ) -> Result<T> {
+        let render = |value: &Value, context: &Context, own: &[Arc<Dict>]| {
+            Vars::before_hosts(self, context, &[play_vars, own].concat()).resolve(value)
+        };
+        read(&mut Reader::new(&self.loader, &self.options.settings, &render))
+    }
+
+    /// Finds the faults in the playbooks that would otherwise stop the run half way.
+    pub fn check_support(&self, playbooks: &[Vec<Play>]) -> Result<()> {
+        preflight::check_support(self, playbooks)
+    }
+
+    /// Runs the playbooks in order. An error means that the run was invalid or could not go on.
+    pub async fn execute(&self, playbooks: Vec<Vec<Play>>) -> Result<()> {
+        let result = self.execute_unmasked(playbooks).await;
+        self.pass_on_warnings();
+        result.map_err(|error| self.masked(&error))
+    }
+
+    async fn execute_unmasked(&self, playbooks: Vec<Vec<Play>>) -> Result<()> {
+        self.pass_on_warnings();
+        preflight::check_selection(self, &playbooks)?;
+        for plays in playbooks {
+            for play in plays {
+                if flow::run_play(self, play).await?.is_break() {
+                    return Ok(());
+                }
+            }
+            if self.hosts.borrow().iter().any(HostState::is_lost) {
+                return Ok(());
+            }
+        }
+        self.selected.check_used(self)
+    }
+
+    pub fn summary(&self) -> Summary {
+        let hosts = self.hosts.borrow();
+        let counted =
+            hosts.iter().enumerate().filter_map(|(id, host)| Some((self.name(HostId(id)), host.stats?)));
+        let mut stats: Vec<_> = counted.collect();
+        stats.sort_by(|(a, _), (b, _)| a.as_str().cmp(b));
+        Summary {
+            stats,
+            any_failed: hosts
+                .iter()
+                .any(|host| matches!(host.standing, Standing::Failed | Standing::Refused)),
+            any_unreachable: hosts.iter().any(|host| host.standing == Standing::Unreachable),
+            not_compared: self.not_compared.get(),
+        }
+    }
+
+    pub(crate) fn host(&self, host: HostId) -> Ref<'_, HostState> {
+        Ref::map(self.hosts.borrow(), |hosts| &hosts[host.0])
+    }
+
+    pub(crate) fn host_mut(&self, host: HostId) -> RefMut<'_, HostState> {
+        RefMut::map(self.hosts.borrow_mut(), |hosts| &mut hosts[host.0])
+    }
+
+    pub(crate) fn all_hosts(&self) -> RefMut<'_, Vec<HostState>> {
+        self.hosts.borrow_mut()
+    }
+
+    pub(crate) fn name(&self, host: HostId) -> Text {
+        self.inventory.borrow().name(host).clone()
+    }
+
+    /// Makes room for the hosts that the inventory has gained.
+    pub(crate) fn follow_inventory(&self) {
+        self.hosts.borrow_mut().resize_with(self.inventory.borrow().len(), HostState::default);
+    }
+
+    pub(crate) fn writes(&self) -> u64 {
+        self.writes.get()
+    }
+
+    /// Something may have changed a host, so what was observed ahead no longer counts.
+    pub(crate) fn note_write(&self) {
+        self.writes.set(self.writes.get() + 1);
+    }
+
+    pub(crate) fn emit(&self, event: Event) {
+        self.observer.notify(event);
+    }
+
+    /// Each distinct warning is given once.
+    pub(crate) fn warn(&self, warning: Error) {
+        if self.warned.borrow_mut().insert(warning.clone()) {
+            self.emit(Event::Warning(self.masked(&warning)));
+        }
+    }
+
+    pub(crate) fn pass_on_warnings(&self) {
+        self.loader.take_warnings().into_iter().for_each(|warning| self.warn(warning));
+    }
+
+    pub(crate) fn masked(&self, error: &Error) -> Error {
+        redact::error(self.loader.masker(), error)
+    }
+
+    /// Marks text as secret and has it masked from now on.
+    pub(crate) fn secret(&self, text: String) -> Text {
+        self.loader.masker().add(&text);
+        Text::from(text).into_secret()
+    }
+
+    /// Asks the user, or gives `None` if nobody is there.
+    pub(crate) async fn ask(&self, question: &str, echo: bool) -> Result<Option<String>> {
+        let Some(prompter) = self.options.prompter.clone() else { return Ok(None) };
+        let question = self.loader.masker().mask(question).into_owned();
+        let answer = tokio::task::spawn_blocking(move || prompter.ask(&question, echo)).await;
+        let answer = answer.map_err(std::io::Error::from).flatten();
+        answer.map(Some).map_err(|error| Error::invalid(format!("cannot read the answer: {error}")))
+    }
+}

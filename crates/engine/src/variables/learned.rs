@@ -1,0 +1,115 @@
+//! The variables that a host gains during a run.
+
+use std::sync::Arc;
+
+use aplomb_project::combine;
+use aplomb_template::{Dict, Error, ErrorKind, Value};
+
+/// Facts under these names would let a host choose how it, or another, is reached.
+const CONNECTION_PREFIXES: &[&str] = &[
+    "ansible_become",
+    "ansible_connection",
+    "ansible_host_key",
+    "ansible_pass",
+    "ansible_private_key",
+    "ansible_shell_",
+    "ansible_ssh_",
+    "ansible_su_",
+    "ansible_sudo_",
+    "aplomb_",
+];
+const CONNECTION_NAMES: &[&str] = &["ansible_host", "ansible_port", "ansible_timeout", "ansible_user"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Learning {
+    /// Returned by a module as `ansible_facts`.
+    Gathered,
+    /// By `include_vars`.
+    Included,
+    /// By `set_fact` or `register`.
+    Set,
+    /// By `set_fact` with `cacheable`.
+    SetAndCached,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Learned {
+    /// `ansible_facts`.
+    pub facts: Arc<Dict>,
+    /// The same, as variables of their own.
+    pub injected: Arc<Dict>,
+    pub included: Arc<Dict>,
+    pub set: Arc<Dict>,
+    /// While observing ahead: facts are being gathered and are not here yet.
+    pub facts_pending: bool,
+}
+
+impl Learned {
+    pub fn learn(&mut self, how: Learning, variables: &Arc<Dict>, merge: bool) {
+        match how {
+            Learning::Included => combine(&mut self.included, variables, merge),
+            Learning::Set | Learning::SetAndCached => combine(&mut self.set, variables, false),
+            Learning::Gathered => {}
+        }
+        if matches!(how, Learning::Gathered | Learning::SetAndCached) {
+            let (facts, injected) = (Arc::make_mut(&mut self.facts), Arc::make_mut(&mut self.injected));
+            for (key, value) in variables.iter() {
+                let name = key.as_str().unwrap_or_default();
+                let short = name.strip_prefix("ansible_").filter(|short| *short != "local");
+                facts.insert(short.map_or_else(|| key.clone(), Value::from), value.clone());
+                if !steers_connection(name) {
+                    injected.insert(key.clone(), value.clone());
+                }
+            }
+        }
+    }
+
+    pub fn set(&mut self, name: impl Into<Value>, value: Value) {
+        Arc::make_mut(&mut self.set).insert(name.into(), value);
+    }
+
+    pub fn forget_facts(&mut self) {
+        (self.facts, self.injected) = Default::default();
+    }
+}
+
+fn steers_connection(name: &str) -> bool {
+    let prefixed = CONNECTION_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    (prefixed && !name.starts_with("ansible_ssh_host_key_") || name == "ansible_ssh_host_key_checking")
+        || CONNECTION_NAMES.contains(&name)
+        || (name.starts_with("ansible_") && name.ends_with("_interpreter"))
+}
+
+pub fn not_yet_known() -> Error {
+    Error::new(ErrorKind::Unknown, "this depends on a result that is not in yet")
+}
+
+/// Stands for a result that is not in yet. Any use of it fails with [`ErrorKind::Unknown`].
+pub fn placeholder() -> Value {
+    Value::Undefined(not_yet_known().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use aplomb_template::dict;
+
+    use super::*;
+
+    #[test]
+    fn a_host_cannot_set_connection_variables_through_facts() {
+        let mut learned = Learned::default();
+        let facts = dict! {
+            "ansible_hostname" => "h",
+            "ansible_ssh_host_key_rsa_public" => "k",
+            "ansible_host" => "elsewhere",
+            "ansible_connection" => "local",
+            "ansible_ssh_common_args" => "-oProxyCommand=x",
+            "ansible_ssh_host_key_checking" => false,
+            "ansible_become_exe" => "x",
+        };
+        learned.learn(Learning::Gathered, &facts.into(), false);
+        let injected: Vec<_> = learned.injected.keys().map(Value::to_string).collect();
+        assert_eq!(injected, ["ansible_hostname", "ansible_ssh_host_key_rsa_public"]);
+        assert_eq!(learned.facts.get("hostname"), Some(&"h".into()));
+    }
+}

@@ -1,0 +1,154 @@
+//! What templates reach through a task's variables.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use aplomb_pytext::{path as os_path, wildcard};
+use aplomb_template::{Dict, Error, PathQuery, Result, Scope, Text, Value, View};
+use indexmap::IndexSet;
+
+use super::magic::{self, HOSTVARS, ONE_HOST};
+use super::{Lead, Vars, not_yet_known};
+use crate::lookups;
+use crate::sources::Found;
+
+/// Views and lookups start a fresh evaluation, so the evaluator cannot see a cycle that runs through them.
+const MAX_NESTED_EVALUATIONS: u32 = 24;
+
+impl Vars<'_> {
+    fn nested<T>(&self, what: &str, evaluate: impl FnOnce() -> Result<T>) -> Result<T> {
+        let depth = self.run.nested_evaluations.get();
+        if depth >= MAX_NESTED_EVALUATIONS {
+            return Err(Error::invalid(format!(
+                "Recursive loop detected in template: `{what}` refers to itself"
+            )));
+        }
+        self.run.nested_evaluations.set(depth + 1);
+        let result = evaluate();
+        self.run.nested_evaluations.set(depth);
+        result
+    }
+
+    fn viewed_host(&self, view: &View) -> Result<Option<Vars<'_>>> {
+        let host = view.name.as_ref().and_then(|name| self.run.inventory.borrow().find(name));
+        let vars = host.map(|host| Vars::of_host(self.run, host)).transpose()?;
+        Ok(vars.map(|vars| Vars { lead: self.lead, ..vars }))
+    }
+
+    fn rendered(&self, name: &str) -> Result<Option<Value>> {
+        let Some(value) = self.variable(name)? else { return Ok(None) };
+        if matches!(value, Value::View(_)) {
+            return Ok(Some(value));
+        }
+        self.nested(name, || self.templar().resolve_lenient(&value)).map(Some)
+    }
+}
+
+impl Scope for Vars<'_> {
+    fn variable(&self, name: &str) -> Result<Option<Value>> {
+        match self.defined(name)? {
+            None => self.fallback(name),
+            found => Ok(found),
+        }
+    }
+
+    fn names(&self) -> Vec<Text> {
+        let dicts = self.layers.iter().map(|layer| &**layer).chain([&self.carried, &*self.item]);
+        let mut names: IndexSet<Text> =
+            dicts.flat_map(Dict::keys).filter_map(Value::as_text).cloned().collect();
+        names.extend(self.host.map(|_| "ansible_facts".into()));
+        names.extend(
+            magic::NAMES.iter().filter(|name| self.magic(name).is_some()).map(|name| Text::from(*name)),
+        );
+        names.into_iter().collect()
+    }
+
+    fn view_item(&self, view: &View, key: &str) -> Result<Option<Value>> {
+        match view.kind {
+            HOSTVARS => {
+                let name = self.run.inventory.borrow().find(key).map(|host| self.run.name(host));
+                Ok(name.map(|name| Value::View(View { kind: ONE_HOST, name: Some(name) })))
+            }
+            ONE_HOST if key == HOSTVARS || key == magic::VARS => Ok(None),
+            ONE_HOST => self.viewed_host(view)?.map_or(Ok(None), |vars| vars.rendered(key)),
+            _ => self.rendered(key),
+        }
+    }
+
+    fn view_keys(&self, view: &View) -> Result<Vec<Text>> {
+        Ok(match view.kind {
+            HOSTVARS => {
+                let inventory = self.run.inventory.borrow();
+                inventory.hosts().map(|host| inventory.name(host).clone()).collect()
+            }
+            ONE_HOST => self.viewed_host(view)?.map(|vars| vars.names()).unwrap_or_default(),
+            _ => self.names(),
+        })
+    }
+
+    fn lookup(&self, name: &str, terms: &[Value], options: &Dict) -> Result<Vec<Value>> {
+        self.nested(name, || lookups::run(self, name, terms, options))
+    }
+
+    fn template(&self, name: &str) -> Result<Option<Text>> {
+        self.before_reading()?;
+        let mut folders = self.search_path();
+        folders.extend(self.template_folder.as_deref());
+        let found =
+            folders.iter().flat_map(|folder| [folder.join("templates").join(name), folder.join(name)]);
+        let found = found.filter_map(Found::at).find(|found| found.metadata.is_file());
+        found.map(|found| self.run.sources.template(&found, &self.run.loader)).transpose()
+    }
+
+    fn unseal(&self, sealed: &Text) -> Result<Text> {
+        self.run.loader.unseal(sealed)
+    }
+
+    fn note_secret(&self, text: &str) {
+        self.run.loader.masker().add(text);
+    }
+
+    fn path(&self, query: PathQuery, path: &str) -> Result<Value> {
+        let environment = &self.run.options.environment;
+        let full = environment.cwd.join(path);
+        let text = |path: PathBuf| Value::from(path.to_string_lossy().into_owned());
+        Ok(match query {
+            PathQuery::ExpandUser if path.starts_with('~') => text(environment.expand(path)),
+            PathQuery::ExpandUser => path.into(),
+            PathQuery::ExpandVariables => {
+                os_path::expand_variables(path, |name| environment.vars.get(name).cloned()).into()
+            }
+            PathQuery::Absolute => os_path::normalize(&full.to_string_lossy()).into(),
+            _ if self.lead == Lead::Local => return Err(not_yet_known()),
+            PathQuery::Real => text(real_path(&full)),
+            PathQuery::Glob => {
+                wildcard::expand(path).into_iter().filter(|path| path.is_file()).map(text).collect()
+            }
+            _ if path.is_empty() => false.into(),
+            PathQuery::Exists => full.exists().into(),
+            PathQuery::LinkExists => full.symlink_metadata().is_ok().into(),
+            PathQuery::IsFile => full.is_file().into(),
+            PathQuery::IsFolder => full.is_dir().into(),
+            PathQuery::IsLink => full.is_symlink().into(),
+            PathQuery::IsMount => is_mount(&full).into(),
+        })
+    }
+
+    fn note_volatile(&self) -> Result<()> {
+        self.read_item.set(true);
+        Ok(())
+    }
+}
+
+/// Resolves the links in as much of the path as exists.
+fn real_path(path: &Path) -> PathBuf {
+    let resolved = path
+        .ancestors()
+        .find_map(|above| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?)));
+    os_path::normalize(&resolved.as_deref().unwrap_or(path).to_string_lossy()).into()
+}
+
+fn is_mount(path: &Path) -> bool {
+    let (Ok(own), Ok(parent)) = (path.symlink_metadata(), path.join("..").metadata()) else { return false };
+    !own.is_symlink() && (own.dev() != parent.dev() || own.ino() == parent.ino())
+}

@@ -1,11 +1,10 @@
 use std::time::Duration;
 
-use aplomb_protocol::{Data, Fields, Outcome, Payload, fields};
+use aplomb_protocol::{Fields, Outcome, Payload, fields};
 
 use super::systemd::{self, Systemd, Wanted};
 use crate::change::Effect;
 use crate::change::unit::{Manager, Script, UnitAction, UnitChange};
-use crate::host::process::Output;
 use crate::host::units::Scope;
 use crate::{Change, Failure, Host, Module, Plan, Result, params};
 
@@ -106,36 +105,26 @@ impl Module for Service {
     }
 
     fn plan(args: &Args, state: &State) -> Result<Plan> {
-        let mut plan = match &state.found {
-            Found::Unit(unit) => plan_unit(args, unit)?,
+        match &state.found {
+            Found::Unit(unit) => plan_unit(args, unit),
             Found::Script { script, is_enabled, is_running } => {
-                plan_script(args, state.route, script, *is_enabled, *is_running)
+                Ok(plan_script(args, state.route, script, *is_enabled, *is_running))
             }
-        };
-        if state.route == Route::Generic {
-            plan.fields.shift_remove("status");
         }
-        Ok(plan)
     }
 
     fn report(
         args: &Args,
         state: &State,
         effects: &[Effect],
-        _: &mut Host,
+        host: &mut Host,
         outcome: &mut Outcome,
     ) -> Result<()> {
-        if state.route != Route::SysV {
-            return Ok(());
+        match (state.route, &state.found) {
+            (Route::Systemd, Found::Unit(unit)) => Systemd::report(&args.unit, unit, effects, host, outcome)?,
+            (Route::SysV, _) => outcome.fields = sysv_fields(&args.unit, effects, outcome),
+            _ => outcome.fields = args.unit.reached(),
         }
-        let mut outputs = effects.iter().filter_map(|effect| effect.output.as_ref());
-        let mut step = |property: &str| -> Data {
-            let is_changed = outcome.differences.iter().any(|difference| difference.property == property);
-            step_fields(is_changed, if is_changed { outputs.next() } else { None }).into()
-        };
-        let wanted = args.unit.state.map_or("null".to_owned(), |wanted| wanted.to_string());
-        let status = fields! { "enabled" => step("enabled"), wanted => step("state") };
-        outcome.fields.insert("status".to_owned(), status.into());
         Ok(())
     }
 }
@@ -157,7 +146,10 @@ fn observe_script(args: &Args, host: &mut Host) -> Result<Found> {
     };
     let is_running = match (args.unit.state, args.pattern.as_deref()) {
         (None, _) => false,
-        (_, None | Some("")) => host.script_is_running(&path)?,
+        (_, None | Some("")) => match host.script_is_running(&path)? {
+            Some(answer) => answer,
+            None => host.has_process(name)?,
+        },
         (_, Some(pattern)) => host.has_process(pattern)?,
     };
     let arguments = aplomb_pytext::shell::split(args.arguments.as_deref().unwrap_or_default())
@@ -181,31 +173,38 @@ fn plan_unit(args: &Args, state: &systemd::State) -> Result<Plan> {
 
 fn plan_script(args: &Args, route: Route, script: &Script, is_enabled: bool, is_running: bool) -> Plan {
     let systemd::Args { name, enabled, state, .. } = &args.unit;
-    let mut fields = fields! { "name" => name.clone() };
-    if route == Route::Generic {
-        fields.extend(enabled.map(|enabled| ("enabled".to_owned(), enabled.into())));
-        fields.extend(state.map(|wanted| ("state".to_owned(), wanted.outcome().into())));
-    }
     let boot = enabled.filter(|enabled| *enabled != is_enabled);
     let boot =
         boot.map(|enabled| (if enabled { UnitAction::Enable } else { UnitAction::Disable }, is_enabled));
-    // A script with no `status` seems never to run, so a restart always stops it first.
-    let job = state.and_then(|wanted| wanted.action(is_running || wanted == Wanted::Restarted));
+    let job = match state {
+        // A script's `status` can be wrong, and these must not be lost to that.
+        Some(Wanted::Restarted) => Some(UnitAction::Restart),
+        Some(Wanted::Reloaded) if route == Route::SysV => Some(UnitAction::Reload),
+        _ => state.and_then(|wanted| wanted.action(is_running)),
+    };
     let act = |(action, was)| {
         let (manager, name) = (Manager::Script(script.clone()), name.clone().unwrap_or_default());
         UnitChange::Act { manager, name, action, was }.into()
     };
     let changes = boot.into_iter().chain(job.map(|action| (action, is_running))).map(act).collect();
-    Plan { changes, fields, ..Plan::default() }
+    Plan { changes, ..Plan::default() }
 }
 
-fn step_fields(is_changed: bool, output: Option<&Output>) -> Fields {
-    fields! {
-        "changed" => is_changed,
-        "rc" => output.map(|output| output.rc),
-        "stdout" => output.map(|output| &output.stdout),
-        "stderr" => output.map(|output| &output.stderr),
-    }
+fn sysv_fields(args: &systemd::Args, effects: &[Effect], outcome: &Outcome) -> Fields {
+    let mut outputs = effects.iter().filter_map(|effect| effect.output.as_ref());
+    let mut step = |property: &str| {
+        let is_changed = outcome.differences.iter().any(|difference| difference.property == property);
+        let output = if is_changed { outputs.next() } else { None };
+        fields! {
+            "changed" => is_changed,
+            "rc" => output.map(|output| output.rc),
+            "stdout" => output.map(|output| &output.stdout),
+            "stderr" => output.map(|output| &output.stderr),
+        }
+    };
+    let wanted = args.state.map_or("null".to_owned(), |wanted| wanted.to_string());
+    let status = fields! { "enabled" => step("enabled"), wanted => step("state") };
+    fields! { "name" => args.name.clone(), "status" => status }
 }
 
 #[cfg(test)]
@@ -221,7 +220,7 @@ mod tests {
             ("state=started enabled=yes", false, "unit:a enabled false>true; unit:a state stopped>started"),
             ("state=stopped enabled=no", true, "unit:a enabled true>false; unit:a state started>stopped"),
             ("state=restarted", false, "unit:a state stopped>restarted"),
-            ("state=reloaded", false, "unit:a state stopped>started"),
+            ("state=reloaded", false, "unit:a state stopped>reloaded"),
             ("state=reloaded", true, "unit:a state started>reloaded"),
         ];
         for (words, is_on, expected) in cases {

@@ -1,5 +1,6 @@
-use aplomb_protocol::{Fields, Payload, fields};
+use aplomb_protocol::{Fields, Outcome, Payload, fields};
 
+use crate::change::Effect;
 use crate::change::unit::{Manager, Systemd as Options, UnitAction, UnitChange};
 use crate::host::units::{Scope, Unit, UnitFile};
 use crate::params::Params;
@@ -55,16 +56,23 @@ impl Wanted {
             (_, false) => Some(UnitAction::Start),
         }
     }
-
-    /// The `state` that is returned.
-    pub(super) fn outcome(self) -> &'static str {
-        if self == Wanted::Stopped { "stopped" } else { "started" }
-    }
 }
 
 impl Args {
     fn unit(&self) -> Option<&str> {
         self.name.as_deref().filter(|name| !name.is_empty())
+    }
+
+    /// The return values that repeat what was asked for.
+    pub(super) fn reached(&self) -> Fields {
+        let mut fields = fields! { "name" => self.name.clone() };
+        if self.unit().is_some() {
+            let state =
+                self.state.map(|wanted| if wanted == Wanted::Stopped { "stopped" } else { "started" });
+            fields.extend(self.enabled.map(|enabled| ("enabled".to_owned(), enabled.into())));
+            fields.extend(state.map(|state| ("state".to_owned(), state.into())));
+        }
+        fields
     }
 
     fn check(&self) -> Result<()> {
@@ -131,8 +139,7 @@ impl Module for Systemd {
     }
 
     fn plan(args: &Args, state: &State) -> Result<Plan> {
-        let fields = fields! { "name" => args.name.clone(), "status" => state.status.clone() };
-        let mut plan = Plan { fields, ..Plan::default() };
+        let mut plan = Plan::default();
         let Some(name) = args.unit() else { return Ok(plan) };
         state.check(args, name)?;
         if state.has_script {
@@ -140,11 +147,7 @@ impl Module for Systemd {
                 .push(format!("systemd knows no unit {name}, but there is an init script of that name."));
         }
         let mut actions = file_actions(args, &state.file);
-        if let Some(enabled) = args.enabled {
-            plan.fields.insert("enabled".to_owned(), enabled.into());
-        }
         if let Some(wanted) = args.state {
-            plan.fields.insert("state".to_owned(), wanted.outcome().into());
             let is_running = match state.unit.active_state.as_str() {
                 "" if state.is_offline => {
                     plan.warnings.push(format!("systemd is not running here, so {name} was not {wanted}."));
@@ -163,6 +166,12 @@ impl Module for Systemd {
             |(action, was)| UnitChange::Act { manager: manager.clone(), name: name.to_owned(), action, was };
         plan.changes = actions.into_iter().map(act).map(Change::from).collect();
         Ok(plan)
+    }
+
+    fn report(args: &Args, state: &State, _: &[Effect], _: &mut Host, outcome: &mut Outcome) -> Result<()> {
+        outcome.fields = args.reached();
+        outcome.fields.insert("status".to_owned(), state.status.clone().into());
+        Ok(())
     }
 }
 

@@ -143,7 +143,7 @@ impl PackageChange {
             self.action,
             PackageAction::Remove | PackageAction::RemoveUnused | PackageAction::CleanObsolete
         ) {
-            flags.extend(options.for_installing());
+            flags.extend(options.for_installing(matches!(self.action, PackageAction::Upgrade { .. })));
         }
         flags
     }
@@ -159,7 +159,9 @@ impl Options {
             .collect()
     }
 
-    fn for_installing(&self) -> Vec<String> {
+    fn for_installing(&self, is_upgrade: bool) -> Vec<String> {
+        // As in Ansible, an upgrade follows the host's own setting.
+        let recommends = self.recommends.filter(|_| !is_upgrade);
         let flags = [
             (self.forbid_removal, "--no-remove"),
             (self.allow_unauthenticated, "--allow-unauthenticated"),
@@ -167,7 +169,7 @@ impl Options {
         ];
         (set_flags(&flags))
             .chain(self.release.iter().map(|release| format!("--target-release={release}")))
-            .chain(self.recommends.map(|wanted| format!("-oAPT::Install-Recommends={wanted}")))
+            .chain(recommends.map(|wanted| format!("-oAPT::Install-Recommends={wanted}")))
             .collect()
     }
 }

@@ -10,10 +10,11 @@ use crate::{Host, Result};
 const RUNLEVELS: [&str; 5] = ["S", "2", "3", "4", "5"];
 
 fn script_name(service: &str) -> &str {
-    service.strip_suffix(".service").unwrap_or(service)
+    service.strip_suffix(".service").filter(|name| !name.starts_with('/')).unwrap_or(service)
 }
 
 impl Host<'_> {
+    /// As in Ansible, a full path names itself, which lets a unit file be enabled by its path.
     pub fn init_script(&mut self, service: &str) -> Result<Option<PathBuf>> {
         let path = Path::new("/etc/init.d").join(script_name(service));
         Ok(self.stat(&path)?.is_some_and(|stat| stat.kind == Kind::File).then_some(path))
@@ -38,7 +39,8 @@ impl Host<'_> {
         Ok(self.lstat(&Path::new("/etc/runlevels").join(runlevel).join(script_name(service)))?.is_some())
     }
 
-    pub fn script_is_running(&mut self, script: &Path) -> Result<bool> {
+    /// `None` if the script has no `status`.
+    pub fn script_is_running(&mut self, script: &Path) -> Result<Option<bool>> {
         Ok(says_running(&self.run(&Command::new([&*script.to_string_lossy(), "status"]))?))
     }
 
@@ -55,10 +57,11 @@ impl Host<'_> {
 }
 
 /// Some scripts exit with 0 whatever they find, and tell it in one line.
-fn says_running(status: &Output) -> bool {
+fn says_running(status: &Output) -> Option<bool> {
     let said = status.stdout.trim().to_lowercase();
     let denies = ["not running", "stopped", "dead"].iter().any(|words| said.contains(&format!(" {words}")));
-    status.rc == 0 && (said.contains('\n') || !denies)
+    let has_status = ![&said, &status.stderr.to_lowercase()].iter().any(|text| text.starts_with("usage:"));
+    has_status.then_some(status.rc == 0 && (said.contains('\n') || !denies))
 }
 
 #[cfg(test)]
@@ -68,13 +71,13 @@ mod tests {
     #[test]
     fn status_answers() {
         let cases = [
-            (0, "", true),
-            (0, "deadline is running.\n", true),
-            (0, "web is running\nworker is stopped\n", true),
-            (0, "web is NOT running.\n", false),
-            (0, " * status: stopped\n", false),
-            (3, "", false),
-            (1, "Usage: web {start|stop}\n", false),
+            (0, "", Some(true)),
+            (0, "deadline is running.\n", Some(true)),
+            (0, "web is running\nworker is stopped\n", Some(true)),
+            (0, "web is NOT running.\n", Some(false)),
+            (0, " * status: stopped\n", Some(false)),
+            (3, "", Some(false)),
+            (1, "Usage: web {start|stop}\n", None),
         ];
         for (rc, stdout, expected) in cases {
             let status = Output { rc, stdout: stdout.into(), stderr: String::new() };

@@ -250,3 +250,75 @@ fn is_simple_key(key: &Value) -> bool {
         _ => !is_tagged_block(key),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::filters::Random;
+    use crate::yaml::load;
+
+    const PIECES: [&str; 24] = [
+        "a",
+        "some words ",
+        " ",
+        "  ",
+        "\n",
+        "\n\n",
+        ":",
+        "#",
+        "-",
+        "?",
+        ",",
+        "'",
+        "\"",
+        "é",
+        "\t",
+        "\\",
+        "1",
+        ".",
+        "yes",
+        "[",
+        "---",
+        "😀",
+        "\r",
+        "!",
+    ];
+
+    fn pick<T: Clone>(random: &mut Random, options: &[T]) -> T {
+        options[random.below(options.len() as u128).unwrap() as usize].clone()
+    }
+
+    fn text(random: &mut Random) -> Value {
+        // The first pieces need no escapes, so they reach the other styles.
+        let pieces = &PIECES[..pick(random, &[2, 7, PIECES.len()])];
+        (0..pick(random, &[0, 1, 2, 3, 40])).map(|_| pick(random, pieces)).collect::<String>().into()
+    }
+
+    fn value(random: &mut Random, depth: u32) -> Value {
+        let children = 0..pick(random, &[0, 1, 3]);
+        match pick(random, &[0, 1, 2, 3, 4]) {
+            0 if depth > 0 => children.map(|_| value(random, depth - 1)).collect(),
+            1 if depth > 0 => {
+                Dict::from_iter(children.map(|_| (text(random), value(random, depth - 1)))).into()
+            }
+            2 => pick(random, &[Value::None, true.into(), (-12).into(), 1e20.into(), 0.5.into()]),
+            _ => text(random),
+        }
+    }
+
+    #[test]
+    fn what_is_written_reads_back() {
+        let random = &mut Random::seeded(&1.into()).unwrap();
+        for _ in 0..2000 {
+            let value = Value::from(vec![value(random, 3)]);
+            let options = DumpOptions {
+                indent: pick(random, &[2, 4, 9]),
+                width: pick(random, &[20, 80]),
+                flow: pick(random, &[None, Some(false), Some(true)]),
+                ..DumpOptions::default()
+            };
+            let written = dump(&value, &options).unwrap();
+            assert_eq!(load(&written, None, false).map(|document| document.value), Ok(value), "{written}");
+        }
+    }
+}

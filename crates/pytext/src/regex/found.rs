@@ -5,6 +5,9 @@ use std::ops::Range;
 use super::translate::{Numbered, control_character, read_numbered};
 use super::{Regex, RegexError, Result};
 
+/// How many bytes longer replacing can make a text.
+const MOST_GROWTH: usize = 256 << 20;
+
 pub struct Match<'a> {
     regex: &'a Regex,
     captures: fancy_regex::Captures<'a, str>,
@@ -46,7 +49,7 @@ impl<'a> Match<'a> {
     /// Fills in `\1`, `\g<name>` and escapes such as `\n`.
     pub fn expand(&self, template: &str) -> Result<String> {
         let mut expanded = String::new();
-        Replacement::parse(template, self.regex)?.write(self, &mut expanded);
+        Replacement::parse(template, self.regex)?.write(self, &mut expanded)?;
         Ok(expanded)
     }
 }
@@ -75,14 +78,19 @@ impl<'t> Replacement<'t> {
         Ok(Replacement(pieces))
     }
 
-    pub(super) fn write(&self, found: &Match, out: &mut String) {
+    pub(super) fn write(&self, found: &Match, out: &mut String) -> Result<()> {
+        let limit = found.captures.input_as_bytes().len().saturating_add(MOST_GROWTH);
         for piece in &self.0 {
+            if out.len() > limit {
+                return Err(RegexError::Replacement(format!("it adds more than {} MiB", MOST_GROWTH >> 20)));
+            }
             match *piece {
                 Piece::Text(text) => out.push_str(text),
                 Piece::Character(c) => out.push(c),
                 Piece::Group(index) => out.push_str(found.group(index).unwrap_or_default()),
             }
         }
+        Ok(())
     }
 }
 

@@ -157,7 +157,7 @@ impl Regex {
         for found in self.find_all(text).take(limit(count)) {
             let found = found?;
             result.push_str(&text[copied..found.span().start]);
-            replacement.write(&found, &mut result);
+            replacement.write(&found, &mut result)?;
             (copied, replaced) = (found.span().end, replaced + 1);
         }
         Ok((result + &text[copied..], replaced))

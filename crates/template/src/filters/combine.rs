@@ -11,6 +11,8 @@ use crate::{Args, Dict, Result, Templar, Value};
 
 pub const FILTERS: Family = &[("combine", filter)];
 
+const MERGED_IN_ORDER: usize = 64;
+
 /// What becomes of two lists under one key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ListMerge {
@@ -68,7 +70,7 @@ fn filter(templar: &Templar, value: Value, mut args: Args) -> Result<Value> {
     let (recursive, lists) = (recursive.flag_or(false)?, lists.one_of("`list_merge`", LIST_MERGES)?);
     let mut layers = Vec::new();
     flatten_into(&mut layers, &given, 1, true)?;
-    layers.iter().try_for_each(|layer| layer.fully_defined().map(drop))?;
+    layers.iter().flat_map(Value::children).try_for_each(|value| value.defined().map(drop))?;
     if let [only] = &layers[..] {
         return Ok(only.clone());
     }
@@ -84,5 +86,3 @@ fn filter(templar: &Templar, value: Value, mut args: Args) -> Result<Value> {
     }
     Ok(Value::Dict(layers.into_iter().rev().reduce(merge).unwrap_or_default()))
 }
-
-const MERGED_IN_ORDER: usize = 64;

@@ -4,7 +4,7 @@ use aplomb_pytext::{Flags, Match, Regex, RegexError};
 
 use super::Family;
 use super::input::{Optional, string, stringify};
-use crate::{Args, Error, Result, Templar, Value, limits};
+use crate::{Args, Error, Result, Templar, Value};
 
 pub const FILTERS: Family = &[
     ("regex_escape", regex_escape),
@@ -34,7 +34,6 @@ fn regex_replace(templar: &Templar, value: Value, args: Args) -> Result<Value> {
     let regex = compile(&pattern.string_or("")?, flags(ignore_case, multiline)?)?;
     let replacement = replacement.map_or_else(|| Ok("".into()), |text| string(&text).cloned())?;
     let (text, replaced) = regex.sub(&replacement, &stringify(templar, &value)?, count.size_or(0)?)?;
-    limits::text_length(text.len())?;
     match mandatory.size_or(0)? {
         wanted if wanted == 0 || wanted == replaced => Ok(text.into()),
         wanted => Err(Error::invalid(format!(

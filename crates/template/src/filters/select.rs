@@ -2,6 +2,7 @@
 
 use super::Family;
 use super::input::{Attribute, Optional, is_mapping, string};
+use crate::templar::{NamedFilter, NamedTest};
 use crate::{Args, Error, Result, Templar, Value};
 
 pub const FILTERS: Family = &[
@@ -26,8 +27,8 @@ fn take_first(args: &mut Args) -> Option<Value> {
 fn map(templar: &Templar, value: Value, mut args: Args) -> Result<Value> {
     let items = items(templar, &value)?.into_iter();
     if let Some(name) = take_first(&mut args) {
-        let name = string(&name)?;
-        return items.map(|item| templar.filter(name, item, args.clone())).collect();
+        let filter = NamedFilter::new(string(&name)?.clone());
+        return items.map(|item| templar.apply_filter(&filter, item, args.clone())).collect();
     }
     let ([attribute], [fallback]) = args.bind_required(["attribute"], ["default"])?;
     let attribute = Attribute::new(Some(attribute)).or(fallback);
@@ -47,12 +48,12 @@ fn keep(
     wanted: bool,
 ) -> Result<Value> {
     let test = take_first(&mut args);
-    let test = test.as_ref().map(string).transpose()?;
+    let test = test.as_ref().map(string).transpose()?.cloned().map(NamedTest::new);
     let mut kept = Vec::new();
     for item in items(templar, &value)? {
         let subject = attribute.of(templar, &item)?;
-        let passes = match test {
-            Some(name) => templar.test(name, subject, args.clone())?,
+        let passes = match &test {
+            Some(test) => templar.apply_test(test, subject, args.clone())?.is_truthy()?,
             None => subject.is_truthy()?,
         };
         kept.extend((passes == wanted).then_some(item));

@@ -4,7 +4,7 @@ use aplomb_pytext::{is_space, shell, split_lines};
 
 use super::Family;
 use super::input::{Optional, size, string, stringify};
-use crate::{Args, Dict, Error, Result, Templar, Value, limits, ops};
+use crate::{Args, Dict, Error, Result, Templar, Value, limits, methods, ops};
 
 pub const FILTERS: Family = &[
     ("capitalize", |templar, value, args| transform(templar, value, args, capitalize)),
@@ -20,7 +20,7 @@ pub const FILTERS: Family = &[
         args.bind([]).and_then(|[]| stringify(templar, &value)).map(Value::from)
     }),
     ("title", |templar, value, args| transform(templar, value, args, title)),
-    ("trim", trim),
+    ("trim", |templar, value, args| method(templar, &value, "strip", args)),
     ("truncate", truncate),
     ("upper", |templar, value, args| transform(templar, value, args, str::to_uppercase)),
     ("wordcount", |templar, value, args| transform(templar, value, args, count_words)),
@@ -35,6 +35,13 @@ pub fn transform<T: Into<Value>>(
 ) -> Result<Value> {
     args.bind([])?;
     Ok(apply(&stringify(templar, &value)?).into())
+}
+
+/// Calls a string's method on any value, read as a string.
+pub fn method(templar: &Templar, value: &Value, name: &str, args: Args) -> Result<Value> {
+    let call =
+        methods::of_text(name).ok_or_else(|| Error::invalid(format!("strings have no method `{name}`")))?;
+    call(templar, &stringify(templar, value)?, args)
 }
 
 pub fn repeat(text: &str, count: usize) -> Result<String> {
@@ -75,10 +82,7 @@ fn count_words(text: &str) -> usize {
 
 fn center(templar: &Templar, value: Value, args: Args) -> Result<Value> {
     let [width] = args.bind(["width"])?;
-    let (text, width) = (stringify(templar, &value)?, width.size_or(80)?);
-    let margin = width.saturating_sub(text.chars().count());
-    let left = margin / 2 + (margin & width & 1);
-    Ok([&repeat(" ", left)?, text.as_str(), &repeat(" ", margin - left)?].concat().into())
+    method(templar, &value, "center", Args::new([width.unwrap_or(80.into())]))
 }
 
 fn format(templar: &Templar, value: Value, args: Args) -> Result<Value> {
@@ -149,14 +153,6 @@ pub fn split(_: &Templar, value: Value, args: Args) -> Result<Value> {
             Ok(words.into_iter().chain(Some(rest).filter(|rest| !rest.is_empty())).collect())
         }
     }
-}
-
-fn trim(templar: &Templar, value: Value, args: Args) -> Result<Value> {
-    let [characters] = args.bind(["chars"])?;
-    let characters = characters.given();
-    let characters = characters.as_ref().map(string).transpose()?;
-    let is_trimmed = |c| characters.map_or_else(|| is_space(c), |characters| characters.contains(c));
-    Ok(stringify(templar, &value)?.trim_matches(is_trimmed).into())
 }
 
 fn truncate(_: &Templar, value: Value, args: Args) -> Result<Value> {

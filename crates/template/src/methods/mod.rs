@@ -8,6 +8,7 @@ mod text;
 mod time;
 
 pub use dict::{from_keys, given_entries};
+pub use text::find as of_text;
 
 use crate::eval::Run;
 use crate::{Args, Result, Templar, Text, Value};
@@ -43,7 +44,17 @@ pub fn find(receiver: &Value, name: &str) -> Option<Method> {
 
 /// An attribute that is not a method, such as a date's `year`.
 pub fn property(receiver: &Value, name: &str) -> Option<Value> {
-    number::property(receiver, name).or_else(|| time::property(receiver, name))
+    let scalar = number::property(receiver, name).or_else(|| time::property(receiver, name));
+    scalar.or_else(|| group_property(receiver, name))
+}
+
+/// The pairs that `groupby` makes have names for their two parts.
+fn group_property(receiver: &Value, name: &str) -> Option<Value> {
+    let Value::Tuple(pair) = receiver else { return None };
+    match (&pair[..], name) {
+        ([part, Value::List(_)], "grouper") | ([_, part @ Value::List(_)], "list") => Some(part.clone()),
+        _ => None,
+    }
 }
 
 pub fn changes_receiver(name: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use super::{Family, plain};
 use crate::filters::input::string;
-use crate::{Args, PathQuery, Result, Templar, Value};
+use crate::{Args, Error, PathQuery, Result, Templar, Value};
 
 pub const TESTS: Family = &[
     ("abs", absolute),
@@ -34,7 +34,7 @@ fn same_file(templar: &Templar, value: Value, args: Args) -> Result<bool> {
     let [other] = args.exactly(["other"])?;
     let real = |path: &Value| match templar.scope().path(PathQuery::Exists, string(path)?)?.is_truthy()? {
         true => templar.scope().path(PathQuery::Real, string(path)?),
-        false => Err(crate::Error::invalid(format!("{} does not exist", path.describe()))),
+        false => Err(Error::invalid(format!("{} does not exist", path.describe()))),
     };
     Ok(real(&value)? == real(&other)?)
 }

@@ -1,9 +1,10 @@
 //! Tests of what a string says.
 
 use super::{Family, plain};
-use crate::filters::input::{Optional, stringify};
+use crate::filters::input::{Optional, string, stringify};
 use crate::filters::network::Address;
 use crate::filters::regex::{compile, flags};
+use crate::filters::text::method;
 use crate::filters::url::Url;
 use crate::{Args, Result, Templar, Value};
 
@@ -14,11 +15,11 @@ pub const TESTS: Family = &[
     ("ansible.utils.ipv6", |_, value, args| {
         plain(args, value.as_str().and_then(address).is_some_and(|ip| !ip.is_v4()))
     }),
-    ("lower", |templar, value, args| cased(templar, value, args, char::is_lowercase, char::is_uppercase)),
+    ("lower", |templar, value, args| method(templar, &value, "islower", args)?.is_truthy()),
     ("match", |templar, value, args| matches(templar, value, args, Extent::Start)),
     ("regex", regex),
     ("search", |templar, value, args| matches(templar, value, args, Extent::Anywhere)),
-    ("upper", |templar, value, args| cased(templar, value, args, char::is_uppercase, char::is_lowercase)),
+    ("upper", |templar, value, args| method(templar, &value, "isupper", args)?.is_truthy()),
     ("uri", |templar, value, args| uri(templar, &value, args).map(|uri| uri.is_some())),
     ("url", |templar, value, args| {
         Ok(uri(templar, &value, args)?.is_some_and(|url| !url.location.is_empty() || url.scheme == "file"))
@@ -27,17 +28,6 @@ pub const TESTS: Family = &[
         plain(args, value.as_str().is_some_and(|text| Url::split(text).scheme == "urn"))
     }),
 ];
-
-fn cased(
-    templar: &Templar,
-    value: Value,
-    args: Args,
-    wanted: fn(char) -> bool,
-    other: fn(char) -> bool,
-) -> Result<bool> {
-    let text = stringify(templar, &value)?;
-    plain(args, text.contains(wanted) && !text.contains(other))
-}
 
 /// An address, or a network whose host bits are zero. IPv6 may name its zone after a `%`.
 fn address(text: &str) -> Option<Address> {
@@ -61,8 +51,7 @@ fn regex(templar: &Templar, value: Value, mut args: Args) -> Result<bool> {
 
 fn matches(templar: &Templar, value: Value, args: Args, extent: Extent) -> Result<bool> {
     let [pattern, ignore_case, multiline] = args.bind(["pattern", "ignorecase", "multiline"])?;
-    let pattern =
-        pattern.map_or_else(|| Ok("".into()), |pattern| crate::filters::input::string(&pattern).cloned())?;
+    let pattern = pattern.map_or_else(|| Ok("".into()), |pattern| string(&pattern).cloned())?;
     let (regex, text) = (compile(&pattern, flags(ignore_case, multiline)?)?, stringify(templar, &value)?);
     Ok(match extent {
         Extent::Anywhere => regex.is_match(&text)?,

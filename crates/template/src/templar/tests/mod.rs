@@ -1,5 +1,7 @@
 //! A scope for tests, and the tables that were recorded from ansible-core.
 
+mod plugins;
+
 use std::cell::RefCell;
 use std::path::Path;
 use std::sync::Arc;

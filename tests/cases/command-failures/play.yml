@@ -14,5 +14,9 @@
     - {command: "false", register: forgiven, failed_when: forgiven.rc > 1, changed_when: false}
     - {command: sleep 3, timeout: 1, register: slow}
     - set_fact:
-        messages: ["{{ exited.msg }}", "{{ missing.msg }}", "{{ no_folder.msg }}", "{{ slow.msg }}"]
+        messages:
+          - "{{ exited.msg }}"
+          - "{{ missing.msg.split('.')[0] }}"
+          - "{{ no_folder.msg.split('.')[0] }}"
+          - "{{ slow.msg }}"
         timed_out: "{{ slow is timedout }}"

@@ -13,6 +13,7 @@ use aplomb_modules::{Entry, MODULES};
 use aplomb_project::playbook::{short_name, words};
 use aplomb_protocol::Request;
 use aplomb_template::{Dict, Error, Result, Text, Value, dict};
+use aplomb_transport::Target;
 
 use crate::convert::{as_items, to_fields};
 use crate::execution::{Call, Execution, Reply};
@@ -207,6 +208,9 @@ fn prepare_call(execution: &mut Execution, entry: &Entry, known: &[&str], args: 
             args.extend(call.manner.access.python.as_deref().map(|python| ("_python".into(), python.into())))
         }
         _ => {}
+    }
+    if matches!(entry.name, "raw" | "script") && matches!(call.manner.access.route.target, Target::Ssh(_)) {
+        args.insert("_terminal".into(), true.into());
     }
     call.tells_secret |= args.values().any(Value::holds_secret);
     call.request.secret |= args.values().any(Value::holds_secret);

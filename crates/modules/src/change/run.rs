@@ -18,12 +18,11 @@ const FIRST_LINE_BYTES: u64 = 256;
 
 pub(super) fn command(command: &Command, host: &mut Host) -> Result<Effect> {
     let running = host.start(command).map_err(|error| {
-        Failure::new("Error executing command.")
+        Failure::new(format!("Error executing command. {}: {error}", command.program()))
             .with("cmd", command.argv.clone())
             .with("rc", error.raw_os_error().unwrap_or(257))
             .with("stdout", "")
             .with("stderr", "")
-            .with("exception", Failure::cannot("run", command.program())(error).message)
     })?;
     Ok(Effect { output: Some(host.finish_users(running)?), ..Effect::default() })
 }

@@ -81,10 +81,11 @@ impl Options {
         if let Some(folder) = &folder
             && !host.stat(folder).is_ok_and(|found| found.is_some_and(|found| found.is_folder()))
         {
-            let mut fields = not_run(&shown, "");
-            fields.insert("exception".to_owned(), format!("Cannot enter {}", folder.display()).into());
-            let message = "Unable to change directory before execution.".to_owned();
-            return Err(Failure { message, fields: Box::new(fields) });
+            let message = format!(
+                "Unable to change directory before execution. Cannot find the folder {}.",
+                folder.display()
+            );
+            return Err(Failure { message, fields: Box::new(not_run(&shown, "")) });
         }
         let guard =
             Guard::of_patterns(self.creates.as_deref(), self.removes.as_deref(), folder.as_deref(), host);

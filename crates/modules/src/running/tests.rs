@@ -71,7 +71,7 @@ fn command() {
         (
             fields! { "cmd" => "no-such-program" },
             REFUSED,
-            fields! { "rc" => 2, "msg" => "Error executing command." },
+            fields! { "rc" => 2, "msg" => "Error executing command. no-such-program: No such file or directory (os error 2)" },
         ),
         (fields! { "cmd" => "/etc/passwd" }, REFUSED, fields! { "rc" => 13, "stdout" => "" }),
         (fields! { "cmd" => " " }, REFUSED, msg("no command given")),
@@ -89,7 +89,7 @@ fn command() {
         (
             fields! { "cmd" => "true", "chdir" => "/etc/passwd", "creates" => "/" },
             REFUSED,
-            msg("Unable to change directory before execution."),
+            msg("Unable to change directory before execution. Cannot find the folder /etc/passwd."),
         ),
     ];
     verify("command", false, "", cases);

@@ -2,15 +2,18 @@
 
 pub mod bootstrap;
 mod bounds;
+mod claim;
 mod content;
 mod data;
 pub mod frame;
+pub mod ledger;
 pub mod message;
 mod outcome;
 mod request;
 pub mod tally;
 pub mod words;
 
+pub use claim::{Claim, DIGEST_PROPERTIES, Remark, State};
 pub use content::{Blob, Digest, Payload, SourceFile, TreeEntry, TreeItem};
 pub use data::{Data, Fields};
 pub use outcome::{Diff, DiffSide, Difference, Outcome, Resource, ResourceKind, Status};

@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Fields};
+use crate::ledger::{Answer, Refusal};
+use crate::{Claim, Digest, Fields, Remark};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
@@ -17,7 +18,13 @@ pub struct Outcome {
     /// Only when the request asked for them.
     pub diffs: Vec<Diff>,
     pub warnings: Vec<String>,
-    /// Something was written or a command ran, so earlier observations of any host may be stale.
+    pub claims: Vec<Claim>,
+    pub remarks: Vec<Remark>,
+    /// Why the ledger failed the request.
+    pub refusal: Option<Box<Refusal>>,
+    /// To a request for the ledger.
+    pub answer: Option<Box<Answer>>,
+    /// Something was written, if only in pretence, or a command ran, so earlier observations of any host may be stale.
     pub wrote: bool,
 }
 
@@ -58,6 +65,8 @@ pub struct Resource {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum ResourceKind {
     File,
+    /// Part of a file, named `PATH#TAG`.
+    Line,
     Package,
     Unit,
     User,
@@ -68,6 +77,7 @@ impl ResourceKind {
     pub fn as_str(self) -> &'static str {
         match self {
             ResourceKind::File => "file",
+            ResourceKind::Line => "line",
             ResourceKind::Package => "package",
             ResourceKind::Unit => "unit",
             ResourceKind::User => "user",

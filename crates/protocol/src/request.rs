@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::ledger::{Call, Ticket};
 use crate::{Fields, Payload};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -13,6 +14,8 @@ pub struct Request {
     pub payload: Payload,
     /// Plan, and apply nothing.
     pub check: bool,
+    /// With `check`: let later requests that pretend see the host as if the plan had been applied.
+    pub pretend: bool,
     pub diff: bool,
     /// The arguments or the payload hold a secret, so no file content may come back in a diff.
     pub secret: bool,
@@ -24,6 +27,10 @@ pub struct Request {
     pub timeout: Option<u32>,
     pub environment: Vec<(String, String)>,
     pub run_as: Option<Become>,
+    /// Without one, a write goes unrecorded and unguarded.
+    pub ticket: Option<Box<Ticket>>,
+    /// The request is for the ledger, and names no module.
+    pub call: Option<Box<Call>>,
 }
 
 /// How to get a worker that runs as another user.

@@ -1,0 +1,48 @@
+//! What a request says about the resources that it manages, whether or not it changes them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Resource;
+
+/// A resource's properties, as short text.
+///
+/// | Kind | Properties |
+/// |---|---|
+/// | `file` | `type` (`file`, `directory`, `link`, `other`, `absent`), `content` (a digest), `target`, `mode`, `owner`, `group` |
+/// | `line` | `state` (`present`, `absent`), `text` (a digest) |
+/// | `package` | `state` (`present`, `absent`), `version` |
+/// | `unit` | `state` (`started`, `stopped`, `absent`), `enabled`, `masked` |
+/// | `user`, `group` | `state` (`present`, `absent`), and the module's parameters by name; `password` is a digest |
+pub type State = BTreeMap<String, String>;
+
+/// The properties whose values are digests. A ledger keeps them keyed, and no view shows them.
+pub const DIGEST_PROPERTIES: [&str; 3] = ["content", "text", "password"];
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    pub resource: Resource,
+    /// What was asked for. It follows from the request alone, so it stays the same while the repository does.
+    /// A file that is written whole has `content`.
+    pub wants: State,
+    /// The plan changes this resource.
+    pub differs: bool,
+}
+
+/// Something about a request that is no difference between the repository and the host.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Remark {
+    /// It happens on every run, as a restart does. Says what, in a few words.
+    Action(String),
+    UpdateAvailable {
+        resource: Resource,
+        version: String,
+    },
+    /// Only running it would tell whether it is needed. Says why.
+    NotCompared(String),
+    /// A command whose `creates` or `removes` shows that it is due.
+    CommandDue,
+    /// The resource was left as it is.
+    Held(crate::ledger::Hold),
+}

@@ -29,7 +29,12 @@ impl SymbolicLink {
         let node = own.node.as_ref();
         let target = args.source().or(node.and_then(|node| node.target.as_deref())).map(Path::to_owned);
         let place = target.as_ref().map(|target| folder_of(&args.path).join(target));
-        let behind = place.map(|place| settings.subject(&place, true, host)).transpose()?;
+        let behind = place.map(|path| match settings.subject(&path, true, host) {
+            // A forced link may lead where this user cannot look.
+            Err(_) if args.force => Ok(Subject { path, node: None }),
+            found => found,
+        });
+        let behind = behind.transpose()?;
         let is_occupied =
             node.is_some_and(|node| node.stat.is_folder()) && !host.list(&args.path)?.is_empty();
         let is_circular = match &behind {

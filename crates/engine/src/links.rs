@@ -55,7 +55,11 @@ impl Links {
     }
 
     /// Ends the sessions to a machine, so that the next task logs in afresh.
-    pub fn reset(&self, machine: &str) {
-        self.pools.borrow_mut().retain(|route, _| route.machine.as_str() != machine);
+    pub async fn reset(&self, machine: &str) {
+        let ended: Vec<_> =
+            self.pools.borrow_mut().extract_if(|route, _| route.machine.as_str() == machine).collect();
+        for mut session in ended.into_iter().flat_map(|(_, pool)| pool.idle.take()) {
+            session.reset().await;
+        }
     }
 }

@@ -78,7 +78,7 @@ pub fn ready_line() -> String {
 
 /// Signals [`Signal::Shell`], then reads a script. It has no `$`, which `sudo -i` would expand.
 pub fn shell_command() -> String {
-    format!("echo {MARK}:shell; exec /bin/sh <&1")
+    format!("echo {MARK}:shell; exec /bin/sh")
 }
 
 #[cfg(test)]

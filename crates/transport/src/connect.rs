@@ -1,5 +1,6 @@
 //! From no process to a worker that has the first batch.
 
+use std::cell::Cell;
 use std::io;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
@@ -74,7 +75,7 @@ impl From<Fault> for Error {
 /// Starts a worker and gives it `batch`, without waiting a round trip in between.
 pub async fn connect(shared: &Shared, target: &Target, batch: &[u8]) -> Result<Process, Error> {
     let ssh = if let Target::Ssh(ssh) = target { Some(ssh) } else { None };
-    let mut attempt = Attempt { shared, ssh, batch, fresh: false, timed: true };
+    let mut attempt = Attempt { shared, ssh, batch, fresh: false, timed: true, unheard: Cell::default() };
     let (mut retries, mut waits) = (ssh.map_or(0, |ssh| ssh.retries), THROTTLED_RETRIES);
     let mut pause = FIRST_PAUSE;
     loop {
@@ -101,6 +102,8 @@ struct Attempt<'a> {
     batch: &'a [u8],
     fresh: bool,
     timed: bool,
+    /// A question and its answer, which came after ssh had given up. The next attempt need not ask again.
+    unheard: Cell<Option<(String, String)>>,
 }
 
 impl Attempt<'_> {
@@ -223,9 +226,15 @@ impl Handshake<'_> {
     async fn answer(&mut self, mut caller: Caller) -> Result<(), Error> {
         let asked = Instant::now();
         let question = caller.question().await.map_err(cannot_listen)?;
-        let answer = self.interview.answer(&question.text, !self.process.has_input(question.input)).await;
+        let answer = match self.attempt.unheard.take().filter(|(asked, _)| *asked == question.text) {
+            Some((_, answer)) => Ok(Some(answer)),
+            None => self.interview.answer(&question.text, !self.process.has_input(question.input)).await,
+        };
         self.at_prompts += asked.elapsed();
         match answer {
+            Ok(Some(answer)) if self.process.has_exited() => {
+                self.attempt.unheard.set(Some((question.text, answer)))
+            }
             // If ssh has stopped waiting, its last words say why.
             Ok(Some(answer)) => drop(caller.answer(&answer).await),
             Ok(None) => {}

@@ -6,7 +6,9 @@
 #[macro_use]
 mod support;
 
+mod connection;
 mod differential;
+mod escalation;
 mod testbed;
 mod workload;
 
@@ -16,7 +18,8 @@ use std::process::ExitCode;
 use libtest_mimic::{Arguments, Trial};
 use rustix::fs::Mode;
 
-const SUITES: &[fn() -> Vec<Trial>] = &[differential::tests, testbed::tests, workload::tests];
+const SUITES: &[fn() -> Vec<Trial>] =
+    &[connection::tests, differential::tests, escalation::tests, testbed::tests, workload::tests];
 
 fn main() -> io::Result<ExitCode> {
     // Recorded file modes assume it.

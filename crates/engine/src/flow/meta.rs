@@ -59,7 +59,9 @@ impl Flow<'_> {
             "clear_host_errors" => self.clear_host_errors(),
             "refresh_inventory" => return Err(fault("`refresh_inventory` is not supported")),
             "reset_connection" => {
-                chosen.iter().for_each(|host| self.run.links.reset(&self.run.name(*host)));
+                for host in &chosen {
+                    self.run.links.reset(&self.run.name(*host)).await;
+                }
                 self.run.note_write();
             }
             _ => {}

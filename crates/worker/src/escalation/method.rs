@@ -47,7 +47,8 @@ impl Method {
             _ => argv.extend(flags),
         }
         let script = shell_command();
-        let through_login_shell = shell::join(["exec", "/bin/sh", "-c", &script]);
+        // su wants the terminal as its input, so the shell reads from the socket that is its output.
+        let through_login_shell = shell::join(["exec", "/bin/sh", "-c", &format!("{script} <&1")]);
         let rest: &[&str] = match self {
             // Whatever the flags, a prompt must come where it can be seen.
             Method::Sudo => &["-S", "-p", SUDO_PROMPT, "-u", user, "/bin/sh", "-c", &script],
@@ -121,7 +122,7 @@ mod tests {
                 Some("pw"),
                 None,
                 Some("-s /bin/sh"),
-                "su -s /bin/sh app -c exec /bin/sh -c 'SCRIPT'",
+                "su -s /bin/sh app -c exec /bin/sh -c 'SCRIPT <&1'",
             ),
             ("doas", "app", None, None, None, "doas -n -u app /bin/sh -c SCRIPT"),
             ("community.general.doas", "app", Some("pw"), None, None, "doas -u app /bin/sh -c SCRIPT"),

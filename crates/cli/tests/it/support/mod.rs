@@ -1,6 +1,7 @@
 //! Scratch projects, disposable hosts, and the programs that tests run in them.
 
 mod bed;
+mod fleet;
 mod project;
 mod run;
 
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use libtest_mimic::Trial;
 
 pub use bed::Bed;
+pub use fleet::{Fleet, converse, converse_slowly};
 pub use project::Project;
 pub use run::{Recap, Run};
 

@@ -26,7 +26,18 @@ impl Run {
 
     #[track_caller]
     pub fn success(self) -> Self {
-        assert!(self.code == 0, "{self}");
+        self.ends_with(0)
+    }
+
+    #[track_caller]
+    pub fn ends_with(self, code: i32) -> Self {
+        assert!(self.code == code, "{self}");
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text) || self.stderr.contains(text), "{text:?} is missing: {self}");
         self
     }
 

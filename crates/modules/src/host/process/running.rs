@@ -90,7 +90,8 @@ impl Running {
         controller: &mut dyn Controller,
         origin: Origin,
     ) -> Result<(), Stop> {
-        let mut next_sign_of_life = Instant::now() + KEEP_ALIVE;
+        // At once, so that a long row of short commands counts too.
+        let mut next_sign_of_life = Instant::now();
         while self.exit.is_some() {
             let wake = deadline.map_or(next_sign_of_life, |deadline| deadline.min(next_sign_of_life));
             self.exchange(wake, &mut |text| show(controller, origin, text))?;

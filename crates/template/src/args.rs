@@ -40,7 +40,8 @@ impl Args {
         for (name, value) in self.keyword {
             let slot = names().zip(first.iter_mut().chain(&mut rest)).find(|(known, _)| **known == &*name);
             let Some((_, slot)) = slot else {
-                return Err(Error::invalid(format!("it has no argument `{name}`")).suggesting(&name, names()));
+                return Err(Error::invalid(format!("it has no argument `{}`", name.shown()))
+                    .suggesting(&name, names()));
             };
             if slot.replace(value).is_some() {
                 return Err(Error::invalid(format!("the argument `{name}` is given twice")));

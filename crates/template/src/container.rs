@@ -30,6 +30,10 @@ impl Value {
         self.as_list().unwrap_or_default().iter().chain(self.as_dict().into_iter().flat_map(Dict::values))
     }
 
+    pub(crate) fn child_count(&self) -> usize {
+        self.as_list().map_or(0, <[Value]>::len) + self.as_dict().map_or(0, Dict::len)
+    }
+
     /// Another container with the same children.
     pub(crate) fn shallow_copy(&self) -> Value {
         match self {

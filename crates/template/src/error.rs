@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::text::HIDDEN;
 use crate::{Text, Value};
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -101,7 +102,7 @@ impl Error {
     /// Takes a secret out of the message and the hint.
     pub(crate) fn hide(&mut self, secret: &str) {
         for text in self.0.hint.iter_mut().chain([&mut self.0.message]).filter(|_| !secret.is_empty()) {
-            *text = text.replace(secret, "********");
+            *text = text.replace(secret, HIDDEN);
         }
     }
 

@@ -7,6 +7,8 @@ use std::sync::{Arc, OnceLock};
 use crate::Origin;
 use crate::syntax::{HEADER, Parsed};
 
+pub(crate) const HIDDEN: &str = "********";
+
 /// How many strings have been made.
 static MADE: AtomicU64 = AtomicU64::new(0);
 
@@ -81,6 +83,11 @@ impl Text {
 
     pub(crate) fn with_marks(&self, marks: Marks) -> Text {
         Text::new(self.0.text.clone(), marks, self.0.trusted, self.0.origin.clone())
+    }
+
+    /// The text for an error message.
+    pub(crate) fn shown(&self) -> &str {
+        if self.is_secret() { HIDDEN } else { self }
     }
 
     pub(crate) fn marks(&self) -> Marks {

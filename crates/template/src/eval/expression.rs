@@ -181,7 +181,7 @@ impl Run<'_> {
     }
 
     fn equals(&self, left: &Value, right: &Value) -> Result<bool> {
-        let size = |value: &Value| self.current(value).children().size_hint().0;
+        let size = |value: &Value| self.current(value).child_count();
         match (left, right) {
             (Value::View(_), Value::Dict(_)) | (Value::Dict(_), Value::View(_)) => {
                 ops::equals(&self.operand(left)?, &self.operand(right)?)

@@ -43,7 +43,7 @@ impl Run<'_> {
             if name.rsplit('.').next() == Some("first_found") { Finish::Lenient } else { Finish::Operand };
         let args = args.try_map(|argument| self.templar.finish(&self.rendered(argument)?, finish))?;
         args.values().try_for_each(|argument| self.templar.refuse_objects(argument))?;
-        let result = self.templar.marking(Value::None, args, |_, args| {
+        let result = self.templar.marking(name.clone().into(), args, |_, args| {
             let found = self.templar.scope().lookup(name, &args.positional, &args.keyword_dict())?;
             if wants_list { Ok(found.into()) } else { self.simplest_form(found) }
         });

@@ -37,7 +37,9 @@ impl Run<'_> {
             frame.set(&"kwargs".into(), args.keyword_dict().into());
         } else if let Some((name, _)) = args.keyword.first() {
             let known = definition.parameters.iter().map(|(name, _)| name);
-            return Err(refuse(format!("has no place for the argument `{name}`")).suggesting(name, known));
+            return Err(
+                refuse(format!("has no place for the argument `{}`", name.shown())).suggesting(name, known)
+            );
         }
         Ok(())
     }

@@ -63,7 +63,7 @@ fn count(run: &Run, list: &Value, args: Args) -> Result<Value> {
 
 fn index(run: &Run, list: &Value, args: Args) -> Result<Value> {
     let ([item], [start, stop]) = args.bind_required(["value"], ["start", "stop"])?;
-    let length = run.current(list).as_list().map_or(0, <[Value]>::len);
+    let length = run.current(list).child_count();
     let (start, stop) = (clamped(start.integer_or(0)?, length), clamped(stop.integer_or(i128::MAX)?, length));
     run.position(list, &item, start)?
         .filter(|index| *index < stop)

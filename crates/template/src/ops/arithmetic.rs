@@ -138,7 +138,7 @@ pub fn floor_divide(a: &Value, b: &Value) -> Result<Value> {
         Numbers::Ints(a, b) => {
             integer(a.checked_div(b).map(|quotient| quotient - i128::from(a % b != 0 && (a < 0) != (b < 0))))
         }
-        Numbers::Floats(a, b) => Ok(((a - float_remainder(a, b)) / b).round().into()),
+        Numbers::Floats(a, b) => Ok(((a - float_remainder(a, b)) / b).round().copysign(a / b).into()),
     }
 }
 

@@ -157,7 +157,7 @@ impl Spec {
         let align = if self.zero { '=' } else { '>' };
         let Some(separator) = self.grouping else { return self.pad(prefix, &[digits, rest].concat(), align) };
         // Zeros that pad a grouped number are grouped too.
-        let padded = self.zero && self.align.is_none() && !digits.is_empty();
+        let padded = self.zero && self.align.unwrap_or('=') == '=' && !digits.is_empty();
         let wanted =
             if padded { text_length(self.width)?.saturating_sub(prefix.len() + rest.len()) } else { 0 };
         let mut reversed = String::new();

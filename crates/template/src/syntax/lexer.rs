@@ -58,7 +58,6 @@ pub fn tokenize(source: &str, dialect: &Dialect, place: Place) -> Result<Vec<(To
     let source = source.strip_suffix('\n').filter(|_| !dialect.keep_trailing_newline).unwrap_or(&source);
     let mut lexer = Lexer { source, position: 0, line: 0, dialect, place, tokens: Vec::new() };
     if place.is_bare() { lexer.inside(Tag::Bare) } else { lexer.outside() }?;
-    lexer.push(Token::End);
     Ok(lexer.tokens)
 }
 
@@ -104,12 +103,12 @@ impl<'s> Lexer<'s> {
                 _ => {
                     self.push(if tag == Tag::Print { Token::PrintStart } else { Token::BlockStart });
                     self.inside(tag)?;
-                    self.push(Token::TagEnd);
                 }
             }
         }
         self.push_data(self.rest());
         self.advance_to("");
+        self.push(Token::End);
         Ok(())
     }
 
@@ -236,6 +235,7 @@ impl<'s> Lexer<'s> {
             if open.is_empty()
                 && let Some(after) = self.after_closer(self.rest(), tag)
             {
+                self.push(if tag == Tag::Bare { Token::End } else { Token::TagEnd });
                 self.advance_to(after);
                 return Ok(());
             }

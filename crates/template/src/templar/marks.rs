@@ -110,7 +110,7 @@ fn ends_with_slash(input: &Value) -> bool {
     }
 }
 
-fn hide_secrets(mut error: Error, input: &Value) -> Error {
+pub fn hide_secrets(mut error: Error, input: &Value) -> Error {
     input.find(&mut |value| {
         if let Some(secret) = value.as_text().filter(|text| text.is_secret()) {
             error.hide(secret);

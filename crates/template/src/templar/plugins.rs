@@ -1,5 +1,6 @@
 //! Calling filters and tests, with the rules for undefined values and marks that they all share.
 
+use super::marks::hide_secrets;
 use super::{Templar, deferred};
 use crate::filters::without_builtin_prefix;
 use crate::{Args, Error, Result, Text, Value, filters, predicates};
@@ -71,11 +72,17 @@ impl Templar<'_> {
         let call = |input, args| {
             (entry.call)(self, input, args).map_err(|error| blame("filter", &filter.name, error))
         };
-        deferred(match filter.reach {
-            Reach::Surface => call(input, args),
-            Reach::Element | Reach::Delegated if input.is_container() => call(input, args),
-            _ => self.marking(input, args, call),
-        })
+        let needs_marks = match filter.reach {
+            Reach::Surface => false,
+            Reach::Element | Reach::Delegated => !input.is_container(),
+            Reach::Everything => true,
+        };
+        if needs_marks {
+            return deferred(self.marking(input, args, call));
+        }
+        let is_secret = |value: &&Value| value.as_text().is_some_and(Text::is_secret);
+        let secrets: Vec<_> = args.values().filter(is_secret).cloned().collect();
+        deferred(call(input, args).map_err(|error| secrets.iter().fold(error, hide_secrets)))
     }
 
     pub(crate) fn apply_test(&self, test: &NamedTest, input: Value, args: Args) -> Result<Value> {

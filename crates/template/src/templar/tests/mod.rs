@@ -1,5 +1,9 @@
 //! A scope for tests, and the tables that were recorded from ansible-core.
 
+mod errors;
+mod laziness;
+mod limits;
+mod marks;
 mod plugins;
 
 use std::cell::RefCell;

@@ -264,7 +264,10 @@ impl Execution<'_> {
                 ..Reply::ok(dict! { "msg" => "One or more items failed", "skipped" => false })
             },
             None if tally.ran => Reply::ok(dict! { "msg" => "All items completed", "skipped" => false }),
-            None if empty => Reply::skipped(dict! { "skipped_reason" => "No items in the list" }),
+            None if empty => {
+                let reason = "No items in the list";
+                Reply::skipped(dict! { "skip_reason" => reason, "skipped_reason" => reason })
+            }
             None => Reply::skipped(dict! { "msg" => "All items skipped" }),
         };
         (reply.changed, reply.refused) = (tally.changed, tally.refused);

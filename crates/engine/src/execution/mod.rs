@@ -120,10 +120,16 @@ impl<'r> Execution<'r> {
             }
             self.carry(&reply);
             match self.vars.first_false(conditions).map(|failing| failing.is_none()) {
-                Ok(holds) if keyword == "changed_when" => reply.changed = holds,
+                Ok(holds) if keyword == "changed_when" => {
+                    reply.changed = holds;
+                    reply.fields.insert("changed_when_result".into(), holds.into());
+                }
                 Ok(holds) => {
                     reply.status = if holds { Status::Failed } else { Status::Ok };
                     reply.fields.insert("failed_when_result".into(), holds.into());
+                    if holds && !reply.fields.contains_key("msg") {
+                        reply.fields.insert("msg".into(), "The failed_when condition is true".into());
+                    }
                 }
                 Err(error) => {
                     reply.fields.insert(format!("{keyword}_result").into(), error.message().into());

@@ -81,7 +81,7 @@ impl Reply {
             Status::Skipped => result.insert("skipped".into(), true.into()),
             Status::Ok | Status::Failed => None,
         };
-        if self.status != Status::Unreachable && !self.fields.contains_key("false_condition") {
+        if self.status != Status::Unreachable {
             result.insert("failed".into(), (self.status == Status::Failed).into());
         }
         result.extend(self.fields.iter().map(|(key, value)| (key.clone(), value.clone())));

@@ -75,7 +75,9 @@ fn compare(path: &str, expected: Option<&Value>, actual: Option<&Value>, report:
     match (expected, actual) {
         (Some(Value::Object(expected)), Some(Value::Object(actual))) => {
             for key in [expected, actual].into_iter().flat_map(Map::keys).collect::<BTreeSet<_>>() {
-                compare(&child(key), expected.get(key), actual.get(key), report);
+                if !is_intended_difference(key, expected, actual) {
+                    compare(&child(key), expected.get(key), actual.get(key), report);
+                }
             }
         }
         (Some(Value::Array(expected)), Some(Value::Array(actual))) if expected.len() == actual.len() => {
@@ -88,6 +90,26 @@ fn compare(path: &str, expected: Option<&Value>, actual: Option<&Value>, report:
         (Some(expected), Some(Value::String(message))) if expected == MESSAGE && !message.is_empty() => {}
         _ if expected == actual => {}
         _ => describe(path, [expected, actual], report),
+    }
+}
+
+/// Where Aplomb's results are meant to differ from ansible-core 2.22's.
+fn is_intended_difference(key: &str, expected: &Map<String, Value>, actual: &Map<String, Value>) -> bool {
+    let is_result = expected.contains_key("changed");
+    match (key, expected.get(key), actual.get(key)) {
+        // 2.19 gives it, and playbooks read it.
+        ("skipped", None, Some(Value::Bool(false))) => is_result && expected.contains_key("results"),
+        ("diff", Some(diff), None) => is_result && shows_nothing(diff),
+        _ => false,
+    }
+}
+
+/// Outside diff mode many modules return a `diff` that is empty or holds only headers.
+fn shows_nothing(diff: &Value) -> bool {
+    match diff {
+        Value::Array(parts) => parts.iter().all(shows_nothing),
+        Value::Object(part) => part.iter().all(|(key, value)| key.ends_with("_header") || value == ""),
+        _ => false,
     }
 }
 

@@ -1,12 +1,19 @@
 //! The harness must see every kind of difference, and only those.
 
 use libtest_mimic::Trial;
+use serde_json::{Value, json};
 
 use super::case::{Case, Tool};
+use super::outcome::Outcome;
 use crate::support::Project;
 
 pub fn tests() -> Vec<Trial> {
-    tests![each_kind_of_difference_is_named, volatile_parts_are_no_difference, a_faulty_case_is_refused]
+    tests![
+        each_kind_of_difference_is_named,
+        volatile_parts_are_no_difference,
+        allowances_are_narrow,
+        a_faulty_case_is_refused
+    ]
 }
 
 const PLAY: &str = r#"
@@ -68,6 +75,29 @@ fn volatile_parts_are_no_difference() {
         ("early", "late", r#"{"mask": {"early|late": "to test masking"}}"#),
     ] {
         assert_eq!(differences_after(old, new, settings), None);
+    }
+}
+
+fn allowances_are_narrow() {
+    let outcome = |mut result: Value| {
+        result["changed"] = true.into();
+        let outcome =
+            json!({"exit_code": 0, "recap": {}, "variables": {"node1": {"r": result}}, "files": {}});
+        serde_json::from_value::<Outcome>(outcome).unwrap()
+    };
+    for (expected, actual, allowed) in [
+        (json!({"results": []}), json!({"results": [], "skipped": false}), true),
+        (json!({"results": []}), json!({"results": [], "skipped": true}), false),
+        (json!({}), json!({"skipped": false}), false),
+        (json!({"diff": [{"after": "", "after_header": "file"}]}), json!({}), true),
+        (json!({"diff": [{"after": "text", "after_header": "file"}]}), json!({}), false),
+        (json!({"msg": "<message>"}), json!({"msg": "any"}), true),
+        (json!({"msg": "<message>"}), json!({}), false),
+        (json!({"src": "<temporary>"}), json!({}), true),
+        (json!({"src": "<out>/file"}), json!({}), false),
+    ] {
+        let differences = outcome(expected.clone()).differences(&outcome(actual.clone()));
+        assert_eq!(differences.is_none(), allowed, "{expected} and {actual}");
     }
 }
 

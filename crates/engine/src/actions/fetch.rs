@@ -78,7 +78,7 @@ impl Download {
         }
         file.persist(&self.dest).map_err(|error| cannot(error.error))?;
         run.note_write();
-        reply.fields.shift_remove("file");
+
         reply.fields.extend(
             dict! { "checksum" => received, "remote_checksum" => remote, "remote_md5sum" => Value::None },
         );

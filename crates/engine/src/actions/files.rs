@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use aplomb_project::boolean;
 use aplomb_project::playbook::words;
 use aplomb_protocol::{Digest, Payload, SourceFile, TreeEntry, TreeItem};
-use aplomb_pytext::shell;
+use aplomb_pytext::{Encoding, shell};
 use aplomb_template::{Dict, Error, Result, Text, Value, dict, json};
 use aplomb_transport::Content;
 
@@ -60,6 +60,10 @@ pub fn copy(execution: &Execution, args: &mut Dict, call: &mut Call) -> Result<(
         (None, Some(name)) => name,
     };
     let (file, decrypt) = (find(execution, "files", name)?, flag(args, "decrypt", true)?);
+    let is_contents = name.to_string().ends_with('/') || name.to_string().ends_with("/.");
+    // The result names the source as it was found.
+    let found = file.path.components().as_path().display();
+    args.insert("src".into(), format!("{found}{}", if is_contents { "/" } else { "" }).into());
     if !file.metadata.is_dir() {
         attach(call, run.sources.file(&file, decrypt, &run.loader)?, Some(&file));
         return Ok(());
@@ -67,7 +71,7 @@ pub fn copy(execution: &Execution, args: &mut Dict, call: &mut Call) -> Result<(
     let follow = flag(args, "local_follow", true)?;
     let mut tree =
         Tree { run, decrypt, follow, entries: vec![], contents: vec![], secret: false, above: vec![] };
-    match file.path.file_name().filter(|_| !name.to_string().ends_with('/')) {
+    match file.path.file_name().filter(|_| !is_contents) {
         Some(own) => tree.add(file.path.clone(), own.to_string_lossy().into_owned())?,
         None => tree.add_children(&file.path, "")?,
     }
@@ -144,37 +148,12 @@ pub fn template(execution: &Execution, args: &Dict, call: &mut Call) -> Result<(
     let file = find(execution, "templates", name)?;
     let text = render(&execution.vars, &file, name, args, dict! { "template_destpath" => dest.clone() })?;
     let secret = holds_secret(execution.flow.run, &text.clone().into(), &text);
-    let encoding = given(args, "output_encoding").map(Value::to_string);
-    attach(
-        call,
-        Source::of_bytes(&encode(&text, encoding.as_deref().unwrap_or("utf-8"))?, secret),
-        Some(&file),
-    );
+    let encoding =
+        given(args, "output_encoding").map_or(Ok(Encoding::UTF_8), |name| Encoding::named(&name.to_string()));
+    let bytes = encoding.and_then(|encoding| encoding.encode(&text));
+    let bytes = bytes.map_err(|error| Error::invalid(format!("output_encoding: {error}")))?;
+    attach(call, Source::of_bytes(&bytes, secret), Some(&file));
     Ok(())
-}
-
-fn encode<'t>(text: &'t str, name: &str) -> Result<Cow<'t, [u8]>> {
-    let narrow = |limit: u32| {
-        let byte = |letter: char| u8::try_from(letter).ok().filter(|byte| u32::from(*byte) < limit);
-        let bytes: Option<Vec<u8>> = text.chars().map(byte).collect();
-        bytes.ok_or_else(|| Error::invalid(format!("the template's text does not fit the encoding {name}")))
-    };
-    let wide = |mark: &str, bytes: fn(u16) -> [u8; 2]| {
-        mark.encode_utf16().chain(text.encode_utf16()).flat_map(bytes).collect()
-    };
-    Ok(Cow::Owned(match name.to_lowercase().replace(['-', '_'], "").as_str() {
-        "utf8" => return Ok(text.as_bytes().into()),
-        "utf8sig" => ["\u{feff}", text].concat().into_bytes(),
-        "ascii" | "usascii" => narrow(128)?,
-        "latin1" | "iso88591" => narrow(256)?,
-        "utf16" => wide("\u{feff}", u16::to_le_bytes),
-        "utf16le" => wide("", u16::to_le_bytes),
-        "utf16be" => wide("", u16::to_be_bytes),
-        _ => {
-            return Err(Error::invalid(format!("the encoding {name} is not supported"))
-                .with_hint("use utf-8, utf-8-sig, ascii, latin-1 or utf-16"));
-        }
-    }))
 }
 
 pub fn script(execution: &Execution, args: &Dict, call: &mut Call) -> Result<()> {

@@ -54,8 +54,8 @@ params! {
 
 pub struct State {
     entries: Entries,
-    /// The return values that every result has, a failure's too.
-    checksum: Fields,
+    /// The SHA-1 of a single file.
+    checksum: Option<String>,
     shape: Shape,
 }
 
@@ -119,18 +119,23 @@ impl State {
     }
 
     pub(super) fn plan(&self, args: &Placement) -> Result<Plan> {
-        let checksum = self.checksum.get("checksum").and_then(|checksum| checksum.as_str());
-        let plan = match args.checksum.as_deref().filter(|expected| !expected.is_empty()).zip(checksum) {
+        let expected = args.checksum.as_ref().filter(|expected| !expected.is_empty());
+        let plan = match expected.zip(self.checksum.as_ref()) {
             Some((expected, actual)) if expected != actual && self.entries.writes() => {
                 Err(Failure::new("Copied file does not match the expected checksum. Transfer failed.")
                     .with("expected_checksum", expected))
             }
             _ => self.entries.plan(args),
         };
-        match plan {
-            Ok(plan) => Ok(Plan { fields: self.checksum.clone(), ..plan }),
-            Err(failure) => Err(failure.with_all(self.checksum.clone())),
+        if !matches!(self.shape, Shape::Sent { .. }) {
+            return plan;
         }
+        // Failures have it too.
+        let checksum = self.checksum.as_ref();
+        Ok(Plan {
+            fields: fields! { "checksum" => checksum },
+            ..plan.map_err(|failure| failure.with("checksum", checksum))?
+        })
     }
 
     pub(super) fn report(&self, effects: &[Effect], host: &mut Host, result: &mut Fields) {
@@ -152,7 +157,7 @@ impl State {
 }
 
 fn ends_with_slash(path: &Path) -> bool {
-    path.as_os_str().as_bytes().ends_with(b"/")
+    matches!(path.as_os_str().as_bytes(), [.., b'/'] | [.., b'/', b'.'])
 }
 
 /// Where one file goes, which is inside `dest` if that is a folder.
@@ -180,8 +185,9 @@ fn observe_file(
     file: &SourceFile,
     host: &mut Host,
 ) -> Result<State> {
-    let checksum = fields! { "checksum" => hex::encode(file.blob.sha1) };
-    let mut entries = Entries::new(args, host).map_err(|failure| failure.with_all(checksum.clone()))?;
+    let checksum = Some(hex::encode(file.blob.sha1));
+    let mut entries =
+        Entries::new(args, host).map_err(|failure| failure.with("checksum", checksum.as_ref()))?;
     let dest = place_file(args, file.name.as_deref().map(Path::new), &mut entries, host)?;
     // Ansible passes inline content through a private file, whose mode is then the one to preserve.
     let mode = entries.file_mode(file.mode.unwrap_or(0o600));
@@ -189,7 +195,7 @@ fn observe_file(
         Some(dest) => State { checksum, shape: Shape::Sent { dest, is_written: entries.writes() }, entries },
         None => {
             let shape = Shape::Bare(fields! { "dest" => &*args.dest, "src" => source });
-            State { entries, checksum: Fields::new(), shape }
+            State { entries, checksum: None, shape }
         }
     })
 }
@@ -197,7 +203,10 @@ fn observe_file(
 fn observe_tree(args: &Placement, source: &Path, tree: &[TreeEntry], host: &mut Host) -> Result<State> {
     let mut entries = Entries::new(args, host)?;
     // As in Ansible, an empty source folder makes nothing.
-    let tree = if tree.len() == usize::from(!ends_with_slash(source)) { &[] } else { tree };
+    let tree = match tree {
+        [TreeEntry { item: TreeItem::Folder { .. }, .. }] if !ends_with_slash(source) => &[],
+        _ => tree,
+    };
     if !tree.is_empty() {
         entries.add_parents(&args.dest, host)?;
     }
@@ -223,11 +232,11 @@ fn observe_tree(args: &Placement, source: &Path, tree: &[TreeEntry], host: &mut 
     Ok(match last_file.filter(|_| files().count() == 1) {
         Some((dest, blob)) => {
             let shape = Shape::Sent { dest, is_written: entries.writes() };
-            State { entries, checksum: fields! { "checksum" => hex::encode(blob.sha1) }, shape }
+            State { entries, checksum: Some(hex::encode(blob.sha1)), shape }
         }
         None => {
             let shape = Shape::Bare(fields! { "dest" => &*args.dest.join(""), "src" => source });
-            State { entries, checksum: Fields::new(), shape }
+            State { entries, checksum: None, shape }
         }
     })
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use aplomb_protocol::{Data, Fields, fields};
+use aplomb_protocol::fields;
 
 use super::entries::{Entries, FileMode, Source};
 use super::{Placement, Shape, State, ends_with_slash, place_file};
@@ -26,14 +26,14 @@ pub(super) fn observe(args: &Placement, source: &Path, host: &mut Host) -> Resul
         kind => return Err(not_copyable(source, kind)),
     };
     let mut result = fields! { "dest" => &*dest, "src" => source };
-    let mut checksum = Fields::new();
+    let mut checksum = None;
     if !is_copied {
         result.insert("msg".to_owned(), "file already exists".into());
-    } else if stat.is_folder() {
-        result.extend(fields! { "md5sum" => Data::Null, "checksum" => Data::Null });
     } else if host.detailed || args.checksum.is_some() {
-        result.insert("md5sum".to_owned(), Algorithm::Md5.of_file(source, host)?.into());
-        checksum = fields! { "checksum" => Algorithm::Sha1.of_file(source, host)? };
+        let mut hash =
+            |algorithm: Algorithm| (!stat.is_folder()).then(|| algorithm.of_file(source, host)).transpose();
+        checksum = hash(Algorithm::Sha1)?;
+        result.extend(fields! { "md5sum" => hash(Algorithm::Md5)?, "checksum" => checksum.as_ref() });
     }
     Ok(State { entries, checksum, shape: Shape::Fixed(result) })
 }

@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use aplomb_protocol::{Outcome, Payload, fields};
+use aplomb_protocol::{Fields, Outcome, Payload, fields};
 use aplomb_pytext::wildcard::has_wildcard;
 
 use crate::change::Effect;
@@ -294,7 +294,12 @@ impl Module for Apt {
             _ => matches!(job, Job::Clean | Job::Files(_)).then(Default::default),
         });
         if let Some(printed) = printed {
-            if matches!(job, Job::Clean | Job::Solved(PackageAction::Upgrade { .. })) {
+            let is_upgrade = matches!(job, Job::Solved(PackageAction::Upgrade { .. }));
+            // Ansible leaves it empty outside diff mode. Here the differences take its place.
+            if outcome.changed || !is_upgrade {
+                outcome.fields.insert("diff".to_owned(), Fields::new().into());
+            }
+            if is_upgrade || job == Job::Clean {
                 outcome.fields.insert("msg".to_owned(), printed.stdout.as_str().into());
             }
             outcome.fields.extend(fields! { "stdout" => printed.stdout, "stderr" => printed.stderr });
@@ -382,7 +387,7 @@ fn plan_install(args: &Args, found: &[Found]) -> Result<Vec<PackageChange>> {
         let package = found.installed.as_ref().filter(|package| package.automatic)?;
         Some(Step { name: package.name.clone(), old: Some(package.version.clone()), new: Target::Present })
     });
-    let mark = args.change_if_any(PackageAction::MarkManual, automatic.collect());
+    let mark = args.change_if_any(PackageAction::Mark { automatic: false }, automatic.collect());
     Ok(mark.into_iter().chain(args.change_if_any(install, steps)).collect())
 }
 
@@ -427,9 +432,11 @@ fn plan_files(
         let (old, new) = (old.map(|old| old.version.clone()), Target::Version(file.version.clone()));
         steps.push(Step { name: file.name.clone(), old, new });
     }
-    Ok(dependencies
+    let added = dependencies.iter().flat_map(|change| &change.steps).filter(|step| step.old.is_none());
+    let mark = args.change_if_any(PackageAction::Mark { automatic: true }, added.cloned().collect());
+    Ok([dependencies, args.change_if_any(PackageAction::InstallFiles(paths), steps), mark]
         .into_iter()
-        .chain(args.change_if_any(PackageAction::InstallFiles(paths), steps))
+        .flatten()
         .collect())
 }
 

@@ -10,7 +10,7 @@ use crate::{Host, Result};
 #[derive(Clone, Debug, PartialEq)]
 pub struct PackageChange {
     pub action: PackageAction,
-    /// For `Install`, `Remove` and `MarkManual`, the packages to act on. For the rest, what is expected of it.
+    /// For `Install`, `Remove` and `Mark`, the packages to act on. For the rest, what is expected of it.
     pub steps: Vec<Step>,
     pub options: Options,
 }
@@ -29,8 +29,10 @@ pub enum PackageAction {
     Remove,
     /// What nothing needs any more.
     RemoveUnused,
-    /// Keeps packages from being removed as unused.
-    MarkManual,
+    /// Only `automatic` packages are ever removed as unused.
+    Mark {
+        automatic: bool,
+    },
     /// `full` may remove packages to make way.
     Upgrade {
         full: bool,
@@ -109,7 +111,7 @@ impl PackageChange {
     pub(super) fn is_upkeep(&self) -> bool {
         matches!(
             self.action,
-            PackageAction::Refresh { .. } | PackageAction::Clean | PackageAction::MarkManual
+            PackageAction::Refresh { .. } | PackageAction::Clean | PackageAction::Mark { .. }
         )
     }
 
@@ -118,6 +120,9 @@ impl PackageChange {
             let resource = Resource { kind: ResourceKind::Package, name: step.name.clone() };
             match (&step.old, &step.new) {
                 (_, Target::Absent) => resource.differs("state", Some("present"), Some("absent")),
+                (Some(old), Target::Version(new)) if old == new => {
+                    resource.differs("state", Some("unfinished"), Some("present"))
+                }
                 (Some(old), Target::Version(new)) => resource.differs("version", Some(old), Some(new)),
                 _ => resource.differs("state", Some("absent"), Some("present")),
             }

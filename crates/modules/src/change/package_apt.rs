@@ -97,7 +97,9 @@ impl PackageChange {
             PackageAction::BuildDependencies(sources) => ("apt-get", "build-dep", sources.clone()),
             PackageAction::Remove => ("apt-get", "remove", names()),
             PackageAction::RemoveUnused => ("apt-get", "autoremove", Vec::new()),
-            PackageAction::MarkManual => ("apt-mark", "manual", names()),
+            PackageAction::Mark { automatic } => {
+                ("apt-mark", if *automatic { "auto" } else { "manual" }, names())
+            }
             PackageAction::Upgrade { full: true } => ("apt-get", "dist-upgrade", Vec::new()),
             PackageAction::Upgrade { full: false } => ("apt-get", "upgrade", Vec::new()),
             PackageAction::Refresh { .. } => ("apt-get", "update", Vec::new()),
@@ -111,7 +113,7 @@ impl PackageChange {
     fn flags(&self) -> Vec<String> {
         let options = &self.options;
         let own: &[(bool, &str)] = match self.action {
-            PackageAction::MarkManual | PackageAction::Clean => return Vec::new(),
+            PackageAction::Mark { .. } | PackageAction::Clean => return Vec::new(),
             // Or a source that does not answer is only a warning.
             PackageAction::Refresh { .. } => return vec!["-oAPT::Update::Error-Mode=any".to_owned()],
             PackageAction::InstallFiles(_) => {
@@ -129,8 +131,9 @@ impl PackageChange {
                 (fix_broken, "--fix-broken"),
                 (options.remove_unused, "--auto-remove"),
             ],
-            PackageAction::Satisfy(_) => &[(true, "-oAPT::Get::Build-Dep-Automatic=true")],
-            PackageAction::BuildDependencies(_) | PackageAction::CleanObsolete => &[],
+            PackageAction::Satisfy(_)
+            | PackageAction::BuildDependencies(_)
+            | PackageAction::CleanObsolete => &[],
             PackageAction::Upgrade { full } => {
                 &[(!full, "--with-new-pkgs"), (options.remove_unused, "--auto-remove")]
             }

@@ -201,14 +201,14 @@ fn parse_steps(simulation: &str) -> Vec<Step> {
         else {
             continue;
         };
-        let old =
-            words.next_if(|word| word.starts_with('[')).map(|word| word.trim_matches(['[', ']']).to_owned());
-        let new = match words.next().and_then(|word| word.strip_prefix('(')) {
-            Some(version) if matches!(verb, "Inst" | "Conf") => Target::Version(version.to_owned()),
-            _ => Target::Absent,
+        let old = words.next_if(|word| word.starts_with('[')).map(|word| word.trim_matches(['[', ']']));
+        let (old, new) = match (verb, words.next().and_then(|word| word.strip_prefix('('))) {
+            ("Inst", Some(version)) => (old, Target::Version(version.to_owned())),
+            // It follows every `Inst`, and stands alone for a package that was left unfinished.
+            ("Conf", Some(version)) => (Some(version), Target::Version(version.to_owned())),
+            _ => (old, Target::Absent),
         };
-        // `Conf` follows every `Inst`, and stands alone for a package that was left unfinished.
-        steps.entry(name).or_insert(Step { name: name.to_owned(), old, new });
+        steps.entry(name).or_insert(Step { name: name.to_owned(), old: old.map(str::to_owned), new });
     }
     steps.into_values().collect()
 }
@@ -254,7 +254,7 @@ mod tests {
                 ("old", Some("1.0"), &Target::Absent),
                 ("lib", None, &version("1.0")),
                 ("app", Some("1.0"), &version("2.0")),
-                ("broken", None, &version("3")),
+                ("broken", Some("3"), &version("3")),
             ]
         );
     }

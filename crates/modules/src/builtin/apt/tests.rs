@@ -63,7 +63,9 @@ fn plans_for_names() {
 fn a_named_dependency_is_kept_and_that_is_no_change() {
     let state = State::Packages(vec![found(Some(installed("1", true)))]);
     let changes = Apt::plan(&arguments("name=a"), &state).unwrap().changes;
-    assert!(matches!(&changes[..], [Change::Package(change)] if change.action == PackageAction::MarkManual));
+    assert!(
+        matches!(&changes[..], [Change::Package(change)] if change.action == PackageAction::Mark { automatic: false })
+    );
     assert!(!changes[0].counts_as_changed() && changes[0].differences().is_empty());
 }
 

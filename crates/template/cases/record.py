@@ -3,9 +3,10 @@
 
 Usage: record.py ANSIBLE_PLAYBOOK TABLE...
 
-A row is a template, a tab and its result. Rows that have no result yet are recorded, and what Ansible said of each is
-printed. A result is Python's `repr` of the value, `!undefined` or `!error`. In a template, the signs in SIGNS stand for
-control characters.
+A row is a template, a tab and its result. Rows that have no result yet are recorded, and what Ansible said of
+each is printed. A result is Python's `repr` of the value, `!undefined` or `!error`. In a template, the signs
+in SIGNS stand for control characters. A third column, written by hand, is Aplomb's result where it differs on
+purpose.
 """
 
 import json
@@ -17,7 +18,9 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 SIGNS = str.maketrans({"⏎": "\n", "␍": "\r", "⇥": "\t", "␣": " "})
-UNDEFINED = re.compile("is undefined|has no attribute|no else|not provided|is unsafe|No variable|overridden|no parent")
+UNDEFINED = re.compile(
+    "is undefined|has no attribute|no else|not provided|is unsafe|No variable|overridden|no parent"
+)
 
 
 def probe(kind: str, source: str, file: Path) -> tuple[dict[str, object], str]:
@@ -37,7 +40,8 @@ def run(program: str, kind: str, sources: list[str], folder: Path) -> list[tuple
     for index, source in enumerate(sources):
         task, value = probe(kind, source.translate(SIGNS), folder / f"{index}.j2")
         tasks.append({**task, "register": f"r{index}", "ignore_errors": True})
-        reads.append(f"{{% set r = r{index} %}}{{{{ [r is failed, r.msg if r is failed else '%r' % ({value},)] | to_json }}}}\n")
+        result = f"[r is failed, r.msg if r is failed else '%r' % ({value},)]"
+        reads.append(f"{{% set r = r{index} %}}{{{{ {result} | to_json }}}}\n")
     (folder / "results.j2").write_text("".join(reads))
     (folder / "templates").symlink_to(HERE / "templates")
     tasks.append({"template": {"src": "results.j2", "dest": str(folder / "results")}})
@@ -48,7 +52,10 @@ def run(program: str, kind: str, sources: list[str], folder: Path) -> list[tuple
     subprocess.run(command, check=True, stdin=subprocess.DEVNULL, capture_output=True)
     results = [json.loads(line) for line in (folder / "results").read_text().splitlines()]
     if kind == "files":
-        return [(failed, text if failed else repr(Path(text[1:-1]).read_bytes().decode())) for failed, text in results]
+        return [
+            (failed, text if failed else repr(Path(text[1:-1]).read_bytes().decode()))
+            for failed, text in results
+        ]
     return [(failed, text) for failed, text in results]
 
 

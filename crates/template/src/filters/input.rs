@@ -63,10 +63,7 @@ pub fn is_iterable(value: &Value) -> bool {
 pub fn mapping(templar: &Templar, value: &Value) -> Result<Arc<Dict>> {
     match value {
         Value::Dict(dict) => Ok(dict.clone()),
-        Value::View(_) => {
-            let entry = |key| templar.item(value, &key).map(|item| (key, item));
-            templar.iterate(value)?.into_iter().map(entry).collect::<Result<_>>().map(Arc::new)
-        }
+        Value::View(_) => templar.entries(value).map(Arc::new),
         _ => Err(expected("a dictionary", value)),
     }
 }

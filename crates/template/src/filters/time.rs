@@ -8,6 +8,7 @@ use super::Family;
 use super::input::{Optional, string};
 use super::numbers::to_float;
 use super::regex::compile;
+use crate::time::instant;
 use crate::{Args, DateTime, Error, Result, Templar, Value};
 
 pub const FILTERS: Family = &[("strftime", strftime), ("to_datetime", to_datetime)];
@@ -17,8 +18,7 @@ fn strftime(templar: &Templar, format: Value, args: Args) -> Result<Value> {
     let instant = match seconds.given() {
         None => templar.scope().note_volatile().map(|()| Timestamp::now())?,
         Some(seconds) => to_float(&seconds)
-            .filter(|seconds| seconds.is_finite())
-            .and_then(|seconds| Timestamp::from_microsecond((seconds * 1e6).round_ties_even() as i64).ok())
+            .and_then(instant)
             .ok_or_else(|| Error::invalid(format!("{} is not a time in seconds", seconds.describe())))?,
     };
     let zone = if utc.flag_or(false)? { TimeZone::UTC } else { TimeZone::system() };

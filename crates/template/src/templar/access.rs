@@ -2,6 +2,7 @@
 
 use super::{Templar, deferred};
 use crate::error::Missing;
+use crate::limits::Depth;
 use crate::{Error, ErrorKind, Result, Text, Value, methods, ops};
 
 impl Templar<'_> {
@@ -33,6 +34,7 @@ impl Templar<'_> {
     pub(crate) fn find_item(&self, container: &Value, key: &Value) -> Result<Option<Value>> {
         match (container, key) {
             (Value::View(view), Value::Str(name)) => {
+                let _depth = Depth::enter()?;
                 self.scope.view_item(view, name).transpose().map(deferred).transpose()
             }
             _ => Ok(ops::index(container, key).or_else(|| methods::property(container, key.as_str()?))),

@@ -3,6 +3,7 @@
 use super::marks::hide_secrets;
 use super::{Templar, deferred};
 use crate::filters::without_builtin_prefix;
+use crate::limits::Depth;
 use crate::{Args, Error, Result, Text, Value, filters, predicates};
 
 /// How much of its input a filter or a test looks at. The rest need not be rendered.
@@ -65,6 +66,7 @@ impl Templar<'_> {
     }
 
     pub(crate) fn apply_filter(&self, filter: &NamedFilter, input: Value, args: Args) -> Result<Value> {
+        let _depth = Depth::enter()?;
         let entry = filter.entry.ok_or_else(|| unknown("filter", &filter.name, filters::names()))?;
         if let Some(failed) = stopper(&input, &args, entry.accepts_undefined) {
             return deferred(Ok(failed));
@@ -86,6 +88,7 @@ impl Templar<'_> {
     }
 
     pub(crate) fn apply_test(&self, test: &NamedTest, input: Value, args: Args) -> Result<Value> {
+        let _depth = Depth::enter()?;
         let entry = test.entry.ok_or_else(|| unknown("test", &test.name, predicates::names()))?;
         let input = match input.as_text() {
             Some(text) if text.marks().blank && entry.accepts_undefined => Value::undefined(""),

@@ -67,7 +67,7 @@ fn errors_name_the_cause_and_the_place() {
 /// Each short recorded template, cut off at each character and with each character left out.
 #[test]
 fn broken_templates_give_errors_and_never_panic() {
-    super::on_main_stack(|| {
+    super::on_half_the_stack(|| {
         let fixture = Fixture::new(include_str!("../../../cases/variables.json"));
         let rows = include_str!("../../../cases/inline.tsv").lines().filter_map(|row| row.split('\t').next());
         for source in rows.filter(|source| source.len() < 90) {

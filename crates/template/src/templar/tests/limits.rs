@@ -1,6 +1,6 @@
 //! Input past a limit is refused, and input below it works.
 
-use super::{Fixture, on_main_stack};
+use super::{Fixture, on_half_the_stack};
 use crate::limits::MAX_NESTING;
 
 fn refusal(variables: &str, source: &str) -> String {
@@ -15,7 +15,7 @@ fn ladder(length: usize, step: fn(String) -> String) -> String {
 
 #[test]
 fn recursion_is_an_error() {
-    on_main_stack(|| {
+    on_half_the_stack(|| {
         let tangle: String = (0..40).map(|index| format!("  k{index}: '{{{{ a | to_json }}}}'\n")).collect();
         let cases = [
             ("a: ['{{ a }}']", "{{ a }}"),
@@ -40,7 +40,7 @@ fn recursion_is_an_error() {
 
 #[test]
 fn sizes_are_limited() {
-    on_main_stack(|| {
+    on_half_the_stack(|| {
         let deep = |open: &str, close: &str| [open.repeat(5000), close.repeat(5000)].concat();
         let repeated = |step| {
             format!(
@@ -72,7 +72,7 @@ fn sizes_are_limited() {
 
 #[test]
 fn large_work_below_the_limits_is_done() {
-    on_main_stack(|| {
+    on_half_the_stack(|| {
         let nested = format!("{{{{ {}1{} }}}}", "(".repeat(MAX_NESTING - 1), ")".repeat(MAX_NESTING - 1));
         let cases = [
             (nested, "1"),

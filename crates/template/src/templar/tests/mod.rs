@@ -105,14 +105,14 @@ impl Scope for Fixture {
     }
 }
 
-/// Runs on a stack as large as a main thread's, which the limits are set for.
-fn on_main_stack(test: impl FnOnce() + Send + 'static) {
-    std::thread::Builder::new().stack_size(8 << 20).spawn(test).unwrap().join().unwrap();
+/// The limits are set for a main thread's 8 MiB. Half of that is left for whatever calls the evaluator.
+fn on_half_the_stack(test: impl FnOnce() + Send + 'static) {
+    std::thread::Builder::new().stack_size(4 << 20).spawn(test).unwrap().join().unwrap();
 }
 
 /// `cases/record.py` explains the rows. A third column is our result where it differs on purpose.
 fn check(table: &'static str, evaluate: fn(&Fixture, &str) -> Result<Value>) {
-    on_main_stack(move || {
+    on_half_the_stack(move || {
         let fixture = Fixture::new(include_str!("../../../cases/variables.json"));
         let mut wrong = Vec::new();
         for row in table.lines().filter(|row| !row.is_empty()) {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use aplomb_protocol::{Blob, Difference, Fields, Request};
+use aplomb_protocol::{Blob, Difference, Request};
 
 use crate::params::Params;
 use crate::{Change, Controller, Host, Module};
@@ -44,8 +44,7 @@ pub fn with_host<T>(request: &Request, work: impl FnOnce(&mut Host) -> T) -> (T,
 
 /// Reads arguments written as `key=value` words.
 pub fn arguments<P: Params>(words: &str) -> P {
-    let pairs = words.split_whitespace().map(|word| word.split_once('=').unwrap());
-    let fields: Fields = pairs.map(|(key, value)| (key.to_owned(), value.into())).collect();
+    let fields = crate::files::testing::arguments(words);
     with_host(&Request::default(), |host| P::parse(&fields, host)).0.unwrap()
 }
 

@@ -1,6 +1,6 @@
 //! Builds the static workers and embeds them, so that `cargo install` alone gives a working tool.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::error::Error;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -18,9 +18,8 @@ const OUTER_SETTINGS: [&str; 5] =
 fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let mut workers = prebuilt()?;
-    let own = env::var("CARGO_CFG_TARGET_ARCH")?;
-    if !workers.contains_key(&own) {
-        workers.insert(own, build(&env::var("TARGET")?, env::var("RUSTC_LINKER").ok(), &out)?);
+    if let Entry::Vacant(own) = workers.entry(env::var("CARGO_CFG_TARGET_ARCH")?) {
+        own.insert(build(&env::var("TARGET")?, env::var("RUSTC_LINKER").ok(), &out)?);
     }
     for architecture in ARCHITECTURES {
         let target = format!("{architecture}-unknown-linux-gnu");

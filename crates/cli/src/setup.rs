@@ -76,6 +76,7 @@ impl Project {
             diff: flags.diff || settings.diff_always,
             limit: self.limit.clone(),
             start_at_task: None,
+            ledger: None,
             become_password: elevation.or(settings.become_password.as_deref().map(Text::from)),
             connection_password: login,
             full_results: settings.verbosity > 0,

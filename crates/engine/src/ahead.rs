@@ -6,18 +6,19 @@
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::Arc;
 
 use aplomb_project::HostId;
 use aplomb_project::playbook::{Keyword, Node, Task, words};
 use aplomb_protocol::{Digest, Outcome, Request};
-use aplomb_template::Value;
 use futures_util::FutureExt;
 
 use crate::Status;
+use crate::actions::is_command;
 use crate::execution::{Call, Effect, Execution, Mode};
 use crate::flow::{Flow, Rest, is_run_once};
 use crate::route::Route;
-use crate::variables::{Lead, Learned, Vars, placeholder};
+use crate::variables::{Lead, Learned, Vars, gathers_facts, not_yet_known};
 
 /// In tasks and loop items.
 const FIRST_WINDOW: usize = 4096;
@@ -123,6 +124,11 @@ impl Findings {
         self.budget.checked_sub(1).map(|left| self.budget = left).is_some()
     }
 
+    fn ask(&mut self, key: Digest, request: &Request) {
+        self.requests.push(request.clone());
+        self.keys.push(key);
+    }
+
     /// The call's outcome if it is known; otherwise notes its request, if that may go ahead.
     pub fn consider(&mut self, window: &Window, call: &Call) -> Option<Outcome> {
         if always_writes(&call.request) || call.download.is_some() {
@@ -139,33 +145,32 @@ impl Findings {
             .and_then(VecDeque::front)
             .filter(|_| window.route.as_ref() == Some(&self.route));
         if known.is_none() {
-            self.requests.push(call.request.clone());
-            self.keys.push(key);
+            self.ask(key, &call.request);
         }
         known.cloned()
     }
 }
 
 fn always_writes(request: &Request) -> bool {
-    let is_command = matches!(request.module.as_str(), "command" | "shell" | "raw" | "script");
-    is_command
+    is_command(&request.module)
         && !request.check
         && !request.args.contains_key("creates")
         && !request.args.contains_key("removes")
 }
 
-/// Renders what follows the task that is about to send `requests`.
+/// Renders what follows the task that is about to make `calls`. With `inclusive` they are observed too.
 pub fn scout(
     current: &Execution,
-    route: &Route,
-    requests: &[Request],
+    calls: &[Call],
+    inclusive: bool,
     rest: &Rest,
     alone: bool,
 ) -> Option<Findings> {
-    let (flow, host, task) = (current.flow, current.host, current.task);
+    let (flow, host, task, route) =
+        (current.flow, current.host, current.task, &calls.first()?.manner.access.route);
     // Another host's command would discard the answers, and a retry would make them stale.
-    let wasted =
-        (!alone && requests.iter().any(always_writes)) || !task.until.is_empty() || task.retries.is_some();
+    let writes = calls.iter().any(|call| always_writes(&call.request) || call.download.is_some());
+    let wasted = (writes && (inclusive || !alone)) || !task.until.is_empty() || task.retries.is_some();
     if !flow.run.options.observe_ahead || wasted {
         return None;
     }
@@ -174,7 +179,7 @@ pub fn scout(
         state.window.expire(flow.run.writes());
         (state.learned.clone(), state.window.size)
     };
-    let findings = Findings {
+    let mut findings = Findings {
         route: route.clone(),
         requests: vec![],
         keys: vec![],
@@ -183,8 +188,9 @@ pub fn scout(
         closed: false,
         budget,
     };
+    calls.iter().filter(|_| inclusive).for_each(|call| findings.ask(key(&call.request), &call.request));
     let mut scout = Scout { flow, host, learned, findings: findings.into() };
-    scout.await_result(task);
+    scout.learned.await_result(task, not_yet_known());
     for rest in std::iter::successors(Some(rest), |rest| rest.outer) {
         let included = rest.included.iter().filter(|included| included.hosts.contains(&host));
         for nodes in [rest.nodes].into_iter().chain(included.map(|included| included.nodes.as_slice())) {
@@ -236,9 +242,9 @@ impl Scout<'_> {
         true
     }
 
-    fn visit(&mut self, task: &Task, lasting: bool) -> bool {
+    fn visit(&mut self, task: &Arc<Task>, lasting: bool) -> bool {
         let (flow, host) = (self.flow, self.host);
-        if flow.run.host(host).window.settled.contains(&std::ptr::from_ref(task))
+        if flow.run.host(host).window.settled.contains(&Arc::as_ptr(task))
             || !flow.has_tags(task).unwrap_or(false)
         {
             return true;
@@ -254,7 +260,7 @@ impl Scout<'_> {
             "meta" | "pause" | "add_host" | "group_by" => return self.stop_unless_skipped(task),
             _ if !task.until.is_empty() || task.retries.is_some() => return self.stop_unless_skipped(task),
             _ if self.is_for_another_host(task) => {
-                self.await_result(task);
+                self.learned.await_result(task, not_yet_known());
                 return false;
             }
             _ => {}
@@ -265,7 +271,7 @@ impl Scout<'_> {
         let asked = self.findings.borrow().covered > covered && !self.is_done();
         let mut settled = task.register.is_none() && !gathers_facts(task) && (asked || !finished.unknown);
         if finished.unknown || finished.status == Status::Failed {
-            self.await_result(task);
+            self.learned.await_result(task, not_yet_known());
         } else if let Some(name) = &task.register {
             self.learned.set(name.clone(), finished.result);
         }
@@ -275,12 +281,12 @@ impl Scout<'_> {
         if settled && lasting {
             let mut findings = self.findings.borrow_mut();
             let needed = findings.requests.len();
-            findings.settled.push((task, needed));
+            findings.settled.push((Arc::as_ptr(task), needed));
         }
         settled
     }
 
-    fn follow(&mut self, task: &Task, effect: Effect) -> bool {
+    fn follow(&mut self, task: &Arc<Task>, effect: Effect) -> bool {
         match effect {
             Effect::Learn { how, variables, owner: None } => {
                 self.learned.learn(how, &variables, self.flow.run.options.settings.merge_hashes);
@@ -322,18 +328,4 @@ impl Scout<'_> {
             && self.flow.stage.batch.borrow().first() != Some(&self.host)
             && self.variables(task).is_none_or(|vars| is_run_once(task, &vars).unwrap_or(true))
     }
-
-    /// Marks all that the task will define as not known yet.
-    fn await_result(&mut self, task: &Task) {
-        let facts = (task.action.module() == "set_fact").then(|| task.action.args.keys().cloned());
-        for name in task.register.clone().map(Value::from).into_iter().chain(facts.into_iter().flatten()) {
-            self.learned.set(name, placeholder());
-        }
-        self.learned.facts_pending |= gathers_facts(task);
-    }
-}
-
-fn gathers_facts(task: &Task) -> bool {
-    let module = task.action.module();
-    module.ends_with("_facts") || module == "setup" || module == "getent"
 }

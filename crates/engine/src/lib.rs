@@ -10,6 +10,7 @@ mod convert;
 mod event;
 mod execution;
 mod flow;
+pub mod ledger;
 mod links;
 mod lookups;
 mod options;

@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use aplomb_protocol::{Outcome, Request};
 use aplomb_transport::{Client, Error, Session, Target, Transport};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::route::Route;
 
@@ -16,50 +17,78 @@ const LOCAL_SESSIONS: usize = 64;
 
 struct Pool {
     idle: RefCell<Vec<Session>>,
-    permits: Semaphore,
+    permits: Arc<Semaphore>,
 }
 
 pub struct Links {
-    transport: Transport,
+    pub transport: Transport,
+    /// A machine has one session, because what was pretended there lives in its worker.
+    single: bool,
     pools: RefCell<HashMap<Route, Rc<Pool>>>,
 }
 
+/// The use of one session.
+pub struct Link {
+    pool: Rc<Pool>,
+    session: Option<Session>,
+    is_new: bool,
+    _permit: Option<OwnedSemaphorePermit>,
+}
+
 impl Links {
-    pub fn new(transport: Transport) -> Links {
-        Links { transport, pools: RefCell::default() }
+    pub fn new(transport: Transport, single: bool) -> Links {
+        Links { transport, single, pools: RefCell::default() }
     }
 
-    fn pool(&self, route: &Route) -> Rc<Pool> {
-        let (route, size) = match route.target {
-            Target::Local => (Route { machine: "".into(), target: Target::Local }, LOCAL_SESSIONS),
-            Target::Ssh(_) => (route.clone(), SESSIONS_PER_MACHINE),
+    pub async fn lease(&self, route: &Route) -> Link {
+        let size = match route.target {
+            _ if self.single => 1,
+            Target::Local => LOCAL_SESSIONS,
+            Target::Ssh(_) => SESSIONS_PER_MACHINE,
         };
-        let empty = || Rc::new(Pool { idle: RefCell::default(), permits: Semaphore::new(size) });
-        self.pools.borrow_mut().entry(route).or_insert_with(empty).clone()
-    }
-
-    pub async fn exchange(
-        &self,
-        route: &Route,
-        run: &[Request],
-        ahead: &[Request],
-        client: &mut dyn Client,
-    ) -> Result<Vec<Outcome>, Error> {
-        let pool = self.pool(route);
-        let _permit = pool.permits.acquire().await;
+        let empty = || Rc::new(Pool { idle: RefCell::default(), permits: Semaphore::new(size).into() });
+        let pool = self.pools.borrow_mut().entry(route.clone()).or_insert_with(empty).clone();
+        let permit = pool.permits.clone().acquire_owned().await.ok();
         let idle = pool.idle.borrow_mut().pop();
         let mut session = idle.unwrap_or_else(|| self.transport.session(&route.target));
-        let answers = session.exchange(run, ahead, client).await?;
-        pool.idle.borrow_mut().push(session);
-        Ok(answers)
+        let is_new = !session.is_connected().await;
+        Link { pool, session: Some(session), is_new, _permit: permit }
     }
 
     /// Ends the sessions to a machine, so that the next task logs in afresh.
     pub async fn reset(&self, machine: &str) {
-        let ended: Vec<_> =
-            self.pools.borrow_mut().extract_if(|route, _| route.machine.as_str() == machine).collect();
-        for mut session in ended.into_iter().flat_map(|(_, pool)| pool.idle.take()) {
+        let pools = self
+            .pools
+            .borrow()
+            .iter()
+            .filter(|(route, _)| route.machine.as_str() == machine && !self.single)
+            .map(|(_, pool)| pool.idle.take())
+            .collect::<Vec<_>>();
+        for mut session in pools.into_iter().flatten() {
             session.reset().await;
         }
+    }
+}
+
+impl Link {
+    /// Whether the next exchange starts a new worker.
+    pub fn is_new(&self) -> bool {
+        self.is_new
+    }
+
+    pub async fn exchange(
+        &mut self,
+        run: &[Request],
+        ahead: &[Request],
+        client: &mut dyn Client,
+    ) -> Result<Vec<Outcome>, Error> {
+        let Some(session) = &mut self.session else { return Ok(Vec::new()) };
+        session.exchange(run, ahead, client).await
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.pool.idle.borrow_mut().extend(self.session.take());
     }
 }

@@ -6,6 +6,8 @@ use aplomb_project::{Environment, Settings};
 use aplomb_template::{Dict, Text};
 use aplomb_transport::Prompter;
 
+use crate::ledger::LedgerOptions;
+
 /// Enough that a fleet moves as one, and few enough for a default limit on open files once it is raised.
 const DEFAULT_FORKS: usize = 256;
 
@@ -25,6 +27,8 @@ pub struct Options {
     pub full_results: bool,
     pub live_output: bool,
     pub observe_ahead: bool,
+    /// Absent for a run that keeps no records.
+    pub ledger: Option<LedgerOptions>,
     /// Absent when nobody is there to answer.
     pub prompter: Option<Arc<dyn Prompter>>,
 }

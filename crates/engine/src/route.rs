@@ -14,8 +14,10 @@ use crate::variables::Vars;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Route {
     /// The inventory's name for the machine. It keeps two names for one address on separate sessions.
+    /// Empty for this machine, which all local hosts share.
     pub machine: Text,
     pub target: Target,
+    pub state_dir: Option<String>,
 }
 
 /// The host that a task is delegated to.
@@ -42,11 +44,16 @@ impl Delegate {
 struct Settings<'a, 'r> {
     task: &'a Vars<'r>,
     machine: &'a Vars<'r>,
+    /// Absent for a delegated task.
+    stage: Option<&'a Stage>,
 }
 
 pub struct Access {
+    pub machine: Text,
     pub route: Route,
     pub run_as: Option<Become>,
+    /// How to reach root's ledger, if the machine's is still to be opened and the run may become root.
+    pub keeper: Option<Become>,
     pub python: Option<String>,
 }
 
@@ -55,14 +62,14 @@ pub fn access<'r>(vars: &Vars<'r>, stage: &'r Stage, delegate: Option<&Delegate>
         return Err(Error::invalid("this task has no host"));
     };
     let Some(delegate) = delegate else {
-        return Settings { task: vars, machine: vars }.access(vars.run.name(own), false);
+        return Settings { task: vars, machine: vars, stage: Some(stage) }.access(vars.run.name(own), false);
     };
     // A stranger gets the variables of `all`, which the implicit localhost has too.
     let host = delegate.host.unwrap_or_else(|| vars.run.inventory.borrow().localhost());
     let mut machine = Vars::of_task(vars.run, stage, context, host)?;
     (machine.item, machine.lead) = (vars.item.clone(), vars.lead);
-    let access =
-        Settings { task: vars, machine: &machine }.access(delegate.name.clone(), delegate.host.is_none());
+    let access = Settings { task: vars, machine: &machine, stage: None }
+        .access(delegate.name.clone(), delegate.host.is_none());
     vars.read_item.set(vars.read_item.get() || machine.read_item.get());
     access
 }
@@ -109,7 +116,26 @@ impl Settings<'_, '_> {
             }
         };
         let python = self.text(&["ansible_python_interpreter"])?.filter(|python| !python.starts_with("auto"));
-        Ok(Access { route: Route { machine, target }, run_as: self.run_as()?, python })
+        let state_dir = self.text(&["aplomb_state_dir"])?;
+        let route = Route {
+            machine: if target == Target::Local { "".into() } else { machine.clone() },
+            target,
+            state_dir,
+        };
+        let run_as = self.becomes()?.then(|| self.run_as()).transpose()?;
+        Ok(Access { keeper: self.keeper(&route, run_as.is_some()), machine, route, run_as, python })
+    }
+
+    fn keeper(&self, route: &Route, becomes: bool) -> Option<Become> {
+        let run = self.task.run;
+        run.ledgers.as_ref().filter(|ledgers| ledgers.book_for(route).is_none())?;
+        // The controller is not asked for root on account of plays that are for other machines.
+        let later = |stage: &Stage| match route.target {
+            Target::Local => run.play_may_become(&stage.play),
+            Target::Ssh(_) => run.may_become(),
+        };
+        let root = self.run_as().ok().filter(|_| becomes || self.stage.is_some_and(later))?;
+        Some(Become { user: "root".to_owned(), ..root })
     }
 
     fn ssh(&self, name: &Text, is_stranger: bool) -> Result<SshTarget> {
@@ -173,16 +199,17 @@ impl Settings<'_, '_> {
         Ok(self.text(names)?.filter(|password| !password.is_empty()))
     }
 
-    fn run_as(&self) -> Result<Option<Become>> {
-        let options = &self.task.run.options;
-        let settings = &options.settings;
+    fn becomes(&self) -> Result<bool> {
         let wanted = match self.variable(&["ansible_become"])? {
             Some(flag) => Some(boolean(&flag)?),
             None => self.task.flag(Keyword::Become)?,
         };
-        if !wanted.unwrap_or(settings.become_enabled) {
-            return Ok(None);
-        }
+        Ok(wanted.unwrap_or(self.task.run.options.settings.become_enabled))
+    }
+
+    fn run_as(&self) -> Result<Become> {
+        let options = &self.task.run.options;
+        let settings = &options.settings;
         let method = self.or_keyword(&["ansible_become_method"], Keyword::BecomeMethod)?;
         let method =
             method.as_deref().unwrap_or(&settings.become_method).rsplit('.').next().unwrap_or_default();
@@ -192,12 +219,12 @@ impl Settings<'_, '_> {
             self.password(&[&of_method("pass"), "ansible_become_pass", "ansible_become_password"])?;
         let exe = self.or_keyword(&[&of_method("exe"), "ansible_become_exe"], Keyword::BecomeExe)?;
         let flags = self.or_keyword(&[&of_method("flags"), "ansible_become_flags"], Keyword::BecomeFlags)?;
-        Ok(Some(Become {
+        Ok(Become {
             method: method.to_owned(),
             user: user.filter(|user| !user.is_empty()).unwrap_or_else(|| settings.become_user.clone()),
             password: password.or(options.become_password.as_ref().map(Text::to_string)),
             exe: exe.or(settings.become_exe.clone()),
             flags: flags.or(settings.become_flags.clone()),
-        }))
+        })
     }
 }

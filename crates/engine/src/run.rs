@@ -1,17 +1,19 @@
 //! A whole run: its playbooks, and what it knows of each host.
 
-use std::cell::{Cell, Ref, RefCell, RefMut};
-use std::collections::{BTreeSet, HashSet};
+use std::cell::{Cell, OnceCell, Ref, RefCell, RefMut};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use aplomb_project::playbook::{Context, Play, Reader, Role};
+use aplomb_project::playbook::{Context, Node, Play, Reader, Role};
 use aplomb_project::{HostId, Inventory, Loader};
 use aplomb_template::{Dict, Error, Result, Text, Value};
 use aplomb_transport::Transport;
 
 use crate::ahead::Window;
+use crate::ledger::{Account, Debts, LedgerOptions, Ledgers, Purpose};
 use crate::links::Links;
 use crate::preflight::{self, Selected};
 use crate::sources::Sources;
@@ -47,6 +49,9 @@ pub(crate) struct HostState {
     pub finished_roles: Vec<Arc<Role>>,
     pub tasks_run: u64,
     pub window: Window,
+    /// The ledgers that its tasks have reached.
+    pub books: BTreeSet<usize>,
+    pub debts: Debts,
 }
 
 impl HostState {
@@ -82,6 +87,9 @@ pub struct Run {
     pub(crate) loader: Arc<Loader>,
     pub(crate) inventory: RefCell<Inventory>,
     pub(crate) links: Links,
+    pub(crate) ledgers: Option<Ledgers>,
+    pub(crate) playbooks: RefCell<Vec<Vec<Play>>>,
+    pub(crate) may_become: OnceCell<bool>,
     pub(crate) sources: Sources,
     pub(crate) playbook_dir: RefCell<PathBuf>,
     pub(crate) selected: Selected,
@@ -95,6 +103,8 @@ pub struct Run {
     writes: Cell<u64>,
     observer: Rc<dyn Observer>,
     warned: RefCell<HashSet<Error>>,
+    /// By question, so that a rehearsal need not ask again.
+    answers: RefCell<HashMap<String, String>>,
 }
 
 impl Run {
@@ -108,10 +118,17 @@ impl Run {
         let run = Run {
             playbook_dir: options.environment.cwd.clone().into(),
             selected: Selected::new(&options),
+            ledgers: options.ledger.clone().map(Ledgers::new),
+            links: Links::new(
+                transport,
+                options.ledger.as_ref().is_some_and(|ledger| ledger.purpose != Purpose::Apply),
+            ),
+            playbooks: RefCell::default(),
+            may_become: OnceCell::new(),
+            answers: RefCell::default(),
             options,
             loader,
             inventory: inventory.into(),
-            links: Links::new(transport),
             sources: Sources::default(),
             nested_evaluations: Cell::default(),
             tasks_started: Cell::default(),
@@ -159,25 +176,87 @@ impl Run {
 
     /// Runs the playbooks in order. An error means that the run was invalid or could not go on.
     pub async fn execute(&self, playbooks: Vec<Vec<Play>>) -> Result<()> {
-        let result = self.execute_unmasked(playbooks).await;
+        self.playbooks.replace(playbooks.clone());
+        playbooks
+            .iter()
+            .flatten()
+            .flat_map(|play| &play.sections)
+            .for_each(|section| self.note_tasks(section));
+        let played = self.play_all(playbooks).await;
+        self.close_account(matches!(played, Ok(ControlFlow::Continue(()))));
+        let writes = self.ledgers.as_ref().is_some_and(|ledgers| ledgers.options.write_within.is_some());
+        if writes && matches!(self.purpose(), Purpose::Apply | Purpose::PayHandlers) {
+            self.commit(&self.take_account(), &|_, _| !self.compares())
+                .await
+                .into_iter()
+                .for_each(|fault| self.warn(fault));
+        }
+        let result =
+            played.and_then(|flow| if flow.is_continue() { self.selected.check_used(self) } else { Ok(()) });
         self.pass_on_warnings();
         result.map_err(|error| self.masked(&error))
     }
 
-    async fn execute_unmasked(&self, playbooks: Vec<Vec<Play>>) -> Result<()> {
+    /// Breaks if failures kept plays from running.
+    async fn play_all(&self, playbooks: Vec<Vec<Play>>) -> Result<ControlFlow<()>> {
         self.pass_on_warnings();
         preflight::check_selection(self, &playbooks)?;
         for plays in playbooks {
+            if self.hosts.borrow().iter().any(HostState::is_lost) && !self.compares() {
+                return Ok(ControlFlow::Break(()));
+            }
             for play in plays {
                 if flow::run_play(self, play).await?.is_break() {
-                    return Ok(());
+                    return Ok(ControlFlow::Break(()));
                 }
             }
-            if self.hosts.borrow().iter().any(HostState::is_lost) {
-                return Ok(());
-            }
         }
-        self.selected.check_used(self)
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// A silent run of the same selection, on sessions of its own.
+    pub(crate) fn rehearsal(&self, ledger: LedgerOptions) -> Run {
+        struct Silence;
+        impl Observer for Silence {
+            fn notify(&self, _: Event) {}
+        }
+        let options =
+            Options { ledger: Some(ledger), prompter: None, live_output: false, ..self.options.clone() };
+        let (inventory, transport) = (self.inventory.borrow().clone(), self.links.transport.clone());
+        Run {
+            answers: self.answers.clone(),
+            ..Run::new(options, self.loader.clone(), inventory, transport, Rc::new(Silence))
+        }
+    }
+
+    pub(crate) fn purpose(&self) -> Purpose {
+        self.ledgers.as_ref().map_or(Purpose::Apply, |ledgers| ledgers.options.purpose)
+    }
+
+    /// Whether tasks are kept from changing anything.
+    pub(crate) fn compares(&self) -> bool {
+        self.purpose() != Purpose::Apply
+    }
+
+    pub(crate) fn note_tasks(&self, nodes: &[Node]) {
+        self.ledgers.iter().for_each(|ledgers| ledgers.account.borrow_mut().add_tasks(nodes));
+    }
+
+    /// What the run has claimed and noted.
+    pub fn take_account(&self) -> Account {
+        self.ledgers.as_ref().map(|ledgers| ledgers.account.take()).unwrap_or_default()
+    }
+
+    pub fn inventory(&self) -> Ref<'_, Inventory> {
+        self.inventory.borrow()
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    pub fn loader(&self) -> &Loader {
+        &self.loader
     }
 
     pub fn summary(&self) -> Summary {
@@ -253,10 +332,13 @@ impl Run {
 
     /// Asks the user, or gives `None` if nobody is there.
     pub(crate) async fn ask(&self, question: &str, echo: bool) -> Result<Option<String>> {
-        let Some(prompter) = self.options.prompter.clone() else { return Ok(None) };
-        let question = self.loader.masker().mask(question).into_owned();
-        let answer = tokio::task::spawn_blocking(move || prompter.ask(&question, echo)).await;
+        let Some(prompter) = self.options.prompter.clone() else {
+            return Ok(self.answers.borrow().get(question).cloned());
+        };
+        let shown = self.loader.masker().mask(question).into_owned();
+        let answer = tokio::task::spawn_blocking(move || prompter.ask(&shown, echo)).await;
         let answer = answer.map_err(std::io::Error::from).flatten();
+        self.answers.borrow_mut().extend(answer.iter().map(|answer| (question.to_owned(), answer.clone())));
         answer.map(Some).map_err(|error| Error::invalid(format!("cannot read the answer: {error}")))
     }
 }

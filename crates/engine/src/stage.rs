@@ -21,6 +21,8 @@ pub enum VarsFile {
 pub struct Stage {
     pub play: Play,
     pub name: String,
+    /// The file that holds it, as a ledger names it.
+    pub playbook: Text,
     /// Those that the pattern matched, in the order in which they run.
     pub hosts: Vec<HostId>,
     pub batch: RefCell<Vec<HostId>>,
@@ -41,6 +43,12 @@ impl Stage {
         let found = std::mem::take(&mut play.found);
         let mut stage = Stage {
             name: String::new(),
+            playbook: run
+                .ledgers
+                .iter()
+                .map(|ledgers| ledgers.options.relative(&play.context.files[0]))
+                .collect::<String>()
+                .into(),
             hosts: Vec::new(),
             batch: RefCell::default(),
             vars: play.vars.clone(),
@@ -94,6 +102,7 @@ impl Stage {
 
     /// Takes in what roles add to the play.
     pub fn add(&self, run: &Run, found: Found) {
+        run.note_tasks(&found.handlers);
         let mut handlers = self.handlers.borrow_mut();
         each_task(&found.handlers, &mut |handler, in_rescue| {
             // A role that is used again brings the same handlers; the last use's variables count.

@@ -110,6 +110,12 @@ impl Key {
         state.iter().map(protect).collect()
     }
 
+    /// `author` as a ledger may hold it: a recipe may be made of secrets.
+    pub fn author(&self, author: &Author) -> Author {
+        let recipe = author.recipe.map(|recipe| blake3::keyed_hash(&self.0, &recipe.0).into());
+        Author { recipe, ..author.clone() }
+    }
+
     /// What a ledger records of a claim's wants.
     pub fn asked(&self, wants: &State, author: &Author) -> State {
         let mut asked = self.protect(wants);

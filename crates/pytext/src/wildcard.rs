@@ -6,6 +6,11 @@ pub fn has_wildcard(pattern: &str) -> bool {
     pattern.contains(['*', '?', '['])
 }
 
+/// The pattern that matches only `name`.
+pub fn escape(name: &str) -> String {
+    name.replace('[', "[[]").replace('*', "[*]").replace('?', "[?]")
+}
+
 /// `fnmatch.fnmatchcase(name, pattern)`, with the pattern first. A `*` also matches `/` and a leading dot.
 pub fn matches(mut pattern: &str, mut name: &str) -> bool {
     // Only the latest star ever needs to take more.

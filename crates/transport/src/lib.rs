@@ -62,6 +62,23 @@ pub trait Client {
     fn fetched(&mut self, index: usize, bytes: &[u8]) -> std::io::Result<()>;
 }
 
+/// Collects the outcomes of requests that move no content.
+impl Client for Vec<Outcome> {
+    fn content(&mut self, _: &Digest) -> Option<Content> {
+        None
+    }
+
+    fn outcome(&mut self, _: usize, outcome: Outcome) {
+        self.push(outcome);
+    }
+
+    fn output(&mut self, _: usize, _: &[u8]) {}
+
+    fn fetched(&mut self, _: usize, _: &[u8]) -> std::io::Result<()> {
+        Err(std::io::Error::other("no file was asked for"))
+    }
+}
+
 /// The host is unreachable.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]

@@ -56,6 +56,15 @@ impl Session {
         Ok(observed)
     }
 
+    /// Whether the worker of the last exchange is still there for the next.
+    pub async fn is_connected(&mut self) -> bool {
+        self.idle = self.take_live_process(&mut Vec::new()).await.map(|mut process| {
+            process.idle = true;
+            (process, Instant::now())
+        });
+        self.idle.is_some()
+    }
+
     /// Makes the next exchange log in anew, even where the user's configuration shares connections.
     pub async fn reset(&mut self) {
         self.idle = None;

@@ -115,7 +115,11 @@ pub fn set_fact(execution: &Execution, args: &Args) -> Result<Prepared> {
         ));
     }
     facts.keys().try_for_each(check_variable_name)?;
-    let how = if cacheable == Some(true) { Learning::SetAndCached } else { Learning::Set };
+    let how = match cacheable {
+        Some(true) => Learning::SetAndCached,
+        _ if execution.vars.trace.is_volatile(&args.0) => Learning::SetVolatile,
+        _ => Learning::Set,
+    };
     let variables = Arc::new(facts);
     let fields = dict! { "ansible_facts" => Value::Dict(variables.clone()) };
     let effect = Effect::Learn { how, variables, owner: execution.facts_owner()? };

@@ -31,6 +31,7 @@ fn find(execution: &Execution, kind: &str, name: &Value) -> Result<Found> {
 fn attach(call: &mut Call, source: Source, file: Option<&Found>) {
     let name = file.and_then(|file| file.path.file_name()).map(|name| name.to_string_lossy().into_owned());
     call.request.payload = Payload::File(SourceFile { name, blob: source.blob, mode: file.map(Found::mode) });
+    call.source = file.map(|file| file.path.clone());
     call.request.secret |= source.secret;
     call.contents = [(source.blob.digest, source.content)].into();
 }
@@ -76,6 +77,7 @@ pub fn copy(execution: &Execution, args: &mut Dict, call: &mut Call) -> Result<(
         None => tree.add_children(&file.path, "")?,
     }
     call.request.payload = Payload::Tree(tree.entries);
+    call.source = Some(file.path);
     call.request.secret |= tree.secret;
     call.contents = tree.contents.into();
     Ok(())

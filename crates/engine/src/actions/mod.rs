@@ -182,6 +182,10 @@ pub fn prepare(execution: &mut Execution) -> Prepared {
     prepared.unwrap_or_else(|error| Prepared::Ready(Reply::of_error(error)))
 }
 
+pub fn is_command(module: &str) -> bool {
+    matches!(module, "command" | "shell" | "raw" | "script")
+}
+
 fn prepare_call(execution: &mut Execution, entry: &Entry, known: &[&str], args: &Args) -> Result<Prepared> {
     let mut args = args.all(execution)?;
     check_parameters(entry.name, &args, known)?;
@@ -191,6 +195,10 @@ fn prepare_call(execution: &mut Execution, entry: &Entry, known: &[&str], args: 
         contents: Default::default(),
         download: None,
         tells_secret: manner.secret || manner.template.secret,
+        source: None,
+        author: None,
+        is_probe: false,
+        notifies: Vec::new(),
         manner,
     };
     match entry.name {
@@ -215,5 +223,9 @@ fn prepare_call(execution: &mut Execution, entry: &Entry, known: &[&str], args: 
     call.tells_secret |= args.values().any(Value::holds_secret);
     call.request.secret |= args.values().any(Value::holds_secret);
     call.request.args = to_fields(&args);
+    if call.request.pretend && is_command(entry.name) && execution.is_probe(&call.manner) {
+        (call.is_probe, call.request.check, call.request.pretend) = (true, false, false);
+    }
+    call.author = execution.sign(&call).filter(|_| call.manner.check_mode != Some(true));
     Ok(Prepared::Call(call.into()))
 }

@@ -16,6 +16,9 @@ pub struct Pause {
 }
 
 pub fn pause(execution: &Execution, args: &Args) -> Result<Prepared> {
+    if execution.flow.pretends() {
+        return Ok(Prepared::Ready(Reply::skipped(dict! {})));
+    }
     let amount = |name: &str| execution.number(args.written(name), name);
     let (seconds, minutes) = (amount("seconds")?, amount("minutes")?);
     if seconds.is_some() && minutes.is_some() {

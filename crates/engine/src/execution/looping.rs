@@ -80,7 +80,7 @@ impl Execution<'_> {
                     .then(|| self.vars.first_false(&self.task.context.when));
                 let reply =
                     guard.and_then(Result::ok).flatten().map_or_else(|| Reply::of_error(error), skipped_by);
-                return self.finish(reply);
+                return self.finish(reply, false);
             }
         };
         let break_when = as_items(looping.control.get("break_when").unwrap_or(&Value::None));
@@ -94,12 +94,15 @@ impl Execution<'_> {
                 tally.unknown = true;
                 break;
             }
+            if tally.refused {
+                break;
+            }
             let item = Arc::new(turns.variables(index));
             if !one_by_one {
                 self.enqueue(item, &mut queue, &mut tally).await;
                 continue;
             }
-            if index > 0 && turns.pause > 0.0 && !self.is_scout() {
+            if index > 0 && turns.pause > 0.0 && !self.is_scout() && !self.flow.pretends() {
                 self.sleep(Duration::from_secs_f64(turns.pause)).await;
             }
             self.vars.item = item;
@@ -223,7 +226,7 @@ impl Execution<'_> {
 
     /// Takes in the result of the current item.
     fn record(&mut self, mut reply: Reply, tally: &mut Tally) {
-        let ignored = self.is_ignored(&reply);
+        let ignored = self.settle_item(&mut reply);
         if let Some(mut report) = self.report(&reply, ignored) {
             report.label = (!report.censored).then(|| self.label());
             self.flow.run.emit(Event::Item(report));
@@ -258,7 +261,9 @@ impl Execution<'_> {
     fn sum_up(&mut self, tally: Tally) -> Finished {
         let empty = tally.results.is_empty() && !tally.ran && self.vars.item.is_empty();
         let mut reply = match tally.worst {
-            _ if tally.unknown => Reply::of_error(not_yet_known()),
+            _ if tally.unknown && (self.is_scout() || tally.worst != Some(Status::Unreachable)) => {
+                Reply::of_error(not_yet_known())
+            }
             Some(status) => Reply {
                 status,
                 ..Reply::ok(dict! { "msg" => "One or more items failed", "skipped" => false })
@@ -273,6 +278,7 @@ impl Execution<'_> {
         (reply.changed, reply.refused) = (tally.changed, tally.refused);
         let ignored = tally.worst.is_some() && !tally.any_not_ignored;
         let finished = self.conclude(reply, ignored, Some(tally.results));
+        self.account_for_task(&finished, !tally.refused);
         let kept = matches!(finished.status, Status::Ok | Status::Skipped) || self.task.is_include();
         Finished { effects: if kept { tally.effects } else { Vec::new() }, ..finished }
     }

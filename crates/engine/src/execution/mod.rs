@@ -2,15 +2,18 @@
 
 mod call;
 mod looping;
+mod outcome;
 mod reply;
+mod send;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use aplomb_project::HostId;
 use aplomb_project::playbook::{Keyword, Task};
+use aplomb_protocol::ledger::Author;
 use aplomb_template::{Error, Result, Text, Value, dict};
 pub use call::{Call, Manner};
 pub use reply::{Effect, Finished, Reply};
@@ -42,6 +45,9 @@ pub struct Execution<'r> {
     mode: Mode<'r>,
     /// Kept from item to item, unless it depends on the item.
     manner: Option<Rc<Manner>>,
+    pub author: OnceCell<Rc<Author>>,
+    /// Some item made a difference to a resource.
+    altered: bool,
 }
 
 impl<'r> Execution<'r> {
@@ -56,14 +62,15 @@ impl<'r> Execution<'r> {
             Ok(vars) => (vars, None),
             Err(error) => (Vars::before_hosts(flow.run, &task.context, &[]), Some(error)),
         };
-        let mut execution = Execution { flow, task, host, vars, mode, manner: None };
+        let mut execution =
+            Execution { flow, task, host, vars, mode, manner: None, author: OnceCell::new(), altered: false };
         execution.vars.lead = execution.settled_lead();
         let finished = match (fault, &task.looping) {
-            (Some(error), _) => execution.finish(Reply::of_error(error)),
+            (Some(error), _) => execution.finish(Reply::of_error(error), false),
             (None, Some(looping)) => execution.run_loop(looping).await,
             (None, None) => {
                 let reply = execution.run_item().await;
-                execution.finish(reply)
+                execution.finish(reply, true)
             }
         };
         if let Mode::Scout(findings) = mode
@@ -76,6 +83,10 @@ impl<'r> Execution<'r> {
 
     pub fn is_scout(&self) -> bool {
         matches!(self.mode, Mode::Scout(_))
+    }
+
+    pub fn heading_name(&self) -> Option<&str> {
+        if let Mode::Real { heading, .. } = self.mode { Some(&heading.name) } else { None }
     }
 
     /// Runs the current item to its end, with retries.
@@ -101,6 +112,7 @@ impl<'r> Execution<'r> {
 
     /// Checks the condition and renders the task.
     fn prepare(&mut self) -> Prepared {
+        self.vars.trace.restart();
         match self.vars.first_false(&self.task.context.when) {
             Ok(None) => actions::prepare(self),
             Ok(Some(condition)) => Prepared::Ready(skipped_by(condition)),
@@ -171,7 +183,7 @@ impl<'r> Execution<'r> {
         if done {
             return Ok(None);
         }
-        if attempt > retries {
+        if attempt > retries || self.flow.pretends() {
             reply.fields.insert("attempts".into(), retries.into());
             reply.status = Status::Failed;
             return Ok(None);
@@ -240,9 +252,20 @@ impl<'r> Execution<'r> {
         Some(report)
     }
 
-    fn finish(&mut self, reply: Reply) -> Finished {
-        let ignored = self.is_ignored(&reply);
-        self.conclude(reply, ignored, None)
+    /// Says whether the item's failure, if any, is ignored.
+    fn settle_item(&mut self, reply: &mut Reply) -> bool {
+        let ignored = self.is_ignored(reply);
+        self.altered |= reply.changed && !reply.differences.is_empty();
+        self.account_for_item(reply, ignored);
+        ignored
+    }
+
+    /// For a task with no loop, or one whose items are not known: `is_whole` tells which.
+    fn finish(&mut self, mut reply: Reply, is_whole: bool) -> Finished {
+        let ignored = self.settle_item(&mut reply);
+        let finished = self.conclude(reply, ignored, None);
+        self.account_for_task(&finished, is_whole);
+        finished
     }
 
     /// Reports the task's result. `items` are the results of its loop.
@@ -260,10 +283,12 @@ impl<'r> Execution<'r> {
         }
         reply.fields.extend(items.map(|items| ("results".into(), items.into())));
         reply.effect = reply.effect.take().filter(|_| !reply.has_failed());
-        Finished { ignored, notify, ..Finished::of(reply, self.task.register.is_some()) }
+        let left_owing =
+            (self.altered && reply.has_failed()).then(|| self.topics().ok()).flatten().unwrap_or_default();
+        Finished { ignored, notify, left_owing, ..Finished::of(reply, self.task.register.is_some()) }
     }
 
-    fn topics(&self) -> Result<Vec<Text>> {
+    pub fn topics(&self) -> Result<Vec<Text>> {
         let topics = self.vars.keyword(Keyword::Notify)?.unwrap_or_default();
         Ok(as_items(&topics).iter().flat_map(as_items).map(|topic| topic.to_string().into()).collect())
     }

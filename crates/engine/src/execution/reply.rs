@@ -1,9 +1,11 @@
 //! The result of a task, or of one turn of its loop, on one host.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use aplomb_project::HostId;
-use aplomb_protocol::{Diff, Difference};
+use aplomb_protocol::ledger::Author;
+use aplomb_protocol::{Claim, Diff, Difference, Remark};
 use aplomb_template::{Dict, Error, ErrorKind, Text, Value, dict};
 
 use crate::flow::Inclusion;
@@ -37,6 +39,11 @@ pub struct Reply {
     pub is_message: bool,
     pub differences: Vec<Difference>,
     pub diffs: Vec<Diff>,
+    pub claims: Vec<Claim>,
+    pub remarks: Vec<Remark>,
+    /// The book and the author that the claims go under.
+    pub signed: Option<(usize, Rc<Author>)>,
+    pub probed: bool,
 }
 
 impl Reply {
@@ -126,6 +133,8 @@ pub struct Finished {
     pub result: Value,
     pub effects: Vec<Effect>,
     pub notify: Vec<Text>,
+    /// What it would have notified had it not failed after changing something.
+    pub left_owing: Vec<Text>,
 }
 
 impl Finished {

@@ -10,8 +10,9 @@ use crate::variables::Vars;
 
 impl Flow<'_> {
     pub(super) fn notify(&self, task: &Task, host: HostId, topics: &[Text]) -> Result<()> {
-        for topic in topics {
+        for topic in topics.iter().filter(|_| !self.pretends()) {
             let found = self.handlers_for(topic, host);
+            self.owe(task, host, topic, &found);
             if found.is_empty() {
                 let handlers = self.stage.handlers.borrow();
                 let error = Error::invalid(format!("The requested handler '{topic}' was not found"))
@@ -28,7 +29,7 @@ impl Flow<'_> {
     }
 
     /// The last handler of that name, and those that listen to it. Of listeners that share a name, the last.
-    fn handlers_for(&self, topic: &str, host: HostId) -> Vec<usize> {
+    pub(crate) fn handlers_for(&self, topic: &str, host: HostId) -> Vec<usize> {
         let handlers = self.stage.handlers.borrow();
         let rendered = |handler: &Task, value: &Value| match value.as_text().is_some_and(Text::is_template) {
             true => Vars::of_task(self.run, self.stage, &handler.context, host)
@@ -73,6 +74,11 @@ impl Flow<'_> {
                 .collect();
             let handler = self.stage.handlers.borrow()[position].clone();
             Box::pin(flow.run_task(&handler, &notified, rest)).await?;
+            self.update(&notified, |host| {
+                if !host.is_lost() {
+                    host.debts.handler_ran(position);
+                }
+            });
             from = position + 1;
         }
     }

@@ -31,11 +31,16 @@ pub struct Included {
 
 impl Flow<'_> {
     /// Reads what the hosts asked for. Hosts that ask for the same thing run it together.
-    pub(super) fn include(&self, task: &Task, wanted: Vec<(HostId, Inclusion)>) -> Result<Vec<Included>> {
+    pub(super) fn include(
+        &self,
+        task: &Arc<Task>,
+        wanted: Vec<(HostId, Inclusion)>,
+    ) -> Result<Vec<Included>> {
         let mut included = Vec::new();
         for (inclusion, hosts) in group(wanted) {
             match self.read_inclusion(task, &inclusion) {
                 Ok((nodes, found)) => {
+                    self.run.note_tasks(&nodes);
                     self.stage.add(self.run, found);
                     self.update(&hosts, |host| host.stats().ok += 1);
                     included.push(Included { nodes, hosts });
@@ -51,7 +56,7 @@ impl Flow<'_> {
         Ok(included)
     }
 
-    pub fn read_inclusion(&self, task: &Task, inclusion: &Inclusion) -> Result<(Vec<Node>, Found)> {
+    pub fn read_inclusion(&self, task: &Arc<Task>, inclusion: &Inclusion) -> Result<(Vec<Node>, Found)> {
         self.run.read_with(&self.stage.static_variables(), |reader| {
             let context = reader.include_context(task, &inclusion.item)?;
             let nodes = match &inclusion.source {

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use aplomb_project::HostId;
 use aplomb_project::playbook::{Task, words};
-use aplomb_template::{Error, Result};
+use aplomb_template::{Error, ErrorKind, Result};
 
 use super::{Flow, Rest};
 use crate::execution::{Finished, Reply};
+use crate::ledger::NoteKind;
 use crate::run::Standing;
 use crate::variables::Vars;
 use crate::{Event, Heading};
@@ -76,7 +77,17 @@ impl Flow<'_> {
         let mut passing = Vec::new();
         for host in hosts {
             let vars = Vars::of_task(self.run, self.stage, &task.context, *host)?;
-            passing.extend(vars.first_false(&task.context.when)?.is_none().then_some(*host));
+            match vars.first_false(&task.context.when) {
+                Err(error) if error.kind() == ErrorKind::Unknown => {
+                    self.note(
+                        task,
+                        &self.author(task, None).into(),
+                        *host,
+                        NoteKind::Depends(error.to_string()),
+                    );
+                }
+                failing => passing.extend(failing?.is_none().then_some(*host)),
+            }
         }
         Ok(passing)
     }
@@ -96,6 +107,12 @@ impl Flow<'_> {
 
     /// Fails a host for a fault that came to light outside the task's own execution.
     pub(super) fn fail(&self, task: &Task, heading: &Arc<Heading>, host: HostId, error: Error) {
+        self.note(
+            task,
+            &self.author(task, None).into(),
+            host,
+            NoteKind::Failed(self.run.masked(&error).to_string()),
+        );
         let reply = Reply::of_error(error.at(&task.origin));
         self.run.emit(Event::TaskStart { task: heading.clone(), hosts: 1 });
         self.run.emit(Event::Result(reply.report(self.run, heading, host).into()));

@@ -13,10 +13,12 @@ use aplomb_project::HostId;
 use aplomb_project::playbook::{Block, Node, Play, Role, Task, short_name};
 use aplomb_template::{Error, Result};
 use futures_util::future::try_join_all;
+use futures_util::{StreamExt, stream};
 pub use include::{IncludeSource, Included, Inclusion};
 pub use step::is_run_once;
 
 use crate::Event;
+use crate::ledger::Purpose;
 use crate::preflight::{each_static_task, is_start};
 use crate::run::{HostState, Run, Standing};
 use crate::stage::Stage;
@@ -80,12 +82,13 @@ async fn run_batches(run: &Run, stage: &Stage) -> Result<ControlFlow<()>> {
         }
         flow.update(&batch, |host| {
             host.notified.clear();
+            host.debts.end_play();
             host.finished_roles.clear();
             if host.standing == Standing::LeftPlay {
                 host.standing = Standing::Active;
             }
         });
-        if batch.iter().all(|host| run.host(*host).is_lost()) {
+        if batch.iter().all(|host| run.host(*host).is_lost()) && !run.compares() {
             return Ok(ControlFlow::Break(()));
         }
         if stage.ended.get() {
@@ -121,6 +124,24 @@ impl Flow<'_> {
     }
 
     async fn run_batch(&self, nodes: &[Node], hosts: &[HostId]) -> Result<()> {
+        hosts.iter().for_each(|host| drop(self.coverage(*host)));
+        if self.run.purpose() != Purpose::Reach {
+            self.run_tasks(nodes, hosts).await?;
+        }
+        if self.run.compares() {
+            stream::iter(self.active(hosts))
+                .for_each_concurrent(self.run.options.forks(), |host| self.reach(host))
+                .await;
+        }
+        let owing = self.active(hosts).into_iter().filter(|host| {
+            self.run.host_mut(*host).notified.clear();
+            self.recall_debts(*host, None);
+            !self.run.host(*host).notified.is_empty()
+        });
+        self.flush_handlers(&owing.collect::<Vec<_>>(), &Rest::default()).await
+    }
+
+    async fn run_tasks(&self, nodes: &[Node], hosts: &[HostId]) -> Result<()> {
         let play = &self.stage.play;
         let mut starts_here = !self.run.selected.is_seeking();
         each_static_task(play, &mut |task, _| starts_here |= is_start(&self.run.options, task));
@@ -226,6 +247,11 @@ impl Flow<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether tasks are only compared. Handlers that run at all run for real.
+    pub fn pretends(&self) -> bool {
+        self.run.compares() && !self.in_handler
     }
 
     pub fn has_finished(&self, host: HostId, role: &Role) -> bool {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use aplomb_project::HostId;
 use aplomb_project::playbook::{Keyword, Task};
-use aplomb_template::{Result, Text, Value, dict};
+use aplomb_template::{Error, ErrorKind, Result, Text, Value, dict};
 use futures_util::{StreamExt, stream};
 
 use super::{Flow, Inclusion, Rest};
@@ -55,8 +55,26 @@ impl Flow<'_> {
 
         let mut inclusions = Vec::new();
         for (host, (_, finished)) in hosts.iter().zip(results) {
+            if self.leaves_unknown(task, *host, &finished) {
+                let why = format!("it needs the result of `{}`, which was not compared", heading.name);
+                let concerned = if spread.once { self.stage.batch.borrow().clone() } else { vec![*host] };
+                self.update(&concerned, |host| {
+                    host.learned.await_result(task, Error::new(ErrorKind::Unknown, &why))
+                });
+                let includes = finished.effects.into_iter().filter_map(|effect| match effect {
+                    Effect::Include(inclusion) => Some((*host, inclusion)),
+                    Effect::Learn { .. } => None,
+                });
+                inclusions.extend(includes);
+                continue;
+            }
             self.count(task, *host, &finished);
             self.notify(task, *host, &finished.notify)?;
+            finished
+                .left_owing
+                .iter()
+                .for_each(|topic| self.owe(task, *host, topic, &self.handlers_for(topic, *host)));
+            self.recall_debts(*host, Some(task));
             let concerned = if spread.once { self.stage.batch.borrow().clone() } else { vec![*host] };
             inclusions.extend(
                 self.learn(task, &concerned, finished).into_iter().map(|inclusion| (*host, inclusion)),
@@ -64,6 +82,15 @@ impl Flow<'_> {
         }
         self.spread_failure(hosts, &spread);
         Ok(inclusions)
+    }
+
+    /// While comparing, a host goes on past a task that was not compared or has failed, unless the task is
+    /// there to stop it.
+    fn leaves_unknown(&self, task: &Task, host: HostId, finished: &Finished) -> bool {
+        let is_caught = finished.ignored || self.run.host(host).rescues > 0;
+        let is_guard = matches!(task.action.module(), "assert" | "fail");
+        self.pretends()
+            && (finished.unknown || (finished.status == Status::Failed && !is_caught && !is_guard))
     }
 
     fn spread(&self, task: &Task, vars: &Vars) -> Result<Spread> {
@@ -151,7 +178,7 @@ impl Flow<'_> {
     }
 
     fn spread_failure(&self, hosts: &[HostId], spread: &Spread) {
-        if !hosts.iter().any(|host| self.run.host(*host).is_lost()) || self.free {
+        if !hosts.iter().any(|host| self.run.host(*host).is_lost()) || self.free || self.pretends() {
             return;
         }
         let batch = self.stage.batch.borrow();

@@ -33,7 +33,7 @@ pub fn lookup(lookup: &Lookup) -> Result<Vec<Value>> {
 
 /// `name` is the template as the task named it.
 pub fn render(vars: &Vars, file: &Found, name: &Value, options: &Dict, more: Dict) -> Result<Text> {
-    let source = vars.run.sources.template(file, &vars.run.loader)?;
+    let source = vars.template_source(file)?;
     let mut own =
         dict! { "template_path" => name.clone(), "template_fullpath" => file.path.display().to_string() };
     if source.contains("template_") {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use aplomb_project::combine;
+use aplomb_project::playbook::Task;
 use aplomb_template::{Dict, Error, ErrorKind, Value};
 
 /// Facts under these names would let a host choose how it, or another, is reached.
@@ -30,6 +31,8 @@ pub enum Learning {
     Set,
     /// By `set_fact` with `cacheable`.
     SetAndCached,
+    /// By `set_fact`, from the clock or by chance.
+    SetVolatile,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -40,6 +43,8 @@ pub struct Learned {
     pub injected: Arc<Dict>,
     pub included: Arc<Dict>,
     pub set: Arc<Dict>,
+    /// The names among `set` whose values were made from the clock or by chance.
+    pub volatile: Arc<Dict>,
     /// While observing ahead: facts are being gathered and are not here yet.
     pub facts_pending: bool,
 }
@@ -49,6 +54,10 @@ impl Learned {
         match how {
             Learning::Included => combine(&mut self.included, variables, merge),
             Learning::Set | Learning::SetAndCached => combine(&mut self.set, variables, false),
+            Learning::SetVolatile => {
+                combine(&mut self.set, variables, false);
+                combine(&mut self.volatile, variables, false);
+            }
             Learning::Gathered => {}
         }
         if matches!(how, Learning::Gathered | Learning::SetAndCached) {
@@ -68,9 +77,24 @@ impl Learned {
         Arc::make_mut(&mut self.set).insert(name.into(), value);
     }
 
+    /// Marks all that the task would define as not known. Any use of it fails with `why`.
+    pub fn await_result(&mut self, task: &Task, why: Error) {
+        let facts = (task.action.module() == "set_fact").then(|| task.action.args.keys().cloned());
+        let placeholder = Value::Undefined(why.into());
+        for name in task.register.clone().map(Value::from).into_iter().chain(facts.into_iter().flatten()) {
+            self.set(name, placeholder.clone());
+        }
+        self.facts_pending |= gathers_facts(task);
+    }
+
     pub fn forget_facts(&mut self) {
         (self.facts, self.injected) = Default::default();
     }
+}
+
+pub fn gathers_facts(task: &Task) -> bool {
+    let module = task.action.module();
+    module.ends_with("_facts") || module == "setup" || module == "getent"
 }
 
 fn steers_connection(name: &str) -> bool {

@@ -3,15 +3,17 @@
 mod learned;
 mod magic;
 mod scope;
+mod trace;
 
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use aplomb_project::playbook::{Context, Keyword, Play, not_found};
 use aplomb_project::{HostId, combine};
 use aplomb_template::{Dict, ErrorKind, Result, Templar, Text, Value};
-pub use learned::{Learned, Learning, not_yet_known, placeholder};
+pub use learned::{Learned, Learning, gathers_facts, not_yet_known, placeholder};
 
 use crate::run::Run;
 use crate::sources::{self, Found};
@@ -50,6 +52,8 @@ pub struct Vars<'r> {
     pub read_item: Cell<bool>,
     /// A lookup was refused because it would have had an effect.
     pub refused_effect: Cell<bool>,
+    /// Shared with the copies that lookups make.
+    pub trace: Rc<trace::Trace>,
 }
 
 /// As `hash_behaviour = merge` joins two definitions.
@@ -75,6 +79,7 @@ impl<'r> Vars<'r> {
             lead: Lead::None,
             read_item: Cell::new(false),
             refused_effect: Cell::new(false),
+            trace: Rc::default(),
         }
     }
 
@@ -285,6 +290,17 @@ impl<'r> Vars<'r> {
         self.read_item.set(true);
         self.run.note_write();
         Ok(())
+    }
+
+    /// Called before a lookup creates a file, which a run that only compares must not do.
+    pub fn before_writing(&self, what: &str) -> Result<()> {
+        if self.run.compares() {
+            return Err(aplomb_template::Error::new(
+                ErrorKind::Unknown,
+                format!("it needs {what}, which only a real run creates"),
+            ));
+        }
+        self.before_effect()
     }
 
     pub fn search_path(&self) -> Vec<&Path> {

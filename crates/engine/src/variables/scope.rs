@@ -32,7 +32,14 @@ impl Vars<'_> {
     fn viewed_host(&self, view: &View) -> Result<Option<Vars<'_>>> {
         let host = view.name.as_ref().and_then(|name| self.run.inventory.borrow().find(name));
         let vars = host.map(|host| Vars::of_host(self.run, host)).transpose()?;
-        Ok(vars.map(|vars| Vars { lead: self.lead, ..vars }))
+        Ok(vars.map(|vars| Vars { lead: self.lead, trace: self.trace.clone(), ..vars }))
+    }
+
+    pub fn template_source(&self, file: &Found) -> Result<Text> {
+        self.run
+            .sources
+            .template(file, &self.run.loader)
+            .inspect(|source| self.trace.read(&source.clone().into()))
     }
 
     fn rendered(&self, name: &str) -> Result<Option<Value>> {
@@ -46,10 +53,13 @@ impl Vars<'_> {
 
 impl Scope for Vars<'_> {
     fn variable(&self, name: &str) -> Result<Option<Value>> {
-        match self.defined(name)? {
-            None => self.fallback(name),
-            found => Ok(found),
-        }
+        let found = match self.defined(name)? {
+            None => self.fallback(name)?,
+            found => found,
+        };
+        Ok(found.inspect(|value| {
+            self.trace.read_variable(name, value, self.learned.volatile.get(name) == Some(value))
+        }))
     }
 
     fn names(&self) -> Vec<Text> {
@@ -87,7 +97,14 @@ impl Scope for Vars<'_> {
     }
 
     fn lookup(&self, name: &str, terms: &[Value], options: &Dict) -> Result<Vec<Value>> {
-        self.nested(name, || lookups::run(self, name, terms, options))
+        let was_volatile = self.trace.volatile.replace(false);
+        let found = self.nested(name, || lookups::run(self, name, terms, options))?;
+        if !self.trace.volatile.get() {
+            found.iter().for_each(|value| self.trace.read(value));
+        }
+        self.trace.volatile.update(|volatile| volatile || was_volatile);
+        self.trace.empty_glob.update(|empty| empty || (found.is_empty() && name.ends_with("fileglob")));
+        Ok(found)
     }
 
     fn template(&self, name: &str) -> Result<Option<Text>> {
@@ -97,7 +114,7 @@ impl Scope for Vars<'_> {
         let found =
             folders.iter().flat_map(|folder| [folder.join("templates").join(name), folder.join(name)]);
         let found = found.filter_map(Found::at).find(|found| found.metadata.is_file());
-        found.map(|found| self.run.sources.template(&found, &self.run.loader)).transpose()
+        found.map(|found| self.template_source(&found)).transpose()
     }
 
     fn unseal(&self, sealed: &Text) -> Result<Text> {
@@ -136,6 +153,7 @@ impl Scope for Vars<'_> {
 
     fn note_volatile(&self) -> Result<()> {
         self.read_item.set(true);
+        self.trace.volatile.set(true);
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use aplomb_template::{Dict, Error, Result, Text, Value};
 
-use super::Role;
+use super::{Role, Task};
 
 /// A keyword whose innermost value wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +78,8 @@ pub struct Context {
     pub vars: Vec<Arc<Dict>>,
     /// Of dynamic includes. Unlike `vars` they outrank facts that were set.
     pub include_params: Vec<Arc<Dict>>,
+    /// The dynamic includes on the way here, each with its loop's variables.
+    pub includes: Vec<(Arc<Task>, Arc<Dict>)>,
     pub role: Option<Arc<Role>>,
     /// The playbook, then each file of tasks on the way here.
     pub files: Vec<Arc<Path>>,
@@ -93,6 +95,7 @@ impl Context {
             module_defaults: Vec::new(),
             vars: Vec::new(),
             include_params: Vec::new(),
+            includes: Vec::new(),
             role: None,
             files: vec![playbook.into()],
         }

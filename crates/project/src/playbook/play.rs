@@ -36,7 +36,7 @@ const TASK_ONLY: &[&str] = &["delegate_facts", "delegate_to", "notify", "when"];
 const PROMPT_KEYS: &[&str] =
     &["name", "prompt", "default", "private", "confirm", "encrypt", "salt_size", "salt", "unsafe"];
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Play {
     pub origin: Option<Origin>,
     /// The play as written, for the keywords that only plays have.
@@ -54,7 +54,7 @@ pub struct Play {
 }
 
 /// An entry of `vars_prompt`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Prompt {
     pub name: Text,
     pub options: Dict,

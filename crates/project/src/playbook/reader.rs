@@ -28,7 +28,7 @@ pub struct Reader<'a> {
 }
 
 /// What roles add to the play that uses them.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Found {
     pub handlers: Vec<Node>,
     /// Those whose defaults and variables the whole play sees.
@@ -48,8 +48,9 @@ impl<'a> Reader<'a> {
     }
 
     /// The context of the tasks that a dynamic include brings in.
-    pub fn include_context(&mut self, include: &Task, item: &Arc<Dict>) -> Result<Arc<Context>> {
+    pub fn include_context(&mut self, include: &Arc<Task>, item: &Arc<Dict>) -> Result<Arc<Context>> {
         let mut context = Context::clone(&include.outer);
+        context.includes.push((include.clone(), item.clone()));
         context.include_params.extend(include.own_vars().iter().cloned());
         context.include_params.extend((!item.is_empty()).then(|| item.clone()));
         match include.action.args.get("apply") {

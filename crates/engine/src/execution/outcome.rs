@@ -1,0 +1,116 @@
+//! From what a host answered to the task's result.
+
+use aplomb_protocol::ledger::Hold;
+use aplomb_protocol::{self as protocol, DiffSide, Digest, Outcome, Remark};
+use aplomb_pytext::split_lines;
+use aplomb_template::{Error, Value, dict};
+use aplomb_transport::Content;
+
+use super::{Call, Effect, Execution, Reply};
+use crate::Status;
+use crate::convert::from_fields;
+use crate::ledger::explain_refusal;
+use crate::variables::{Learning, not_yet_known};
+
+impl Execution<'_> {
+    pub(super) fn reply(&self, mut outcome: Outcome, call: &mut Call, book: Option<usize>) -> Reply {
+        if let Some(refusal) = outcome.refusal {
+            return explain_refusal(&call.manner.access.machine, &[*refusal]);
+        }
+        if self.flow.pretends() && outcome.remarks.iter().any(leaves_result_unknown) {
+            return Reply { remarks: outcome.remarks, ..Reply::of_error(not_yet_known()) };
+        }
+        self.tell_of_holds(&outcome.remarks, &call.manner.access.machine);
+        outcome.warnings.drain(..).for_each(|warning| self.warn(Error::invalid(warning)));
+        let status = match outcome.status {
+            protocol::Status::Ok => Status::Ok,
+            protocol::Status::Failed => Status::Failed,
+            protocol::Status::Skipped => Status::Skipped,
+        };
+        if outcome.remarks.iter().any(|remark| matches!(remark, Remark::NotCompared(_))) && !self.is_scout() {
+            self.flow.run.not_compared.set(self.flow.run.not_compared.get() + 1);
+        }
+        let read =
+            self.task.register.is_some() || self.flow.run.options.full_results || call.download.is_some();
+        if !read && status != Status::Failed {
+            outcome.fields.retain(|name, _| name == "ansible_facts");
+        }
+        for diff in &mut outcome.diffs {
+            if let DiffSide::Payload(digest) = diff.after {
+                diff.after = call.side(&digest);
+            }
+        }
+        let Outcome { changed, fields, differences, diffs, claims, remarks, .. } = outcome;
+        let (signed, probed) = (book.zip(call.author.clone()), call.is_probe);
+        let mut reply = Reply {
+            status,
+            changed,
+            fields: from_fields(fields),
+            differences,
+            diffs,
+            claims,
+            remarks,
+            signed,
+            probed,
+            ..Reply::default()
+        };
+        for stream in ["stdout", "stderr"] {
+            let lines = reply
+                .fields
+                .get(stream)
+                .and_then(Value::as_str)
+                .map(|text| split_lines(text).collect::<Value>());
+            reply.fields.extend(lines.map(|lines| (format!("{stream}_lines").into(), lines)));
+        }
+        if let Some(Value::Dict(facts)) = reply.fields.get("ansible_facts") {
+            match self.facts_owner() {
+                Ok(owner) => {
+                    reply.effect =
+                        Some(Effect::Learn { how: Learning::Gathered, variables: facts.clone(), owner })
+                }
+                Err(error) => return Reply::of_error(error),
+            }
+        }
+        match call.download.take() {
+            Some(download) => download
+                .finish(self.flow.run, reply)
+                .unwrap_or_else(|error| Reply::failed(dict! { "msg" => error.message() })),
+            None => reply,
+        }
+    }
+
+    fn tell_of_holds(&self, remarks: &[Remark], machine: &str) {
+        for remark in remarks.iter().filter(|_| !self.is_scout()) {
+            if let Remark::Held(Hold { resource, reason, by, until, .. }) = remark {
+                let until = jiff::Timestamp::from_second(*until)
+                    .map(|time| time.strftime("%Y-%m-%d %H:%M UTC").to_string());
+                let message = format!(
+                    "{resource} on {machine} was left as it is: {by} holds it until {} ({reason})",
+                    until.unwrap_or_default()
+                );
+                self.flow.run.warn(
+                    Error::invalid(message)
+                        .with_hint(format!("`aplomb release {machine} {resource}` ends the hold")),
+                );
+            }
+        }
+    }
+}
+
+fn leaves_result_unknown(remark: &Remark) -> bool {
+    matches!(remark, Remark::NotCompared(_) | Remark::CommandDue)
+}
+
+impl Call {
+    fn side(&self, digest: &Digest) -> DiffSide {
+        match self.contents.iter().find(|(known, _)| known == digest).map(|(_, content)| content) {
+            Some(Content::Bytes(bytes)) => DiffSide::of(bytes),
+            Some(Content::File(path))
+                if path.metadata().is_ok_and(|file| file.len() <= DiffSide::MAX_BYTES) =>
+            {
+                std::fs::read(path).map_or(DiffSide::Binary, |bytes| DiffSide::of(&bytes))
+            }
+            _ => DiffSide::TooLarge,
+        }
+    }
+}

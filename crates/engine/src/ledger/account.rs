@@ -1,0 +1,170 @@
+//! What a run has claimed, skipped and failed to compare.
+
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use aplomb_project::HostId;
+use aplomb_project::playbook::{Node, Task, each_task};
+use aplomb_protocol::ledger::{Author, Key, Owner, Stake, TaskKey};
+use aplomb_protocol::{Claim, Resource};
+use aplomb_template::{Origin, Text};
+use indexmap::IndexMap;
+
+use super::Book;
+use super::author::key_of;
+use crate::route::Route;
+
+pub struct Claimed {
+    /// A position in [`Account::books`].
+    pub book: usize,
+    pub owner: Rc<Owner>,
+    pub author: Rc<Author>,
+    pub claim: Claim,
+    /// How many notes came before it.
+    pub notes_before: usize,
+}
+
+impl Claimed {
+    pub fn stake(&self, key: &Key) -> Stake {
+        let author = key.author(&self.author);
+        Stake { wants: key.asked(&self.claim.wants, &author), author }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.claim.wants.contains_key("content")
+    }
+}
+
+/// Something that a task's claims do not say.
+pub struct Note {
+    pub owner: Rc<Owner>,
+    pub author: Rc<Author>,
+    /// The task's name as written, which may be a template.
+    pub written_name: Option<String>,
+    pub kind: NoteKind,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum NoteKind {
+    /// With the reason.
+    NotCompared(String),
+    /// It needs the result of a task that was not compared, which the text names.
+    Depends(String),
+    CommandDue,
+    /// A command was run to compare. `changed` is what its `changed_when` says.
+    Probed {
+        changed: bool,
+    },
+    Failed(String),
+    Unreachable(String),
+    EmptyGlob,
+    Action(String),
+    UpdateAvailable {
+        resource: Resource,
+        version: String,
+    },
+}
+
+/// How much of one playbook ran for one host.
+pub struct Coverage {
+    pub owner: Rc<Owner>,
+    pub(super) host: HostId,
+    /// Every task was offered to the host, and it reached the end.
+    pub complete: bool,
+    /// The keys of tasks that went through all their items.
+    pub(super) done: HashSet<u64>,
+    /// Each key with an item that was skipped or did not succeed.
+    pub(super) passed: HashSet<(u64, u64)>,
+    pub(super) empty_globs: HashSet<u64>,
+}
+
+/// What became of the task behind a stake that this run did not renew.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// It is still there, and did not run.
+    Declared,
+    /// It ran, and its glob gave nothing.
+    SourceGone,
+    /// It ran, without this item.
+    ItemRemoved,
+    TaskRemoved,
+}
+
+#[derive(Default)]
+pub struct Account {
+    pub books: Vec<Rc<Book>>,
+    /// In the order of the tasks.
+    pub claims: Vec<Claimed>,
+    pub notes: Vec<Note>,
+    /// By playbook and host name.
+    pub(super) coverage: IndexMap<(Text, Text), Coverage>,
+    pub(super) book_of_route: HashMap<Route, usize>,
+    pub(super) book_of_key: HashMap<[u8; 32], usize>,
+    /// The books that were written to.
+    pub(crate) written: HashSet<usize>,
+    tasks: HashMap<Origin, Arc<Task>>,
+    task_keys: OnceCell<HashSet<u64>>,
+}
+
+pub(super) fn halves(key: &TaskKey) -> [u64; 2] {
+    [key.by_name, key.by_text]
+}
+
+impl Account {
+    pub fn coverage(&self) -> impl Iterator<Item = &Coverage> {
+        self.coverage.values()
+    }
+
+    /// `None` for an owner that is not part of this run.
+    pub fn coverage_of(&self, owner: &Owner) -> Option<&Coverage> {
+        let key = (Text::from(owner.playbook.as_str()), Text::from(owner.host.as_str()));
+        self.coverage.get(&key).filter(|coverage| coverage.owner.project == owner.project)
+    }
+
+    /// Every task that was read, whether or not it ran.
+    pub fn tasks(&self) -> impl Iterator<Item = &Task> {
+        self.tasks.values().map(|task| &**task)
+    }
+
+    pub(crate) fn add_tasks(&mut self, nodes: &[Node]) {
+        each_task(nodes, &mut |task, _| {
+            self.tasks.extend(task.origin.clone().map(|origin| (origin, task.clone())))
+        });
+        self.task_keys.take();
+    }
+
+    pub fn fate(&self, coverage: &Coverage, stake: &Stake) -> Fate {
+        let known = self
+            .task_keys
+            .get_or_init(|| self.tasks().flat_map(|task| halves(&key_of(task, None))).collect());
+        let keys = || stake.author.keys.iter().flat_map(|key| halves(key).map(|half| (half, key.item)));
+        let stands = |(half, item): (u64, u64)| {
+            known.contains(&half)
+                && (!coverage.done.contains(&half) || coverage.passed.contains(&(half, item)))
+        };
+        let own = stake.author.keys.last().map(halves).unwrap_or_default();
+        match () {
+            () if keys().any(|(half, _)| coverage.empty_globs.contains(&half)) => Fate::SourceGone,
+            () if !coverage.complete || keys().any(stands) => Fate::Declared,
+            () if own.iter().any(|half| known.contains(half)) => Fate::ItemRemoved,
+            () => Fate::TaskRemoved,
+        }
+    }
+
+    /// For each book, the claims on its ledger, through whichever connection they were made. Of books that
+    /// lead to the same ledger, the first has them all.
+    pub fn claims_by_ledger(&self) -> Vec<Vec<&Claimed>> {
+        let mut claims: Vec<Vec<&Claimed>> = self.books.iter().map(|_| Vec::new()).collect();
+        self.claims.iter().for_each(|claimed| claims[self.books[claimed.book].first_alike].push(claimed));
+        claims
+    }
+}
+
+impl Coverage {
+    pub(super) fn new(owner: Owner, host: HostId) -> Coverage {
+        let (done, passed, empty_globs) = Default::default();
+        Coverage { owner: owner.into(), host, complete: false, done, passed, empty_globs }
+    }
+}

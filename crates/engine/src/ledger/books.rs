@@ -1,0 +1,180 @@
+//! One machine's ledger, as one way of reaching that machine sees it.
+
+use std::cell::RefCell;
+use std::io;
+use std::rc::Rc;
+
+use aplomb_project::HostId;
+use aplomb_protocol::ledger::{Answer, Call, Key, Open, Opened, Refusal};
+use aplomb_protocol::{Become, Digest, Outcome, Request};
+use aplomb_template::{Error, Text};
+use aplomb_transport::{Client, Content};
+
+use super::{Ledgers, NoteKind};
+use crate::flow::Flow;
+use crate::route::{self, Access, Route};
+use crate::run::{Run, Standing};
+use crate::variables::Vars;
+
+pub struct Book {
+    /// The inventory's name for the machine.
+    pub machine: Text,
+    /// Or why the ledger cannot be used.
+    pub opened: Result<Opened, String>,
+    /// The first book that leads to the same ledger.
+    pub first_alike: usize,
+    pub(crate) route: Route,
+    /// Comes first on every session.
+    pub(crate) opening: Request,
+    /// Edited files that the run leaves as they are in the end, though a task may write them on the way.
+    pub(super) cleared: RefCell<Vec<String>>,
+}
+
+impl Book {
+    pub fn key(&self) -> Key {
+        self.opened.as_ref().map(|opened| opened.key).unwrap_or_default()
+    }
+
+    pub(crate) fn request(&self, call: Call) -> Request {
+        Request { call: Some(call.into()), ..self.opening.clone() }
+    }
+}
+
+/// Collects the ledger's outcomes, and passes on its word that it is waiting for another run.
+struct Answers<'r>(Vec<Outcome>, &'r Run, &'r str);
+
+impl Client for Answers<'_> {
+    fn content(&mut self, _: &Digest) -> Option<Content> {
+        None
+    }
+
+    fn outcome(&mut self, _: usize, outcome: Outcome) {
+        self.0.push(outcome);
+    }
+
+    fn output(&mut self, _: usize, text: &[u8]) {
+        self.1.warn(Error::invalid(format!("{}: {}", self.2, String::from_utf8_lossy(text).trim_end())));
+    }
+
+    fn fetched(&mut self, _: usize, _: &[u8]) -> io::Result<()> {
+        Err(io::Error::other("no file was asked for"))
+    }
+}
+
+fn answer_of(outcome: Outcome) -> Result<Answer, String> {
+    match (outcome.answer, outcome.refusal.map(|refusal| *refusal)) {
+        (Some(answer), _) => Ok(*answer),
+        (None, Some(Refusal::Ledger(why))) => Err(why),
+        _ => Err(outcome
+            .fields
+            .get("msg")
+            .and_then(|text| text.as_str())
+            .unwrap_or("the ledger gave no answer")
+            .to_owned()),
+    }
+}
+
+impl Ledgers {
+    pub fn book_for(&self, route: &Route) -> Option<usize> {
+        self.account.borrow().book_of_route.get(route).copied()
+    }
+
+    fn opening(&self, route: &Route, keeper: Option<Become>) -> Request {
+        let options = &self.options;
+        let open = Open {
+            folder: route.state_dir.clone().or(options.state_dir.clone()),
+            run: options.run.clone(),
+            write_within: options.write_within,
+            watch: options.watch.clone(),
+        };
+        Request { call: Some(Call::Open(open).into()), run_as: keeper, ..Request::default() }
+    }
+}
+
+impl Run {
+    /// Opens a machine's ledger. `ahead` is observed in the same message, and its answers come back.
+    pub(crate) async fn open_book(
+        &self,
+        ledgers: &Ledgers,
+        access: &Access,
+        ahead: &[Request],
+    ) -> Result<(usize, Vec<Outcome>), aplomb_transport::Error> {
+        let route = &access.route;
+        let mut opening = ledgers.opening(route, access.keeper.clone());
+        let mut link = self.links.lease(route).await;
+        if let Some(book) = ledgers.book_for(route) {
+            return Ok((book, Vec::new()));
+        }
+        let mut answers = Answers(Vec::new(), self, &access.machine);
+        let observed = link.exchange(std::slice::from_ref(&opening), ahead, &mut answers).await?;
+        // The user may become others, but not root.
+        if opening.run_as.is_some()
+            && answers.0.iter().all(|outcome| outcome.answer.is_none() && outcome.refusal.is_none())
+        {
+            opening.run_as = None;
+            link.exchange(std::slice::from_ref(&opening), &[], &mut answers).await?;
+        }
+        let opened = match answers.0.pop().map(answer_of) {
+            Some(Ok(Answer::Opened(opened))) => Ok(opened),
+            Some(Err(why)) => Err(why),
+            _ => Err("the ledger gave no answer".to_owned()),
+        };
+        if let Some(book) = ledgers.book_for(route) {
+            return Ok((book, observed));
+        }
+        let mut account = ledgers.account.borrow_mut();
+        let index = account.books.len();
+        let key = opened.as_ref().ok().map(|opened| opened.key.0).filter(|key| *key != Key::default().0);
+        let first_alike = key.map_or(index, |key| *account.book_of_key.entry(key).or_insert(index));
+        let (machine, route) = (access.machine.clone(), route.clone());
+        account.book_of_route.insert(route.clone(), index);
+        account.books.push(Rc::new(Book {
+            machine,
+            opened,
+            first_alike,
+            route,
+            opening,
+            cleared: RefCell::default(),
+        }));
+        Ok((index, observed))
+    }
+
+    /// Asks a ledger that the run has opened. Gives the last answer, or the first fault.
+    pub async fn call_ledger(&self, book: &Book, calls: Vec<Call>) -> Result<Answer, String> {
+        book.opened.as_ref().map_err(String::clone)?;
+        let mut link = self.links.lease(&book.route).await;
+        let opening = link.is_new().then(|| book.opening.clone());
+        let requests: Vec<Request> =
+            opening.into_iter().chain(calls.into_iter().map(|call| book.request(call))).collect();
+        let mut answers = Answers(Vec::new(), self, &book.machine);
+        link.exchange(&requests, &[], &mut answers).await.map_err(|error| error.message)?;
+        answers.0.into_iter().try_fold(Answer::Done, |_, outcome| answer_of(outcome))
+    }
+}
+
+impl Flow<'_> {
+    /// Opens the ledger of a host that no task has reached.
+    pub(crate) async fn reach(&self, host: HostId) {
+        let (run, task) = (self.run, &self.stage.play.gather_facts);
+        let Some(ledgers) = run.ledgers.as_ref().filter(|_| run.host(host).books.is_empty()) else { return };
+        let access = Vars::of_task(run, self.stage, &task.context, host)
+            .and_then(|vars| route::access(&vars, self.stage, None));
+        let opened = match access {
+            Ok(access) => {
+                run.open_book(ledgers, &access, &[]).await.map_err(|error| Error::invalid(error.message))
+            }
+            Err(error) => Err(error),
+        };
+        match opened {
+            Ok((book, _)) => {
+                run.host_mut(host).books.insert(book);
+                self.enter_book(host, book);
+            }
+            Err(error) => {
+                let author = self.author(task, Some("Reading the ledger")).into();
+                self.note(task, &author, host, NoteKind::Unreachable(run.masked(&error).to_string()));
+                run.host_mut(host).standing = Standing::Unreachable;
+            }
+        }
+    }
+}

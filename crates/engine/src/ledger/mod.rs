@@ -1,0 +1,82 @@
+//! The run's side of the hosts' ledgers: opening them, telling them who writes, and settling up at the end.
+
+mod account;
+mod author;
+mod books;
+mod commit;
+mod gate;
+mod keeper;
+mod namesakes;
+mod owed;
+
+use std::cell::{OnceCell, RefCell};
+use std::path::{Path, PathBuf};
+
+pub use account::{Account, Claimed, Coverage, Fate, Note, NoteKind};
+use aplomb_protocol::ledger::RunInfo;
+pub use author::names_task;
+pub use books::Book;
+pub use commit::{Holdings, still_stands, wants_absence};
+pub(crate) use gate::explain_refusal;
+pub use gate::three_way;
+pub(crate) use owed::Debts;
+
+/// What a run is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Purpose {
+    #[default]
+    Apply,
+    /// Only pretend to write, and carry on past what cannot be known. Handlers do not run.
+    Compare,
+    /// As `Compare`, but the handlers that hosts are owed really run.
+    PayHandlers,
+    /// Run no task: only open the ledger of each play's hosts.
+    Reach,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct LedgerOptions {
+    pub purpose: Purpose,
+    pub run: RunInfo,
+    /// What recorded paths are relative to.
+    pub root: PathBuf,
+    /// For hosts that do not set `aplomb_state_dir`.
+    pub state_dir: Option<String>,
+    /// Seconds to wait for a machine's lock. Without it, ledgers are only read.
+    pub write_within: Option<u32>,
+    pub overwrite: bool,
+    pub take_over: bool,
+    /// Files that their own service rewrites.
+    pub shared: Vec<String>,
+    pub watch: Vec<String>,
+    /// The names of the commands that are run even while comparing.
+    pub probes: Vec<String>,
+}
+
+impl LedgerOptions {
+    pub fn relative(&self, path: &Path) -> String {
+        aplomb_pytext::path::relative(&path.to_string_lossy(), &self.root.to_string_lossy())
+    }
+
+    pub fn is_shared(&self, path: &str) -> bool {
+        self.shared.iter().any(|pattern| aplomb_pytext::wildcard::matches(pattern, path))
+    }
+}
+
+pub(crate) struct Ledgers {
+    pub options: LedgerOptions,
+    pub account: RefCell<Account>,
+    namesakes: OnceCell<namesakes::Index>,
+    foresight: tokio::sync::OnceCell<gate::Foresight>,
+}
+
+impl Ledgers {
+    pub fn new(options: LedgerOptions) -> Ledgers {
+        Ledgers {
+            options,
+            account: RefCell::default(),
+            namesakes: OnceCell::new(),
+            foresight: Default::default(),
+        }
+    }
+}

@@ -7,8 +7,10 @@ use crate::view;
 
 pub const ERROR: u8 = 1;
 pub const HOST_FAILED: u8 = 2;
+pub const BAD_USAGE: u8 = 2;
 pub const HOST_UNREACHABLE: u8 = 4;
 pub const UNREADABLE_PLAYBOOK: u8 = 4;
+pub const BAD_FLAGS: u8 = 5;
 pub const INTERRUPTED: u8 = 99;
 pub const UNEXPECTED: u8 = 250;
 
@@ -16,6 +18,13 @@ pub const UNEXPECTED: u8 = 250;
 pub struct Stop {
     pub error: Error,
     pub code: u8,
+}
+
+impl Stop {
+    /// The flags are well formed, and ask for what cannot be done.
+    pub fn of_flags(error: Error) -> Stop {
+        Stop { error, code: BAD_FLAGS }
+    }
 }
 
 pub type Outcome = Result<u8, Stop>;
@@ -31,6 +40,13 @@ pub fn code_of(outcome: Outcome) -> u8 {
         view::print_error(&stop.error);
         stop.code
     })
+}
+
+/// Output that was lost, as on a full disk, is no success.
+pub fn after_output(code: u8) -> u8 {
+    let Err(error) = view::finish() else { return code };
+    view::print_error(&Error::invalid(format!("cannot write to standard output: {error}")));
+    code.max(ERROR)
 }
 
 pub fn of_run(summary: &Summary) -> u8 {

@@ -24,9 +24,20 @@ pub struct ProjectFlags {
     /// Ask for the vault password
     #[arg(short = 'J', long, alias = "ask-vault-pass")]
     ask_vault_password: bool,
+    /// Accepted for Ansible's sake: no facts are kept from run to run
+    #[arg(long, hide = true)]
+    flush_cache: bool,
     /// Show results, and the output of commands as they run
     #[arg(short, long, action = ArgAction::Count, help_heading = "Output")]
     verbose: u8,
+}
+
+/// For the commands that have no playbook.
+#[derive(Args)]
+pub struct PlaybookDirFlag {
+    /// Where roles, files and group_vars are looked for
+    #[arg(long, value_name = "FOLDER", help_heading = "Inventory and variables")]
+    playbook_dir: Option<String>,
 }
 
 #[derive(Args)]
@@ -62,6 +73,9 @@ pub struct ConnectionFlags {
     /// How many hosts work at once [default: 256]
     #[arg(short, long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..))]
     forks: Option<u32>,
+    /// More folders with modules, separated by colons
+    #[arg(short = 'M', long, value_name = "FOLDERS", value_delimiter = ':', hide = true)]
+    module_path: Vec<String>,
     /// Run as another user
     #[arg(short, long = "become", help_heading = "Privileges")]
     become_enabled: bool,
@@ -85,7 +99,7 @@ pub struct ConnectionFlags {
     become_password_file: Option<String>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Dry runs")]
 pub struct DryRunFlags {
     /// Change nothing, and say what would change
@@ -108,6 +122,9 @@ pub struct TaskFlags {
     /// Skip everything before the task of this name
     #[arg(long, value_name = "NAME")]
     pub start_at_task: Option<String>,
+    /// Ask before each task
+    #[arg(long)]
+    pub step: bool,
     /// Run handlers even on a host that has failed
     #[arg(long)]
     force_handlers: bool,
@@ -140,6 +157,15 @@ impl ProjectFlags {
     }
 }
 
+impl PlaybookDirFlag {
+    pub fn adjust(&self, settings: &mut Settings, environment: &Environment) {
+        set_option(
+            &mut settings.playbook_dir,
+            &self.playbook_dir.as_ref().map(|folder| environment.absolute(folder)),
+        );
+    }
+}
+
 impl ConnectionFlags {
     pub fn adjust(&self, settings: &mut Settings, environment: &Environment) {
         let absolute = |path: &Option<String>| path.as_deref().map(|path| environment.absolute(path));
@@ -154,6 +180,7 @@ impl ConnectionFlags {
         set_option(&mut settings.forks, &self.forks.map(|forks| forks as usize));
         set_option(&mut settings.connection_password_file, &absolute(&self.connection_password_file));
         set_option(&mut settings.become_password_file, &absolute(&self.become_password_file));
+        settings.library.splice(..0, self.module_path.iter().map(|folder| environment.absolute(folder)));
         settings.become_enabled |= self.become_enabled;
         settings.ask_pass |= self.ask_pass;
         settings.become_ask_pass |= self.ask_become_pass;

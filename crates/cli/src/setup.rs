@@ -6,19 +6,22 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use aplomb_engine::{Options, Run};
+use aplomb_engine::{Observer, Options, Outline, Run};
 use aplomb_project::playbook::{Play, words};
 use aplomb_project::{Environment, Inventory, Loader, Settings, combine, read_password_file};
 use aplomb_template::{Dict, Error, Result, Text, Value, yaml};
 use aplomb_transport::{Prompter, Transport};
+use tokio::runtime::Runtime;
 
 use crate::exit::{self, Outcome, Stop};
 use crate::flags::{DryRunFlags, ProjectFlags};
 use crate::prompt::Terminal;
 use crate::view::{self, View};
-use crate::workers;
+use crate::{signals, workers};
 
 const DEFAULT_SILENCE_SECONDS: u64 = 60;
+
+type Playbooks = std::result::Result<Vec<Vec<Play>>, Stop>;
 
 pub struct Project {
     pub environment: Environment,
@@ -35,6 +38,7 @@ impl Project {
     pub fn load(flags: &ProjectFlags, adjust: impl FnOnce(&mut Settings, &Environment)) -> Result<Project> {
         let environment = environment()?;
         let (mut settings, warnings) = Settings::load(&environment)?;
+        view::console::choose_colors(&settings);
         warnings.iter().for_each(view::print_warning);
         flags.adjust(&mut settings);
         adjust(&mut settings, &environment);
@@ -44,6 +48,7 @@ impl Project {
         let (vault, warnings) = flags.vault_passwords().load(&settings, &environment, ask)?;
         warnings.iter().for_each(view::print_warning);
         let loader = Arc::new(Loader::new(vault, Arc::default()).with_settings(&settings));
+        view::hide_secrets_of(loader.masker());
         let mut extra_vars = Arc::default();
         for text in &flags.extra_vars {
             combine(&mut extra_vars, &parse_extra_vars(text, &loader, &environment)?, settings.merge_hashes);
@@ -68,22 +73,30 @@ impl Project {
             if login.is_some() { "BECOME password[defaults to SSH password]: " } else { "BECOME password: " };
         let elevation = self.password(settings.become_ask_pass, &settings.become_password_file, question)?;
         let elevation = elevation.map(|typed| login.clone().filter(|_| typed.is_empty()).unwrap_or(typed));
-        Ok(Options {
+        let become_password = elevation.or(settings.become_password.as_deref().map(Text::from));
+        Ok(Options { connection_password: login, become_password, ..self.options_without_passwords(flags) })
+    }
+
+    fn options_without_passwords(&self, flags: &DryRunFlags) -> Options {
+        let settings = &self.settings;
+        Options {
             settings: settings.clone(),
             environment: self.environment.clone(),
             extra_vars: self.extra_vars.clone(),
             check: flags.check,
             diff: flags.diff || settings.diff_always,
+            unasked_diffs: false,
             limit: self.limit.clone(),
+            step: false,
             start_at_task: None,
             ledger: None,
-            become_password: elevation.or(settings.become_password.as_deref().map(Text::from)),
-            connection_password: login,
+            become_password: None,
+            connection_password: None,
             full_results: settings.verbosity > 0,
             live_output: settings.verbosity > 0,
             observe_ahead: self.environment.vars.get("APLOMB_OBSERVE_AHEAD").is_none_or(|value| value != "0"),
             prompter: self.terminal.clone().map(|terminal| terminal as Arc<dyn Prompter>),
-        })
+        }
     }
 
     fn password(&self, ask: bool, file: &Option<PathBuf>, question: &str) -> Result<Option<Text>> {
@@ -102,27 +115,21 @@ impl Project {
         options: Options,
         folder: &Path,
         view: Rc<dyn View>,
-        read: impl FnOnce(&Run) -> std::result::Result<Vec<Vec<Play>>, Stop>,
+        read: impl FnOnce(&Run) -> Playbooks,
     ) -> Outcome {
-        let system = |error: io::Error| Error::invalid(format!("cannot start: {error}"));
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(system)?;
+        let terminal = self.terminal.clone();
+        let (runtime, run) = self.start(options, folder, view.clone())?;
         let _context = runtime.enter();
-        let transport = Transport::new(aplomb_transport::Options {
-            workers: workers::embedded(),
-            askpass: std::env::current_exe().map_err(system)?,
-            prompter: options.prompter.clone(),
-            local_folder: Some(folder.to_owned()),
-            silence_limit: silence_limit(&self.environment)?,
-        });
-        let run = Run::new(options, self.loader, self.inventory, transport, view.clone());
         let playbooks = read(&run)?;
+        let interruption = signals::interruption().map_err(cannot_start)?;
         let result = runtime.block_on(async {
             tokio::select! {
+                biased;
+                _ = interruption => Err(Stop { error: Error::invalid("interrupted"), code: exit::INTERRUPTED }),
                 result = run.execute(playbooks) => result.map_err(Stop::from),
-                _ = tokio::signal::ctrl_c() => Err(Stop { error: Error::invalid("interrupted"), code: exit::INTERRUPTED }),
             }
         });
-        self.terminal.iter().try_for_each(|terminal| terminal.restore()).map_err(system)?;
+        terminal.iter().for_each(|terminal| terminal.restore());
         let summary = run.summary();
         view.finish(&summary, result.as_ref().err().map(|stop| &stop.error));
         drop(run);
@@ -130,6 +137,35 @@ impl Project {
         runtime.shutdown_background();
         result.map(|()| exit::of_run(&summary))
     }
+
+    /// What [`Project::run`] would do with the same playbooks.
+    pub fn outline(
+        self,
+        folder: &Path,
+        read: impl FnOnce(&Run) -> Playbooks,
+    ) -> std::result::Result<Vec<Vec<Outline>>, Stop> {
+        let options = self.options_without_passwords(&DryRunFlags::default());
+        let (runtime, run) = self.start(options, folder, Rc::new(view::WarningsOnly))?;
+        Ok(runtime.block_on(run.outline(read(&run)?))?)
+    }
+
+    fn start(self, options: Options, folder: &Path, observer: Rc<dyn Observer>) -> Result<(Runtime, Run)> {
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
+        let _context = runtime.enter();
+        let transport = Transport::new(aplomb_transport::Options {
+            workers: workers::embedded(),
+            askpass: std::env::current_exe().map_err(cannot_start)?,
+            prompter: options.prompter.clone(),
+            local_folder: Some(folder.to_owned()),
+            silence_limit: silence_limit(&self.environment)?,
+        });
+        Ok((runtime, Run::new(options, self.loader, self.inventory, transport, observer)))
+    }
+}
+
+fn cannot_start(error: io::Error) -> Error {
+    Error::invalid(format!("cannot start: {error}"))
 }
 
 fn environment() -> Result<Environment> {

@@ -18,7 +18,7 @@ pub enum Event {
     },
     TaskStart {
         task: Arc<Heading>,
-        hosts: usize,
+        hosts: Vec<Text>,
     },
     /// One turn of a loop on one host.
     Item(Box<Report>),
@@ -86,10 +86,14 @@ pub struct Report {
     pub differences: Vec<Difference>,
     /// Never with a `DiffSide::Payload`: the engine has filled those in.
     pub diffs: Vec<Diff>,
+    /// By `--diff` or the task's own `diff`, and not only by [`crate::Options::unasked_diffs`].
+    pub diff_asked: bool,
+    /// The file or the role that the task includes.
+    pub included: Option<String>,
 }
 
 /// One line of the recap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Stats {
     pub ok: u32,
     pub changed: u32,

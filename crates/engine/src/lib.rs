@@ -14,6 +14,7 @@ pub mod ledger;
 mod links;
 mod lookups;
 mod options;
+mod outline;
 mod preflight;
 mod redact;
 mod route;
@@ -24,4 +25,6 @@ mod variables;
 
 pub use event::{Event, Heading, Observer, Report, Stats, Status};
 pub use options::Options;
+pub use outline::{Outline, TaskOutline};
 pub use run::{Run, Summary};
+pub use variables::ANSIBLE_VERSION;

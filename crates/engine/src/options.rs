@@ -19,8 +19,12 @@ pub struct Options {
     pub extra_vars: Arc<Dict>,
     pub check: bool,
     pub diff: bool,
+    /// Reports carry diffs unless a task has `diff: false`. The playbook cannot tell.
+    pub unasked_diffs: bool,
     pub limit: Option<String>,
     pub start_at_task: Option<String>,
+    /// Ask before each task.
+    pub step: bool,
     pub connection_password: Option<Text>,
     pub become_password: Option<Text>,
     /// Reports carry every return value, not only those that explain a failure.

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 
 use aplomb_project::HostId;
-use aplomb_project::playbook::{Play, Task, each_task};
+use aplomb_project::playbook::{Context, Play, Task, each_task};
 use aplomb_pytext::wildcard;
 use aplomb_template::{Error, Origin, Result, Text, Value};
 
@@ -18,6 +18,8 @@ const TAGS_OF_ANY_TASK: [&str; 4] = ["all", "tagged", "untagged", "always"];
 pub struct Selected {
     /// The task of `--start-at-task` is still to come.
     seeking: Cell<bool>,
+    /// `--step` still asks.
+    stepping: Cell<bool>,
     /// The first pattern that matched nothing, until any play has a host.
     no_hosts: RefCell<Option<Error>>,
     any_hosts: Cell<bool>,
@@ -28,6 +30,7 @@ impl Selected {
     pub fn new(options: &Options) -> Selected {
         Selected {
             seeking: Cell::new(options.start_at_task.is_some()),
+            stepping: Cell::new(options.step),
             no_hosts: RefCell::default(),
             any_hosts: Cell::new(false),
             seen_tags: RefCell::default(),
@@ -75,6 +78,20 @@ impl Selected {
         !self.seeking.get()
     }
 
+    /// Whether `--step` lets the task of this name run.
+    pub async fn is_confirmed(&self, run: &Run, name: &str) -> Result<bool> {
+        if !self.stepping.get() {
+            return Ok(true);
+        }
+        let answer = run.ask(&format!("Perform task: TASK: {name} (N)o/(y)es/(c)ontinue: "), true).await?;
+        let answer =
+            answer.ok_or_else(|| Error::invalid("--step needs a terminal to ask on"))?.trim().to_lowercase();
+        if matches!(&*answer, "c" | "continue") {
+            self.stepping.set(false);
+        }
+        Ok(matches!(&*answer, "y" | "yes" | "c" | "continue"))
+    }
+
     /// Whether `--tags` and `--skip-tags` let this task run.
     pub fn has_tags<'r>(
         &self,
@@ -83,15 +100,10 @@ impl Selected {
         vars: impl FnOnce() -> Result<Vars<'r>>,
     ) -> Result<bool> {
         let settings = &run.options.settings;
-        let written = &task.context.tags;
-        if settings.tags_run.is_empty() && settings.tags_skip.is_empty() && written.is_empty() {
+        if settings.tags_run.is_empty() && settings.tags_skip.is_empty() && task.context.tags.is_empty() {
             return Ok(true);
         }
-        let mut tags = Value::from(written.clone());
-        if written.iter().any(|tag| tag.as_text().is_some_and(Text::is_template)) {
-            tags = vars()?.resolve(&tags)?;
-        }
-        let tags: Vec<String> = as_items(&tags).iter().flat_map(as_items).map(Value::to_string).collect();
+        let tags = tags_of(&task.context, vars)?;
         let selected = tags_select(&tags, &settings.tags_run, &settings.tags_skip);
         if selected && !settings.tags_run.is_empty() {
             self.seen_tags.borrow_mut().extend(tags);
@@ -127,6 +139,14 @@ impl Selected {
             _ => Ok(unused),
         }
     }
+}
+
+pub fn tags_of<'r>(context: &Context, vars: impl FnOnce() -> Result<Vars<'r>>) -> Result<Vec<String>> {
+    let mut tags = Value::from(context.tags.clone());
+    if context.tags.iter().any(|tag| tag.as_text().is_some_and(Text::is_template)) {
+        tags = vars()?.resolve(&tags)?;
+    }
+    Ok(as_items(&tags).iter().flat_map(as_items).map(Value::to_string).collect())
 }
 
 fn tags_select(tags: &[String], only: &[String], skip: &[String]) -> bool {

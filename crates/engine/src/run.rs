@@ -73,6 +73,7 @@ impl HostState {
     }
 }
 
+#[derive(Default)]
 pub struct Summary {
     /// By host name.
     pub stats: Vec<(Text, Stats)>,

@@ -45,7 +45,7 @@ pub enum Status {
 }
 
 /// One property of one resource that is not as wanted.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Difference {
     pub resource: Resource,
     /// Such as `content`, `mode`, `owner`, `state` or `enabled`.
@@ -105,14 +105,14 @@ impl fmt::Display for Resource {
 }
 
 /// The content of one file before and after.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Diff {
     pub path: String,
     pub before: DiffSide,
     pub after: DiffSide,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum DiffSide {
     Text(String),
     /// Content of the request's payload, which the controller already has.

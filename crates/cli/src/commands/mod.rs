@@ -1,4 +1,6 @@
 //! One file for each command.
 
 pub mod apply;
+pub mod inventory;
+mod listing;
 pub mod run;

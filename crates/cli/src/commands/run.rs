@@ -1,12 +1,16 @@
 //! `aplomb run`.
 
-use aplomb_template::{Text, Value, dict, yaml};
+use aplomb_engine::Run;
+use aplomb_project::Settings;
+use aplomb_project::playbook::short_name;
+use aplomb_template::{Dict, Error, Text, Value, dict, yaml};
 use clap::Args;
 
-use crate::exit::Outcome;
-use crate::flags::{ConnectionFlags, DryRunFlags, ProjectFlags};
+use super::listing;
+use crate::exit::{Outcome, Stop};
+use crate::flags::{ConnectionFlags, DryRunFlags, PlaybookDirFlag, ProjectFlags};
 use crate::setup::Project;
-use crate::view::{self, OutputFlags};
+use crate::view::{self, OutputFlags, Page, console};
 
 #[derive(Args)]
 #[command(args_override_self = true)]
@@ -22,11 +26,24 @@ pub struct AdHoc {
     /// End the task after this long
     #[arg(long, value_name = "SECONDS")]
     task_timeout: Option<u32>,
-    /// Where roles, files and group_vars are looked for
-    #[arg(long, value_name = "FOLDER")]
-    playbook_dir: Option<String>,
+    /// Run as `async`, for at most this long
+    #[arg(short = 'B', long, value_name = "SECONDS")]
+    background: Option<u32>,
+    /// How often to ask whether --background has ended; 0 does not wait
+    #[arg(short = 'P', long, value_name = "SECONDS")]
+    poll: Option<u32>,
+    /// List the hosts and run nothing
+    #[arg(long)]
+    list_hosts: bool,
+    /// One line for each host
+    #[arg(short, long, help_heading = "Output")]
+    one_line: bool,
+    #[arg(short, long, hide = true)]
+    tree: Option<String>,
     #[command(flatten)]
     project: ProjectFlags,
+    #[command(flatten)]
+    folder: PlaybookDirFlag,
     #[command(flatten)]
     dry_run: DryRunFlags,
     #[command(flatten)]
@@ -37,29 +54,60 @@ pub struct AdHoc {
 
 impl AdHoc {
     pub fn execute(self) -> Outcome {
+        self.output.around(|| self.run())
+    }
+
+    fn run(&self) -> Outcome {
+        if self.tree.is_some() {
+            let error = Error::invalid("--tree is not supported");
+            return Err(Stop::of_flags(error.with_hint("--format json gives every host's result")));
+        }
         let project = Project::load(&self.project, |settings, environment| {
             self.connection.adjust(settings, environment);
+            self.folder.adjust(settings, environment);
             settings.task_timeout = self.task_timeout.unwrap_or(settings.task_timeout);
         })?;
-        let (settings, environment) = (&project.settings, &project.environment);
-        let folder =
-            self.playbook_dir.map(|folder| environment.absolute(&folder)).or(settings.playbook_dir.clone());
-        let folder = folder.unwrap_or_else(|| environment.cwd.clone());
-        let args = self.args.or(settings.module_args.clone()).unwrap_or_default();
-        let mapping = args.starts_with('{').then(|| yaml::load(&args, None, true).ok()).flatten();
-        let mapping = mapping.map(|document| document.value).filter(|value| value.as_dict().is_some());
-        let module = self.module_name.unwrap_or_else(|| settings.module_name.clone());
-        let task = dict! { module => mapping.unwrap_or_else(|| Text::trusted(args, None).into()) };
-        let play =
-            dict! { "hosts" => self.pattern, "gather_facts" => false, "tasks" => Value::from_iter([task]) };
-
-        let mut options = project.options(&self.dry_run)?;
-        options.full_results = true;
-        let view = view::for_one_module(&self.output, &mut options);
-        project.run(options, &folder, view, |run| {
+        let folder = project.settings.playbook_dir.as_ref().unwrap_or(&project.environment.cwd).clone();
+        let tasks = if self.list_hosts { Vec::new() } else { vec![self.task(&project.settings)?.into()] };
+        let play = dict! { "hosts" => self.pattern.as_str(), "gather_facts" => false, "tasks" => tasks };
+        let read = |run: &Run| {
             let playbooks = vec![vec![run.read_play(&play, &folder)?]];
             run.check_support(&playbooks)?;
             Ok(playbooks)
-        })
+        };
+        if self.list_hosts {
+            self.output.refuse_json()?;
+            let mut page = Page::default();
+            listing::write_hosts(&mut page, 2, &project.outline(&folder, read)?[0][0].hosts);
+            console::print(page.as_str());
+            return Ok(0);
+        }
+        let mut options = project.options(&self.dry_run)?;
+        let view = view::for_one_module(self.output, self.one_line, &mut options);
+        project.run(options, &folder, view, read)
+    }
+
+    fn task(&self, settings: &Settings) -> Result<Dict, Stop> {
+        let module = self.module_name.as_ref().unwrap_or(&settings.module_name).as_str();
+        let args = self.args.as_ref().or(settings.module_args.as_ref()).map_or("", String::as_str);
+        if args.trim().is_empty() && view::COMMANDS.contains(&short_name(module)) {
+            let is_playbook = self.pattern.ends_with(".yml") || self.pattern.ends_with(".yaml");
+            let hint = if is_playbook {
+                "`aplomb apply` runs playbooks"
+            } else {
+                "give one with -a, or name a module with -m"
+            };
+            return Err(Stop::of_flags(
+                Error::invalid(format!("`{module}` has no command to run")).with_hint(hint),
+            ));
+        }
+        let mapping = args.starts_with('{').then(|| yaml::load(args, None, true).ok()).flatten();
+        let mapping = mapping.map(|document| document.value).filter(|value| value.as_dict().is_some());
+        let mut task = dict! { module => mapping.unwrap_or_else(|| Text::trusted(args, None).into()) };
+        if let Some(seconds) = self.background {
+            task.insert("async".into(), seconds.into());
+            task.extend(self.poll.map(|seconds| ("poll".into(), Value::from(seconds))));
+        }
+        Ok(task)
     }
 }

@@ -1,42 +1,324 @@
 //! Views of a run's events.
+//!
+//! A [`Renderer`] turns events into text on a [`Page`] and does no output itself. The [`console`] does that.
 
+mod adhoc;
+pub mod console;
+mod diagnostic;
+pub mod diff;
+pub mod hosts;
+mod json;
+mod log;
+pub mod page;
 mod plain;
+mod recap;
+mod terminal;
+mod values;
 
-use std::io::Write;
+use std::cell::{Cell, RefCell};
+use std::io;
 use std::rc::Rc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use aplomb_engine::{Observer, Options, Summary};
+use annotate_snippets::Level;
+use aplomb_engine::{Event, Observer, Options, Report, Status, Summary};
 use aplomb_template::Error;
-use clap::Args;
+use clap::{Args, ValueEnum};
+
+use self::adhoc::AdHoc;
+pub use self::adhoc::COMMANDS;
+pub use self::diagnostic::hide_secrets_of;
+pub use self::page::{Page, Tone};
+use self::plain::Plain;
+use self::terminal::Terminal;
+use crate::exit::Outcome;
+
+/// How late output can be, and how often the progress line is drawn.
+const TICK: Duration = Duration::from_millis(80);
 
 pub trait View: Observer {
     /// `error` is why the run stopped early. The caller prints it.
     fn finish(&self, summary: &Summary, error: Option<&Error>);
 }
 
-#[derive(Args)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Terminal,
+    Plain,
+    Json,
+}
+
+#[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "Output")]
-pub struct OutputFlags {}
+pub struct OutputFlags {
+    /// How results are shown [default: terminal on a terminal, else plain]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+}
+
+impl OutputFlags {
+    fn format(self) -> Format {
+        self.format.unwrap_or_else(|| if console::has_screen() { Format::Terminal } else { Format::Plain })
+    }
+
+    /// Runs a command. A JSON stream starts before it, and ends with its error if it has one.
+    pub fn around(self, command: impl FnOnce() -> Outcome) -> Outcome {
+        let print = |write: &dyn Fn(&mut Page)| {
+            let mut page = Page::default();
+            write(&mut page);
+            console::print(page.as_str());
+        };
+        if self.format() != Format::Json {
+            return command();
+        }
+        print(&json::write_start);
+        command().inspect_err(|stop| print(&|page| json::write_error(page, &stop.error)))
+    }
+
+    /// For the flags that print a text of Ansible's instead of running anything.
+    pub fn refuse_json(self) -> Result<(), Error> {
+        match self.format() {
+            Format::Json => {
+                Err(Error::invalid("--format json is for runs, not for lists and --syntax-check"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// What the user wants to see.
+#[derive(Clone, Copy)]
+struct Wishes {
+    verbose: bool,
+    check: bool,
+    ok_hosts: bool,
+    skipped_hosts: bool,
+}
+
+impl Wishes {
+    fn of(options: &Options) -> Wishes {
+        let settings = &options.settings;
+        Wishes {
+            verbose: settings.verbosity > 0,
+            check: options.check,
+            ok_hosts: settings.display_ok_hosts,
+            skipped_hosts: settings.display_skipped_hosts,
+        }
+    }
+
+    fn include(&self, report: &Report) -> bool {
+        match report.status {
+            Status::Ok => report.changed || self.ok_hosts,
+            Status::Skipped => self.skipped_hosts,
+            Status::Failed | Status::Unreachable => true,
+        }
+    }
+
+    /// The facts that a play gathers by itself would drown the rest.
+    fn include_values(&self, report: &Report) -> bool {
+        has_failed(report) || self.verbose && report.task.module != "gather_facts"
+    }
+}
+
+fn has_failed(report: &Report) -> bool {
+    matches!(report.status, Status::Failed | Status::Unreachable)
+}
+
+fn tone_of(report: &Report) -> Tone {
+    match report.status {
+        Status::Ok if report.changed => Tone::Changed,
+        Status::Ok => Tone::Good,
+        Status::Skipped => Tone::Aside,
+        Status::Failed => Tone::Bad,
+        Status::Unreachable => Tone::Unreachable,
+    }
+}
+
+struct Ending<'a> {
+    summary: &'a Summary,
+    /// By an error or a signal.
+    stopped: bool,
+}
+
+trait Renderer: Send {
+    fn event(&mut self, page: &mut Page, event: &Event);
+
+    /// Time has passed. `status` is one line that stands until the next tick.
+    fn tick(&mut self, _page: &mut Page, _status: &mut Page) {}
+
+    /// Not called for a run that was refused before any task.
+    fn finish(&mut self, _page: &mut Page, _ending: &Ending) {}
+}
 
 /// The view may ask more of the run through `options`.
-pub fn for_playbooks(_: &OutputFlags, _: &mut Options) -> Rc<dyn View> {
-    Rc::new(plain::Plain::default())
+pub fn for_playbooks(flags: OutputFlags, options: &mut Options) -> Rc<dyn View> {
+    let (wishes, format) = (Wishes::of(options), flags.format());
+    options.unasked_diffs = format == Format::Terminal;
+    let renderer: Box<dyn Renderer> = match format {
+        Format::Terminal => Box::new(Terminal::new(wishes, None)),
+        Format::Plain => Box::new(Plain::new(wishes)),
+        Format::Json => Box::new(json::Json(wishes)),
+    };
+    Output::start(format, renderer, Box::new(Plain::new(wishes)), options)
 }
 
-pub fn for_one_module(flags: &OutputFlags, options: &mut Options) -> Rc<dyn View> {
-    for_playbooks(flags, options)
+pub fn for_one_module(flags: OutputFlags, one_line: bool, options: &mut Options) -> Rc<dyn View> {
+    let (wishes, format) = (Wishes::of(options), flags.format());
+    options.full_results = true;
+    let renderer: Box<dyn Renderer> = match format {
+        Format::Terminal if !one_line => Box::new(Terminal::new(wishes, Some(AdHoc::new(false)))),
+        Format::Terminal | Format::Plain => Box::new(AdHoc::new(one_line)),
+        Format::Json => Box::new(json::Json(wishes)),
+    };
+    Output::start(format, renderer, Box::new(AdHoc::new(one_line)), options)
 }
 
-fn describe(level: &str, error: &Error) -> String {
-    let place = error.origin().map(|origin| format!("\n  at {origin}")).unwrap_or_default();
-    let hint = error.hint().map(|hint| format!("\n  hint: {hint}")).unwrap_or_default();
-    format!("{level}: {error}{place}{hint}")
+/// For a command that reads playbooks and runs none.
+pub struct WarningsOnly;
+
+impl Observer for WarningsOnly {
+    fn notify(&self, event: Event) {
+        if let Event::Warning(warning) = event {
+            print_warning(&warning);
+        }
+    }
+}
+
+/// A renderer and its page, which the run and the timer take turns with.
+struct Screen {
+    renderer: Box<dyn Renderer>,
+    page: Page,
+    finished: bool,
+}
+
+impl Screen {
+    fn lock(screen: &Mutex<Screen>) -> MutexGuard<'_, Screen> {
+        screen.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn print(&mut self, render: impl FnOnce(&mut dyn Renderer, &mut Page)) {
+        render(&mut *self.renderer, &mut self.page);
+        console::print(self.page.as_str());
+        self.page.clear();
+    }
+
+    /// On a thread of its own, so that output is on time even while the run computes.
+    fn keep_current(screen: &Mutex<Screen>) {
+        let (has_screen, mut status) = (console::has_screen(), console::page());
+        loop {
+            std::thread::sleep(TICK);
+            let mut screen = Screen::lock(screen);
+            if screen.finished {
+                return;
+            }
+            status.clear();
+            screen.print(|renderer, page| renderer.tick(page, &mut status));
+            if has_screen {
+                console::set_status(status.as_str());
+            }
+            console::flush();
+            warn_of_log(log::flush());
+        }
+    }
+}
+
+struct Output {
+    format: Format,
+    screen: Arc<Mutex<Screen>>,
+    /// The log has plain lines, whatever the screen has.
+    log: Option<RefCell<Box<dyn Renderer>>>,
+    any_task: Cell<bool>,
+}
+
+impl Output {
+    fn start(
+        format: Format,
+        renderer: Box<dyn Renderer>,
+        log: Box<dyn Renderer>,
+        options: &Options,
+    ) -> Rc<dyn View> {
+        let page = if format == Format::Json { Page::default() } else { console::page() };
+        let screen = Arc::new(Mutex::new(Screen { renderer, page, finished: false }));
+        let shared = screen.clone();
+        std::thread::spawn(move || Screen::keep_current(&shared));
+        let user = ["USER", "LOGNAME"].iter().find_map(|name| options.environment.vars.get(*name).cloned());
+        let user = user.unwrap_or_else(|| rustix::process::getuid().as_raw().to_string());
+        let log = options.settings.log_path.as_ref().map(|path| {
+            warn_of_log(
+                log::open(path, &user)
+                    .map_err(|error| io::Error::other(format!("{}: {error}", path.display()))),
+            );
+            RefCell::new(log)
+        });
+        Rc::new(Output { format, screen, log, any_task: Cell::new(false) })
+    }
+
+    fn render(&self, render: impl Fn(&mut dyn Renderer, &mut Page)) {
+        Screen::lock(&self.screen).print(&render);
+        if let Some(renderer) = &self.log {
+            let mut page = Page::default();
+            render(&mut **renderer.borrow_mut(), &mut page);
+            warn_of_log(log::write("INFO", page.as_str()));
+        }
+    }
+}
+
+impl Observer for Output {
+    fn notify(&self, event: Event) {
+        match &event {
+            Event::TaskStart { .. } => self.any_task.set(true),
+            Event::Warning(warning) if self.format == Format::Json => {
+                log_diagnostic(Level::WARNING, "WARNING", warning)
+            }
+            Event::Warning(warning) => print_warning(warning),
+            _ => {}
+        }
+        self.render(|renderer, page| renderer.event(page, &event));
+    }
+}
+
+impl View for Output {
+    fn finish(&self, summary: &Summary, error: Option<&Error>) {
+        Screen::lock(&self.screen).finished = true;
+        console::reclaim();
+        if self.any_task.get() || error.is_none() {
+            self.render(|renderer, page| {
+                renderer.finish(page, &Ending { summary, stopped: error.is_some() })
+            });
+        }
+    }
+}
+
+/// Writes all that is buffered. The program's last step.
+pub fn finish() -> io::Result<()> {
+    warn_of_log(log::flush());
+    console::finish()
+}
+
+fn warn_of_log(result: io::Result<()>) {
+    if let Err(error) = result {
+        print_warning(&Error::invalid(format!("cannot write to `log_path`: {error}")));
+    }
+}
+
+fn log_diagnostic(level: Level, name: &str, error: &Error) {
+    let mut page = Page::default();
+    diagnostic::write(&mut page, level, error, console::columns());
+    warn_of_log(log::write(name, page.as_str()));
+}
+
+fn print_diagnostic(level: Level, name: &str, error: &Error) {
+    let mut page = console::aside_page();
+    diagnostic::write(&mut page, level.clone(), error, console::columns());
+    console::print_aside(page.as_str());
+    log_diagnostic(level, name, error);
 }
 
 pub fn print_error(error: &Error) {
-    let _ = writeln!(std::io::stderr(), "{}", describe("error", error));
+    print_diagnostic(Level::ERROR, "ERROR", error);
 }
 
 pub fn print_warning(warning: &Error) {
-    let _ = writeln!(std::io::stderr(), "{}", describe("warning", warning));
+    print_diagnostic(Level::WARNING, "WARNING", warning);
 }

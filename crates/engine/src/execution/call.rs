@@ -60,7 +60,9 @@ impl Execution<'_> {
         let template = Request {
             check: pretends || check_mode.unwrap_or(options.check),
             pretend: pretends && check_mode != Some(true),
-            diff: self.vars.flag(Keyword::Diff)?.unwrap_or(options.diff) && !censored && !pretends,
+            diff: self.vars.flag(Keyword::Diff)?.unwrap_or(options.diff || options.unasked_diffs)
+                && !censored
+                && !pretends,
             secret: censored,
             detailed: self.task.register.is_some() || options.full_results,
             live_output: options.live_output && !censored,

@@ -239,11 +239,14 @@ impl<'r> Execution<'r> {
         let Mode::Real { heading, .. } = self.mode else { return None };
         let mut report = Box::new(reply.report(self.flow.run, heading, self.host));
         report.ignored = ignored;
+        report.diff_asked = reply.changed
+            && self.vars.flag(Keyword::Diff).is_ok_and(|flag| flag.unwrap_or(self.flow.run.options.diff));
         report.error = report.error.take().map(|error| error.at(&self.task.origin));
         if self.is_censored() {
             let result = dict! { "censored" => "the result is hidden by no_log" }.into();
             *report =
                 Report { result, censored: true, error: None, differences: vec![], diffs: vec![], ..*report };
+            report.included = None;
         } else if reply.status != Status::Skipped {
             let delegate = Delegate::of(&self.vars).ok().flatten();
             report.delegate =

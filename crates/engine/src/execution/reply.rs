@@ -8,7 +8,7 @@ use aplomb_protocol::ledger::Author;
 use aplomb_protocol::{Claim, Diff, Difference, Remark};
 use aplomb_template::{Dict, Error, ErrorKind, Text, Value, dict};
 
-use crate::flow::Inclusion;
+use crate::flow::{IncludeSource, Inclusion};
 use crate::run::Run;
 use crate::variables::Learning;
 use crate::{Heading, Report, Status, redact};
@@ -117,7 +117,17 @@ impl Reply {
                 .map(|difference| redact::difference(masker, difference))
                 .collect(),
             diffs: self.diffs.iter().map(|diff| redact::diff(masker, diff)).collect(),
+            diff_asked: false,
+            included: self.included().map(|name| masker.mask(&name).into_owned()),
         }
+    }
+
+    fn included(&self) -> Option<String> {
+        let Some(Effect::Include(inclusion)) = &self.effect else { return None };
+        Some(match &inclusion.source {
+            IncludeSource::Tasks(path) => path.display().to_string(),
+            IncludeSource::Role(call) => call.name.to_string(),
+        })
     }
 }
 

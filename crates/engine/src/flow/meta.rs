@@ -114,7 +114,7 @@ impl Flow<'_> {
             NoteKind::Failed(self.run.masked(&error).to_string()),
         );
         let reply = Reply::of_error(error.at(&task.origin));
-        self.run.emit(Event::TaskStart { task: heading.clone(), hosts: 1 });
+        self.run.emit(Event::TaskStart { task: heading.clone(), hosts: vec![self.run.name(host)] });
         self.run.emit(Event::Result(reply.report(self.run, heading, host).into()));
         self.run.emit(Event::TaskEnd { task: heading.clone() });
         self.count(task, host, &Finished::of(reply, true));

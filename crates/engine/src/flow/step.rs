@@ -39,7 +39,11 @@ impl Flow<'_> {
             )
         };
         let hosts = if spread.once { &hosts[..1] } else { hosts };
-        self.run.emit(Event::TaskStart { task: heading.clone(), hosts: hosts.len() });
+        if !self.run.selected.is_confirmed(self.run, &heading.name).await? {
+            return Ok(Vec::new());
+        }
+        let names = hosts.iter().map(|host| self.run.name(*host)).collect();
+        self.run.emit(Event::TaskStart { task: heading.clone(), hosts: names });
 
         let mode = Mode::Real { heading: &heading, rest, alone: hosts.len() == 1 && !self.free };
         let executions = hosts.iter().enumerate().map(|(position, host)| async move {

@@ -10,7 +10,7 @@ use super::{Vars, not_yet_known};
 use crate::stage::Stage;
 
 /// The release of ansible-core whose behaviour `ansible_version` promises.
-const ANSIBLE_VERSION: [u32; 3] = [2, 19, 15];
+pub const ANSIBLE_VERSION: [u32; 3] = [2, 19, 15];
 
 pub const HOSTVARS: &str = "hostvars";
 pub const ONE_HOST: &str = "host";

@@ -14,6 +14,7 @@ use aplomb_project::playbook::{Context, Keyword, Play, not_found};
 use aplomb_project::{HostId, combine};
 use aplomb_template::{Dict, ErrorKind, Result, Templar, Text, Value};
 pub use learned::{Learned, Learning, gathers_facts, not_yet_known, placeholder};
+pub use magic::ANSIBLE_VERSION;
 
 use crate::run::Run;
 use crate::sources::{self, Found};

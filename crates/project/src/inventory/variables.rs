@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use aplomb_template::{Dict, Result, Text, Value};
+use aplomb_template::{Dict, Result, Text, Value, dict};
 
 use super::{GroupId, HostId, Inventory};
 use crate::loader::{candidates, lock};
@@ -15,6 +15,10 @@ use crate::{Loader, files};
 pub struct Layer {
     pub source: &'static str,
     pub vars: Arc<Dict>,
+}
+
+fn inline(source: &'static str, vars: &Arc<Dict>) -> Layer {
+    Layer { source, vars: vars.clone() }
 }
 
 /// `group_vars` and `host_vars` in one folder.
@@ -83,7 +87,6 @@ impl Inventory {
         groups.sort_unstable_by_key(|&group| {
             (self.groups[group.0].depth, self.groups[group.0].priority, self.group_name(group).as_str())
         });
-        let inline = |source, vars: &Arc<Dict>| Layer { source, vars: vars.clone() };
         let mut layers: Vec<Layer> = [GroupId::ALL]
             .iter()
             .chain(&groups)
@@ -97,10 +100,34 @@ impl Inventory {
                 }
             }
         }
+        layers.extend(self.host_variables(id, loader)?);
+        Ok(layers)
+    }
+
+    /// The layers that a host has apart from its groups.
+    pub fn host_variables(&self, id: HostId, loader: &Loader) -> Result<Vec<Layer>> {
         let host = &self.hosts[id.0];
-        layers.extend([inline("inventory source", &host.source), inline("inventory host", &host.vars)]);
+        let mut layers = vec![inline("inventory source", &host.source), inline("inventory host", &host.vars)];
         for (folders, source) in self.folders("inventory host_vars", "playbook host_vars") {
             layers.extend(folders.hosts.variables(self.name(id), loader)?.map(|vars| Layer { source, vars }));
+        }
+        Ok(layers)
+    }
+
+    /// The layers that a group has apart from its parents, with its priority if that is not the default.
+    pub fn group_variables(&self, id: GroupId, loader: &Loader) -> Result<Vec<Layer>> {
+        let group = &self.groups[id.0];
+        let mut layers = vec![inline("inventory group", &group.vars)];
+        if group.priority != 1 && id != GroupId::ALL {
+            layers.push(inline(
+                "inventory group",
+                &dict! { "ansible_group_priority" => group.priority }.into(),
+            ));
+        }
+        for (folders, source) in self.folders("inventory group_vars", "playbook group_vars") {
+            layers.extend(
+                folders.groups.variables(self.group_name(id), loader)?.map(|vars| Layer { source, vars }),
+            );
         }
         Ok(layers)
     }

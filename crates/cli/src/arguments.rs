@@ -1,0 +1,72 @@
+//! Reads the command line, under the program's own name or one of Ansible's.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use aplomb_engine::ANSIBLE_VERSION;
+use clap::error::ErrorKind;
+use clap::{Arg, Command, Parser};
+
+use crate::exit;
+
+/// Linked under one of these names, the program is that command.
+const TWINS: [(&str, &str); 3] =
+    [("ansible-playbook", "apply"), ("ansible", "run"), ("ansible-inventory", "inventory")];
+
+/// Prints help, the version or the mistake, and gives the exit code instead.
+pub fn parse<Cli: Parser>() -> Result<Cli, u8> {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    let program = words.first().and_then(|program| Path::new(program).file_name());
+    let twin = TWINS.into_iter().find(|(name, _)| program.is_some_and(|program| program == *name));
+    let mut command = Cli::command();
+    if let Some((program, name)) = twin {
+        words.insert(1, name.into());
+        command = command.mut_subcommand(name, |twin| as_twin(twin, program));
+    }
+    let name = words.get(1).and_then(|word| word.to_str()).unwrap_or_default();
+    let parsed = refuse_single_dash(&command, name, &words)
+        .and_then(|()| command.try_get_matches_from(&words))
+        .and_then(|matches| Cli::from_arg_matches(&matches));
+    parsed.map_err(|error| {
+        let _ = error.print();
+        match error.use_stderr() {
+            false => 0,
+            true if TWINS.iter().any(|(_, twin)| *twin == name) => exit::BAD_USAGE,
+            true => exit::ERROR,
+        }
+    })
+}
+
+/// Tools read the first line of the version to learn which of Ansible's features they may use.
+fn as_twin(command: Command, program: &'static str) -> Command {
+    let [major, minor, revision] = ANSIBLE_VERSION;
+    let version =
+        format!("[core {major}.{minor}.{revision}]\n  aplomb version = {}", env!("CARGO_PKG_VERSION"));
+    let usage = command.clone().name(program).render_usage().to_string().replace("Usage: ", "");
+    command.display_name(program).override_usage(usage).version(version)
+}
+
+/// `-check` would be read as `-c heck`, and the run would not be a dry one.
+fn refuse_single_dash(program: &Command, name: &str, words: &[OsString]) -> Result<(), clap::Error> {
+    let Some(command) = program.find_subcommand(name) else { return Ok(()) };
+    let is_named = |flag: &Arg, word: &str| {
+        word.strip_prefix("--").is_some_and(|long| flag.get_long() == Some(long))
+            || flag.get_short().is_some_and(|short| word == format!("-{short}"))
+    };
+    let takes_any_text = |word: &str| {
+        command.get_arguments().any(|flag| flag.is_allow_hyphen_values_set() && is_named(flag, word))
+    };
+    let words: Vec<_> =
+        words.iter().map(|word| word.to_string_lossy()).take_while(|word| word != "--").collect();
+    for pair in words.windows(2) {
+        let long = pair[1].strip_prefix('-').and_then(|rest| rest.split('=').next());
+        let mut known = command.get_arguments().filter_map(Arg::get_long).chain(["help", "version"]);
+        if let Some(long) = known.find(|known| Some(*known) == long).filter(|_| !takes_any_text(&pair[0])) {
+            return Err(clap::Error::raw(
+                ErrorKind::UnknownArgument,
+                format!("`-{long}` needs two dashes: `--{long}`\n"),
+            ));
+        }
+    }
+    Ok(())
+}

@@ -11,10 +11,10 @@ use crate::Resource;
 /// | Kind | Properties |
 /// |---|---|
 /// | `file` | `type` (`file`, `directory`, `link`, `other`, `absent`), `content` (a digest), `target`, `mode`, `owner`, `group` |
-/// | `line` | `state` (`present`, `absent`), `text` (a digest) |
+/// | `line` | `state` (`present`, `absent`), `text` (a digest), `lines` (how many `text` has; left out if it is a pattern) |
 /// | `package` | `state` (`present`, `absent`), `version` |
 /// | `unit` | `state` (`started`, `stopped`, `absent`), `enabled`, `masked` |
-/// | `user`, `group` | `state` (`present`, `absent`), and the module's parameters by name; `password` is a digest |
+/// | `user`, `group` | `state` (`present`, `absent`), and the module's parameters by name; `password` is a digest, and `groups.NAME` is `member` |
 pub type State = BTreeMap<String, String>;
 
 /// The properties whose values are digests. A ledger keeps them keyed, and no view shows them.

@@ -65,7 +65,7 @@ pub struct Resource {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum ResourceKind {
     File,
-    /// Part of a file, named `PATH#TAG`.
+    /// Part of a file, named `PATH#TAG`. See [`Resource::line`] and [`Resource::path`].
     Line,
     Package,
     Unit,
@@ -87,6 +87,24 @@ impl ResourceKind {
 }
 
 impl Resource {
+    pub fn new(kind: ResourceKind, name: impl Into<String>) -> Resource {
+        Resource { kind, name: name.into() }
+    }
+
+    /// Tags are full of `#`, so it is the path in which that is escaped.
+    pub fn line(path: &str, tag: &str) -> Resource {
+        Resource::new(ResourceKind::Line, format!("{}#{tag}", path.replace('%', "%25").replace('#', "%23")))
+    }
+
+    /// Of a file, or of the file that holds a line.
+    pub fn path(&self) -> Option<String> {
+        match self.kind {
+            ResourceKind::File => Some(self.name.clone()),
+            ResourceKind::Line => Some(self.name.split('#').next()?.replace("%23", "#").replace("%25", "%")),
+            _ => None,
+        }
+    }
+
     pub fn differs(
         &self,
         property: &str,

@@ -154,9 +154,8 @@ impl Module for Systemd {
                     None
                 }
                 "" => return Err(Failure::new("Service is in unknown state").with("status", Fields::new())),
-                "active" | "activating" | "reloading" | "refreshing" => Some(true),
                 "deactivating" => Some(wanted == Wanted::Stopped),
-                _ => Some(false),
+                _ => Some(state.unit.is_running()),
             };
             actions.extend(is_running.and_then(|is_running| Some((wanted.action(is_running)?, is_running))));
         }

@@ -206,21 +206,6 @@ impl Profile {
 
 impl LimitChange {
     fn property(&self) -> Property {
-        let name = match self.limit {
-            Limit::MinimumAge => "password_expire_min",
-            Limit::MaximumAge => "password_expire_max",
-            Limit::Warning => "password_expire_warn",
-            Limit::Inactivity => "password_expire_account_disable",
-            Limit::Expiry => "expires",
-        };
-        let shown = |days: Option<i64>| match days {
-            None => "none".to_owned(),
-            Some(days) if self.limit == Limit::Expiry => {
-                jiff::Timestamp::from_second(days.saturating_mul(86_400))
-                    .map_or(days.to_string(), |time| time.strftime("%F").to_string())
-            }
-            Some(days) => days.to_string(),
-        };
-        property(name, Some(shown(self.old)), shown(self.new))
+        property(self.limit.name(), Some(self.limit.show(self.old)), self.limit.show(self.new))
     }
 }

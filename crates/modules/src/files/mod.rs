@@ -8,6 +8,7 @@ mod flags;
 mod folders;
 mod label;
 mod mode;
+pub mod passage;
 #[cfg(test)]
 pub mod testing;
 mod writing;

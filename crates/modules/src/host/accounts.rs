@@ -29,6 +29,13 @@ pub struct Group {
 #[derive(Clone, Default, PartialEq)]
 pub struct Secret(pub String);
 
+impl Secret {
+    /// Of a hash, with or without a lock.
+    pub fn digest(&self) -> String {
+        aplomb_protocol::Digest::of(self.0.trim_start_matches('!').as_bytes()).to_string()
+    }
+}
+
 impl std::fmt::Debug for Secret {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("Secret(..)")
@@ -53,6 +60,31 @@ pub enum Limit {
     Inactivity,
     /// Counted from 1970.
     Expiry,
+}
+
+impl Limit {
+    pub const ALL: [Limit; 5] =
+        [Limit::MinimumAge, Limit::MaximumAge, Limit::Warning, Limit::Inactivity, Limit::Expiry];
+
+    /// As a parameter of `user`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Limit::MinimumAge => "password_expire_min",
+            Limit::MaximumAge => "password_expire_max",
+            Limit::Warning => "password_expire_warn",
+            Limit::Inactivity => "password_expire_account_disable",
+            Limit::Expiry => "expires",
+        }
+    }
+
+    pub fn show(self, days: Option<i64>) -> String {
+        match days {
+            None => "none".to_owned(),
+            Some(days) if self == Limit::Expiry => jiff::Timestamp::from_second(days.saturating_mul(86_400))
+                .map_or(days.to_string(), |time| time.strftime("%F").to_string()),
+            Some(days) => days.to_string(),
+        }
+    }
 }
 
 /// One line of an account database.

@@ -7,14 +7,17 @@ pub mod files;
 pub mod packages;
 pub mod packages_apt;
 pub mod process;
+pub mod snapshot;
 #[cfg(test)]
 pub(crate) mod testing;
 pub mod units;
 mod units_bus;
 mod units_scripts;
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use aplomb_protocol::{Blob, Request};
@@ -50,7 +53,11 @@ pub struct Host<'a> {
     pub detailed: bool,
     /// Only for return values that are worded differently in check mode. Plans never depend on it.
     pub(crate) checking: bool,
+    /// Observations show what earlier requests pretended to do.
+    pub(crate) pretending: bool,
     pub(crate) planned_changes: bool,
+    /// The real paths of the folders that resources were named in.
+    real_folders: HashMap<PathBuf, PathBuf>,
     accounts: accounts::Accounts,
     packages: packages::Packages,
     pub(crate) units: units::Units,
@@ -66,7 +73,9 @@ impl<'a> Host<'a> {
             live_output: false,
             detailed: true,
             checking: false,
+            pretending: false,
             planned_changes: false,
+            real_folders: HashMap::new(),
             accounts: accounts::Accounts::default(),
             packages: packages::Packages::default(),
             units: units::Units::default(),
@@ -80,7 +89,23 @@ impl<'a> Host<'a> {
         self.live_output = request.live_output;
         self.detailed = request.detailed;
         self.checking = request.check;
+        self.look(request.check && request.pretend);
         self.planned_changes = false;
+    }
+
+    fn look(&mut self, pretending: bool) {
+        if std::mem::replace(&mut self.pretending, pretending) != pretending {
+            self.real_folders.clear();
+        }
+    }
+
+    /// Does `work` on the host as it was pretended to be, or else as it is.
+    pub(crate) fn viewing<T>(&mut self, pretending: bool, work: impl FnOnce(&mut Self) -> T) -> T {
+        let before = self.pretending;
+        self.look(pretending);
+        let result = work(self);
+        self.look(before);
+        result
     }
 
     /// Drops every cached observation, after something that may have changed any of them.
@@ -90,6 +115,7 @@ impl<'a> Host<'a> {
     }
 
     pub(crate) fn forget_all_but_units(&mut self) {
+        self.real_folders.clear();
         self.accounts = accounts::Accounts::default();
         self.packages = packages::Packages::default();
     }

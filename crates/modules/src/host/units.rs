@@ -47,6 +47,12 @@ pub struct Unit {
     pub problem: Option<String>,
 }
 
+impl Unit {
+    pub fn is_running(&self) -> bool {
+        matches!(self.active_state.as_str(), "active" | "activating" | "reloading" | "refreshing")
+    }
+}
+
 /// What the files say of a unit.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct UnitFile {

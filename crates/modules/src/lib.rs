@@ -5,6 +5,7 @@
 
 pub mod builtin;
 pub mod change;
+mod claims;
 pub mod facts;
 mod failure;
 pub mod files;
@@ -16,6 +17,7 @@ mod running;
 
 pub use builtin::{MODULES, find};
 pub use change::Change;
+pub use claims::{Claims, Part};
 pub use failure::{Failure, Result};
 pub use host::{Controller, Host};
 pub use module::{Entry, Module, Plan};

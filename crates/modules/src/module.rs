@@ -1,11 +1,11 @@
 //! The shape of a module, and the one harness that runs them all.
 
-use aplomb_protocol::{Fields, Outcome, Payload, Request, Status, fields};
+use aplomb_protocol::{Difference, Fields, Outcome, Payload, Remark, Request, Status, fields};
 
 use crate::change::{Change, Effect};
 use crate::files::describe_path;
 use crate::params::{Param, Params};
-use crate::{Host, Result};
+use crate::{Claims, Host, Part, Result};
 
 /// An outcome lists no more than these, so that a change to a huge tree still fits in a reply.
 const MAX_DIFFERENCES: usize = 100_000;
@@ -15,6 +15,7 @@ pub trait Module {
     const NAME: &'static str;
     /// One sentence for the reference page.
     const SUMMARY: &'static str;
+    const PART: Part;
 
     type Args: Params;
     /// Everything about the host that the plan depends on.
@@ -31,6 +32,15 @@ pub trait Module {
 
     /// Decides, as a pure function.
     fn plan(args: &Self::Args, state: &Self::State) -> Result<Plan>;
+
+    /// Names every resource that the request manages, changed or not, with the main one first. A module whose
+    /// plan can have a difference must claim.
+    fn claim(_args: &Self::Args, _state: &Self::State, _claims: &mut Claims) {}
+
+    /// What to say in place of a difference that is no drift, such as a restart.
+    fn excuse(_args: &Self::Args, _state: &Self::State, _difference: &Difference) -> Option<Remark> {
+        None
+    }
 
     /// Adds the return values that are known only afterwards. `effects` has one entry for each change
     /// that was applied. In check mode it has only what a package manager's own dry run gave.
@@ -72,6 +82,7 @@ impl Plan {
 pub struct Entry {
     pub name: &'static str,
     pub summary: &'static str,
+    pub part: Part,
     pub params: fn() -> Vec<Param>,
     pub foresee: fn(&[&Fields], &mut Host),
     run: fn(&Request, Intent, &mut Host, &mut Outcome) -> Result<()>,
@@ -88,6 +99,7 @@ impl Entry {
         Entry {
             name: M::NAME,
             summary: M::SUMMARY,
+            part: M::PART,
             params: M::Args::describe,
             foresee: M::foresee,
             run: run::<M>,
@@ -139,8 +151,8 @@ fn run<M: Module>(request: &Request, intent: Intent, host: &mut Host, outcome: &
     outcome.changed = plan.changes.iter().any(Change::counts_as_changed);
     outcome.fields = plan.fields;
     outcome.warnings = plan.warnings;
-    let differences = plan.changes.iter().flat_map(Change::differences);
-    outcome.differences = at_most(MAX_DIFFERENCES, differences, "differences", &mut outcome.warnings);
+    outcome.remarks = first.iter().chain(&plan.changes).filter_map(Change::remark).collect();
+    account::<M>(&args, &state, &plan.changes, request.secret, host, outcome)?;
     if request.diff {
         let diffs = plan.changes.iter().filter_map(|change| change.diff(host, request.secret));
         outcome.diffs = at_most(MAX_DIFFS, diffs, "diffs", &mut outcome.warnings);
@@ -152,6 +164,36 @@ fn run<M: Module>(request: &Request, intent: Intent, host: &mut Host, outcome: &
         outcome.changed = false;
     }
     M::report(&args, &state, &effects, host, outcome)
+}
+
+/// Gives the outcome its claims, and puts each difference down to a claim or a remark.
+fn account<M: Module>(
+    args: &M::Args,
+    state: &M::State,
+    changes: &[Change],
+    secret: bool,
+    host: &mut Host,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    let mut claims = Claims::default();
+    M::claim(args, state, &mut claims);
+    outcome.remarks.append(&mut claims.remarks);
+    let mut register = claims.name(secret, host)?;
+    let mut differences = Vec::new();
+    for difference in changes.iter().flat_map(Change::differences) {
+        match M::excuse(args, state, &difference) {
+            None => differences.push(register.charge(difference, host)?),
+            Some(remark) => {
+                outcome.remarks.push(remark);
+                differences.extend((!host.pretending).then_some(difference));
+            }
+        }
+    }
+    outcome.remarks.dedup();
+    outcome.claims = register.claims;
+    outcome.differences =
+        at_most(MAX_DIFFERENCES, differences.into_iter(), "differences", &mut outcome.warnings);
+    Ok(())
 }
 
 fn carry_out(

@@ -1,7 +1,9 @@
+mod claims;
+
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use aplomb_protocol::{Fields, Outcome, Payload, fields};
+use aplomb_protocol::{Difference, Fields, Outcome, Payload, Remark, fields};
 use aplomb_pytext::wildcard::has_wildcard;
 
 use crate::change::Effect;
@@ -9,7 +11,7 @@ use crate::change::package::{Options, PackageAction, PackageChange, Step, Target
 use crate::host::packages::{Condition, Package};
 use crate::host::packages_apt::{PackageFile, Simulation};
 use crate::packages::{Found, Goal, Wanted, debian};
-use crate::{Change, Failure, Host, Module, Plan, Result, choices, params};
+use crate::{Change, Claims, Failure, Host, Module, Part, Plan, Result, choices, params};
 
 pub struct Apt;
 
@@ -211,6 +213,7 @@ impl Args {
 impl Module for Apt {
     const NAME: &'static str = "apt";
     const SUMMARY: &'static str = "Installs, upgrades and removes packages on Debian and its relatives.";
+    const PART: Part = Part::PACKAGES;
 
     type Args = Args;
     type State = State;
@@ -279,6 +282,14 @@ impl Module for Apt {
             warnings: args.warnings(),
             ..Plan::default()
         })
+    }
+
+    fn claim(args: &Args, state: &State, claims: &mut Claims) {
+        state.claim(args, claims);
+    }
+
+    fn excuse(args: &Args, state: &State, difference: &Difference) -> Option<Remark> {
+        state.update_behind(args, difference)
     }
 
     fn report(

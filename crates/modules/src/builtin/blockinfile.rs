@@ -2,8 +2,8 @@ use aplomb_protocol::{Outcome, Payload};
 use aplomb_pytext::{Flags, Regex};
 
 use crate::change::Effect;
-use crate::files::{Document, EditArgs, Presence, backup_of};
-use crate::{Failure, Host, Module, Plan, Result, params};
+use crate::files::{Document, EditArgs, Passage, Presence, backup_of};
+use crate::{Claims, Failure, Host, Module, Part, Plan, Result, params};
 
 pub struct BlockInFile;
 
@@ -38,6 +38,7 @@ params! {
 impl Module for BlockInFile {
     const NAME: &'static str = "blockinfile";
     const SUMMARY: &'static str = "Keeps a block of lines between two marker lines of a text file.";
+    const PART: Part = Part::PASSAGE;
 
     type Args = Args;
     type State = Document;
@@ -64,6 +65,12 @@ impl Module for BlockInFile {
         document.plan(&args.edit, message.map(|message| (text, message)))
     }
 
+    fn claim(args: &Args, document: &Document, claims: &mut Claims) {
+        let ([begin, _], text) = (args.markers(), args.marked_block());
+        let passage = if args.has_block() { Passage::Lines(&text) } else { Passage::Absent };
+        document.claim(&args.edit, begin.trim_end(), passage, claims);
+    }
+
     fn report(
         _: &Args,
         document: &Document,
@@ -78,14 +85,23 @@ impl Module for BlockInFile {
 }
 
 impl Args {
+    /// With their line endings.
+    fn markers(&self) -> [String; 2] {
+        [&self.marker_begin, &self.marker_end].map(|mark| self.marker.replace("{mark}", mark) + "\n")
+    }
+
+    fn marked_block(&self) -> String {
+        let [begin, end] = self.markers();
+        [&begin, self.block.strip_suffix('\n').unwrap_or(&self.block), "\n", &end].concat()
+    }
+
     fn has_block(&self) -> bool {
         self.state == Presence::Present && !self.block.is_empty()
     }
 }
 
 fn edit(args: &Args, text: &str) -> Result<String> {
-    let [begin, end] =
-        [&args.marker_begin, &args.marker_end].map(|mark| args.marker.replace("{mark}", mark) + "\n");
+    let [begin, end] = args.markers();
     let lines = lines_of(text);
     let last = |marker: &str| lines.iter().rposition(|line| *line == marker);
     let (start, resume) = match (last(&begin), last(&end)) {
@@ -104,7 +120,7 @@ fn edit(args: &Args, text: &str) -> Result<String> {
         edited.push('\n');
     }
     if args.has_block() {
-        edited.extend([&begin, args.block.strip_suffix('\n').unwrap_or(&args.block), "\n", &end]);
+        edited.push_str(&args.marked_block());
     }
     if is_present && args.append_newline && after.first().is_some_and(is_filled) {
         edited.push('\n');

@@ -4,7 +4,7 @@ use aplomb_pytext::shell;
 use crate::change::Effect;
 use crate::host::process::Command;
 use crate::running::{Options, Prepared, Written};
-use crate::{Failure, Host, Module, Plan, Result, params};
+use crate::{Failure, Host, Module, Part, Plan, Result, params};
 
 pub struct CommandModule;
 
@@ -21,6 +21,7 @@ params! {
 impl Module for CommandModule {
     const NAME: &'static str = "command";
     const SUMMARY: &'static str = "Runs a program, without a shell.";
+    const PART: Part = Part::COMMAND;
 
     type Args = Args;
     type State = Prepared;

@@ -4,7 +4,6 @@ mod remote;
 mod tests;
 
 use std::collections::HashSet;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use aplomb_protocol::{Data, Fields, Outcome, Payload, SourceFile, TreeEntry, TreeItem, fields};
@@ -12,7 +11,8 @@ use aplomb_protocol::{Data, Fields, Outcome, Payload, SourceFile, TreeEntry, Tre
 use self::entries::{Entries, Source};
 use crate::change::Effect;
 use crate::files::{Algorithm, WriteArgs, backup_of, describe_path};
-use crate::{Failure, Host, Module, Plan, Result, params};
+use crate::host::files::ends_with_slash;
+use crate::{Claims, Failure, Host, Module, Part, Plan, Result, params};
 
 pub struct Copy;
 
@@ -74,6 +74,7 @@ enum Shape {
 impl Module for Copy {
     const NAME: &'static str = "copy";
     const SUMMARY: &'static str = "Puts a file, a folder or given content on the host.";
+    const PART: Part = Part::WHOLE_FILES;
 
     type Args = Args;
     type State = State;
@@ -89,6 +90,10 @@ impl Module for Copy {
 
     fn plan(args: &Args, state: &State) -> Result<Plan> {
         state.plan(&args.placement)
+    }
+
+    fn claim(_: &Args, state: &State, claims: &mut Claims) {
+        state.claim(claims);
     }
 
     fn report(
@@ -138,6 +143,12 @@ impl State {
         })
     }
 
+    pub(super) fn claim(&self, claims: &mut Claims) {
+        for (path, wants) in &self.entries.wanted {
+            claims.file(path, wants.clone());
+        }
+    }
+
     pub(super) fn report(&self, effects: &[Effect], host: &mut Host, result: &mut Fields) {
         match &self.shape {
             Shape::Bare(fields) => return result.extend(fields.clone()),
@@ -154,10 +165,6 @@ impl State {
         result.extend(backup_of(effects).map(|backup| ("backup_file".to_owned(), backup.into())));
         describe_path(result, host);
     }
-}
-
-fn ends_with_slash(path: &Path) -> bool {
-    matches!(path.as_os_str().as_bytes(), [.., b'/'] | [.., b'/', b'.'])
 }
 
 /// Where one file goes, which is inside `dest` if that is a folder.

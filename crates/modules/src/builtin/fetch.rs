@@ -6,7 +6,7 @@ use aplomb_protocol::{Payload, fields};
 use crate::change::file::{FileAction, FileChange};
 use crate::files::Algorithm;
 use crate::host::files::FileError;
-use crate::{Failure, Host, Module, Plan, Result, params};
+use crate::{Failure, Host, Module, Part, Plan, Result, params};
 
 pub struct Fetch;
 
@@ -35,6 +35,7 @@ pub enum State {
 impl Module for Fetch {
     const NAME: &'static str = "fetch";
     const SUMMARY: &'static str = "Copies a file from the host to the controller.";
+    const PART: Part = Part::READS;
 
     type Args = Args;
     type State = State;

@@ -6,7 +6,7 @@ mod tests;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use aplomb_protocol::{Outcome, Payload, fields};
+use aplomb_protocol::{Difference, Outcome, Payload, Remark, fields};
 
 use self::links::{HardLink, SymbolicLink};
 use self::settings::{Settings, Subject};
@@ -14,7 +14,8 @@ use crate::change::Effect;
 use crate::change::file::{Content, FileAction, FileChange};
 use crate::files::{FileArgs, Node, describe_path, make_folders, missing_folders, state_of};
 use crate::host::files::{Kind, Stat};
-use crate::{Failure, Host, Module, Plan, Result, choices, params};
+use crate::host::snapshot::state_from;
+use crate::{Claims, Failure, Host, Module, Part, Plan, Result, choices, params};
 
 pub struct File;
 
@@ -64,6 +65,11 @@ pub enum State {
 impl Module for File {
     const NAME: &'static str = "file";
     const SUMMARY: &'static str = "Creates folders and links, sets attributes and times, or removes a path.";
+    const PART: Part = Part {
+        drift: "It compares the type, a link's target and the attributes that are given. Touching is only listed.",
+        ownership: "It owns those properties of the path, not the content or the folders above it.",
+        undo: "The old attributes, and a file or link that was removed, come back.",
+    };
 
     type Args = Args;
     type State = State;
@@ -111,6 +117,25 @@ impl Module for File {
         Ok(plan)
     }
 
+    fn claim(args: &Args, state: &State, claims: &mut Claims) {
+        match state {
+            State::Absent(_) => claims.file(&args.path, state_from([("type", "absent")])),
+            State::Directory { settings, folder, .. } => {
+                claims.file(&folder.path, args.wants(settings, Kind::Folder));
+            }
+            State::File(settings, subject) | State::Touch(settings, subject) => {
+                claims.file(&subject.path, args.wants(settings, subject.kind()));
+            }
+            State::Link(settings, link) => link.claim(args, settings, claims),
+            State::Hard(settings, link) => link.claim(args, settings, claims),
+        }
+    }
+
+    fn excuse(_: &Args, state: &State, difference: &Difference) -> Option<Remark> {
+        let is_touch = matches!(state, State::Touch(..)) || difference.wanted.as_deref() == Some("now");
+        (is_touch && difference.property.ends_with("_time")).then(|| Remark::Action("touch".to_owned()))
+    }
+
     fn report(_: &Args, _: &State, _: &[Effect], host: &mut Host, outcome: &mut Outcome) -> Result<()> {
         describe_path(&mut outcome.fields, host);
         Ok(())
@@ -143,6 +168,15 @@ fn wanted(args: &Args, host: &mut Host) -> Result<Wanted> {
 }
 
 impl Args {
+    /// Without a `state`, any type will do.
+    fn wants(&self, settings: &Settings, kind: Kind) -> aplomb_protocol::State {
+        if self.state.is_some() {
+            settings.attributes.wants_typed(kind)
+        } else {
+            settings.attributes.wants(kind)
+        }
+    }
+
     fn source(&self) -> Option<&Path> {
         self.src.as_deref().filter(|source| !source.as_os_str().is_empty())
     }

@@ -7,7 +7,7 @@ use aplomb_pytext::{Encoding, Flags, Regex, wildcard};
 use crate::files::{Algorithm, Mode, stat_fields};
 use crate::host::files::{self, Kind, Stat, umask};
 use crate::params::{FromData, text_of};
-use crate::{Failure, Host, Module, Plan, Result, choices, params};
+use crate::{Failure, Host, Module, Part, Plan, Result, choices, params};
 
 pub struct Find;
 
@@ -91,6 +91,7 @@ pub struct Found {
 impl Module for Find {
     const NAME: &'static str = "find";
     const SUMMARY: &'static str = "Lists the files, folders or links that meet all the given criteria.";
+    const PART: Part = Part::READS;
 
     type Args = Args;
     type State = Found;

@@ -1,9 +1,10 @@
-use aplomb_protocol::{Outcome, Payload, fields};
+use aplomb_protocol::{Outcome, Payload, Resource, ResourceKind, fields};
 
 use crate::change::Effect;
 use crate::change::account::{AccountAction, AccountChange, Allocation};
 use crate::host::accounts;
-use crate::{Failure, Host, Module, Plan, Result, choices, params};
+use crate::host::snapshot::state_from;
+use crate::{Claims, Failure, Host, Module, Part, Plan, Result, choices, params};
 
 pub struct Group;
 
@@ -43,6 +44,7 @@ impl Args {
 impl Module for Group {
     const NAME: &'static str = "group";
     const SUMMARY: &'static str = "Adds, renumbers and removes a group.";
+    const PART: Part = Part::ACCOUNT;
 
     type Args = Args;
     type State = Option<accounts::Group>;
@@ -79,6 +81,12 @@ impl Module for Group {
         };
         let change = action.map(|action| AccountChange { name: args.name.clone(), local, action }.into());
         Ok(Plan { changes: Vec::from_iter(change), ..Plan::default() })
+    }
+
+    fn claim(args: &Args, _: &Self::State, claims: &mut Claims) {
+        let gid = args.gid.filter(|_| args.state == Presence::Present).map(|gid| ("gid", gid.to_string()));
+        let wants = state_from([("state", args.state.to_string())].into_iter().chain(gid));
+        claims.named(Resource::new(ResourceKind::Group, &args.name), wants);
     }
 
     fn report(

@@ -2,8 +2,8 @@ use aplomb_protocol::{Outcome, Payload, fields};
 use aplomb_pytext::{Flags, Regex};
 
 use crate::change::Effect;
-use crate::files::{Document, EditArgs, Presence, backup_of};
-use crate::{Failure, Host, Module, Plan, Result, params};
+use crate::files::{Document, EditArgs, Passage, Presence, backup_of};
+use crate::{Claims, Failure, Host, Module, Part, Plan, Result, params};
 
 pub struct LineInFile;
 
@@ -36,6 +36,7 @@ params! {
 impl Module for LineInFile {
     const NAME: &'static str = "lineinfile";
     const SUMMARY: &'static str = "Adds, replaces or removes a line of a text file.";
+    const PART: Part = Part::PASSAGE;
 
     type Args = Args;
     type State = Document;
@@ -69,6 +70,17 @@ impl Module for LineInFile {
             plan.warnings.push("An empty regexp or search_string matches every line of the file.".to_owned());
         }
         Ok(plan)
+    }
+
+    fn claim(args: &Args, document: &Document, claims: &mut Claims) {
+        let line = args.line.as_deref().unwrap_or_default();
+        let passage = match args.state {
+            Presence::Absent => Passage::Absent,
+            Presence::Present if args.backrefs == Some(true) => Passage::Pattern(line),
+            Presence::Present => Passage::Lines(line),
+        };
+        let tag = args.regexp.as_deref().or(args.search_string.as_deref()).unwrap_or(line);
+        document.claim(&args.edit, tag, passage, claims);
     }
 
     fn report(

@@ -1,8 +1,8 @@
-use aplomb_protocol::{Outcome, Payload};
+use aplomb_protocol::{Difference, Outcome, Payload, Remark};
 
 use super::apt::{self, Apt};
 use crate::change::Effect;
-use crate::{Change, Failure, Host, Module, Plan, Result, params};
+use crate::{Change, Claims, Failure, Host, Module, Part, Plan, Result, params};
 
 pub struct Package;
 
@@ -17,6 +17,7 @@ params! {
 impl Module for Package {
     const NAME: &'static str = "package";
     const SUMMARY: &'static str = "Installs and removes packages with the host's package manager.";
+    const PART: Part = Part::PACKAGES;
 
     type Args = Args;
     type State = apt::State;
@@ -38,6 +39,14 @@ impl Module for Package {
 
     fn plan(args: &Args, state: &apt::State) -> Result<Plan> {
         Apt::plan(&args.apt, state)
+    }
+
+    fn claim(args: &Args, state: &apt::State, claims: &mut Claims) {
+        Apt::claim(&args.apt, state, claims);
+    }
+
+    fn excuse(args: &Args, state: &apt::State, difference: &Difference) -> Option<Remark> {
+        Apt::excuse(&args.apt, state, difference)
     }
 
     fn report(

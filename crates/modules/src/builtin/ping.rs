@@ -1,6 +1,6 @@
 use aplomb_protocol::{Payload, fields};
 
-use crate::{Failure, Host, Module, Plan, Result, params};
+use crate::{Failure, Host, Module, Part, Plan, Result, params};
 
 pub struct Ping;
 
@@ -14,6 +14,7 @@ params! {
 impl Module for Ping {
     const NAME: &'static str = "ping";
     const SUMMARY: &'static str = "Checks that the host can run modules.";
+    const PART: Part = Part::READS;
 
     type Args = Args;
     type State = ();

@@ -3,7 +3,7 @@ use aplomb_protocol::{Outcome, Payload, fields};
 use crate::change::Effect;
 use crate::change::run::{SHELL, shell_command};
 use crate::running::{output_of, report_untrimmed};
-use crate::{Change, Host, Module, Plan, Result, params};
+use crate::{Change, Host, Module, Part, Plan, Result, params};
 
 pub struct Raw;
 
@@ -21,6 +21,7 @@ params! {
 impl Module for Raw {
     const NAME: &'static str = "raw";
     const SUMMARY: &'static str = "Runs a command line as `ssh` would.";
+    const PART: Part = Part { drift: "It is unknown.", ..Part::COMMAND };
 
     type Args = Args;
     /// The shell.

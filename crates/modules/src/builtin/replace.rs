@@ -4,8 +4,8 @@ use aplomb_protocol::{Outcome, Payload};
 use aplomb_pytext::{Flags, Regex};
 
 use crate::change::Effect;
-use crate::files::{Document, EditArgs, backup_of};
-use crate::{Failure, Host, Module, Plan, Result, params};
+use crate::files::{Document, EditArgs, Passage, backup_of};
+use crate::{Claims, Failure, Host, Module, Part, Plan, Result, params};
 
 pub struct Replace;
 
@@ -26,6 +26,7 @@ params! {
 impl Module for Replace {
     const NAME: &'static str = "replace";
     const SUMMARY: &'static str = "Replaces every match of a regular expression in a text file.";
+    const PART: Part = Part::PASSAGE;
 
     type Args = Args;
     type State = Document;
@@ -50,6 +51,14 @@ impl Module for Replace {
             ))),
             _ => document.plan(&args.edit, edit),
         }
+    }
+
+    fn claim(args: &Args, document: &Document, claims: &mut Claims) {
+        let mut tag = args.regexp.clone();
+        for (word, bound) in [("after", &args.after), ("before", &args.before)] {
+            tag.extend(bound.iter().map(|bound| format!(" {word} {bound}")));
+        }
+        document.claim(&args.edit, &tag, Passage::Pattern(&args.replace), claims);
     }
 
     fn report(_: &Args, _: &Document, effects: &[Effect], _: &mut Host, outcome: &mut Outcome) -> Result<()> {

@@ -6,7 +6,7 @@ use aplomb_pytext::path::basename;
 use crate::change::Effect;
 use crate::change::run::Script;
 use crate::running::{Guard, output_of, report_untrimmed};
-use crate::{Change, Failure, Host, Module, Plan, Result, params};
+use crate::{Change, Failure, Host, Module, Part, Plan, Result, params};
 
 pub struct ScriptModule;
 
@@ -37,6 +37,7 @@ pub struct State {
 impl Module for ScriptModule {
     const NAME: &'static str = "script";
     const SUMMARY: &'static str = "Runs a script from the controller on the host.";
+    const PART: Part = Part::COMMAND;
 
     type Args = Args;
     type State = State;

@@ -1,12 +1,12 @@
 use std::time::Duration;
 
-use aplomb_protocol::{Fields, Outcome, Payload, fields};
+use aplomb_protocol::{Difference, Fields, Outcome, Payload, Remark, fields};
 
 use super::systemd::{self, Systemd, Wanted};
 use crate::change::Effect;
 use crate::change::unit::{Manager, Script, UnitAction, UnitChange};
 use crate::host::units::Scope;
-use crate::{Change, Failure, Host, Module, Plan, Result, params};
+use crate::{Change, Claims, Failure, Host, Module, Part, Plan, Result, params};
 
 pub struct Service;
 
@@ -84,6 +84,7 @@ impl Args {
 impl Module for Service {
     const NAME: &'static str = "service";
     const SUMMARY: &'static str = "Starts, stops and enables services under systemd, SysV init or OpenRC.";
+    const PART: Part = Part::UNIT;
 
     type Args = Args;
     type State = State;
@@ -111,6 +112,17 @@ impl Module for Service {
                 Ok(plan_script(args, state.route, script, *is_enabled, *is_running))
             }
         }
+    }
+
+    fn claim(args: &Args, state: &State, claims: &mut Claims) {
+        match &state.found {
+            Found::Unit(unit) => Systemd::claim(&args.unit, unit, claims),
+            Found::Script { script, .. } => args.unit.claim(script.resource(), claims),
+        }
+    }
+
+    fn excuse(args: &Args, _: &State, difference: &Difference) -> Option<Remark> {
+        args.unit.excuse(difference)
     }
 
     fn report(

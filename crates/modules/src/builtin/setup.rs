@@ -4,7 +4,7 @@ use std::time::Duration;
 use aplomb_protocol::{Payload, fields};
 
 use crate::facts::{Gathered, Question, gather};
-use crate::{Failure, Host, Module, Plan, Result, params};
+use crate::{Failure, Host, Module, Part, Plan, Result, params};
 
 pub struct Setup;
 
@@ -26,6 +26,7 @@ params! {
 impl Module for Setup {
     const NAME: &'static str = "setup";
     const SUMMARY: &'static str = "Gathers facts about the host.";
+    const PART: Part = Part::READS;
 
     type Args = Args;
     type State = Gathered;

@@ -4,7 +4,7 @@ use aplomb_pytext::shell;
 use crate::change::Effect;
 use crate::change::run::{SHELL, shell_command};
 use crate::running::{Options, Prepared, Written};
-use crate::{Host, Module, Plan, Result, params};
+use crate::{Host, Module, Part, Plan, Result, params};
 
 pub struct Shell;
 
@@ -19,6 +19,7 @@ params! {
 impl Module for Shell {
     const NAME: &'static str = "shell";
     const SUMMARY: &'static str = "Runs a command line through a shell.";
+    const PART: Part = Part::COMMAND;
 
     type Args = Args;
     type State = Prepared;

@@ -5,7 +5,7 @@ use aplomb_protocol::{Payload, fields};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use crate::{Failure, Host, Module, Plan, Result, params};
+use crate::{Failure, Host, Module, Part, Plan, Result, params};
 
 pub struct Slurp;
 
@@ -21,6 +21,7 @@ params! {
 impl Module for Slurp {
     const NAME: &'static str = "slurp";
     const SUMMARY: &'static str = "Returns the content of a file.";
+    const PART: Part = Part::READS;
 
     type Args = Args;
     type State = Vec<u8>;

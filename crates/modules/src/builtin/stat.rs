@@ -6,7 +6,7 @@ use rustix::fs::Access;
 use crate::files::{Algorithm, Flags, Label, stat_fields};
 use crate::host::files::{self, Kind};
 use crate::host::process::Command;
-use crate::{Host, Module, Plan, Result, params};
+use crate::{Host, Module, Part, Plan, Result, params};
 
 pub struct Stat;
 
@@ -32,6 +32,7 @@ params! {
 impl Module for Stat {
     const NAME: &'static str = "stat";
     const SUMMARY: &'static str = "Describes a file, folder or link.";
+    const PART: Part = Part::READS;
 
     type Args = Args;
     type State = Fields;

@@ -1,10 +1,11 @@
-use aplomb_protocol::{Fields, Outcome, Payload, fields};
+use aplomb_protocol::{Difference, Fields, Outcome, Payload, Remark, Resource, fields};
 
 use crate::change::Effect;
 use crate::change::unit::{Manager, Systemd as Options, UnitAction, UnitChange};
+use crate::host::snapshot::state_from;
 use crate::host::units::{Scope, Unit, UnitFile};
 use crate::params::Params;
-use crate::{Change, Failure, Host, Module, Plan, Result, choices, params};
+use crate::{Change, Claims, Failure, Host, Module, Part, Plan, Result, choices, params};
 
 pub struct Systemd;
 
@@ -75,6 +76,29 @@ impl Args {
         fields
     }
 
+    /// A task that only restarts or reloads manages nothing.
+    pub(super) fn claim(&self, unit: Resource, claims: &mut Claims) {
+        let lasting = self.state.filter(|wanted| matches!(wanted, Wanted::Started | Wanted::Stopped));
+        let given = [
+            lasting.map(|wanted| ("state", wanted.to_string())),
+            self.enabled.map(|enabled| ("enabled", enabled.to_string())),
+            self.masked.map(|masked| ("masked", masked.to_string())),
+        ];
+        if given.iter().any(Option::is_some) {
+            claims.named(unit, state_from(given.into_iter().flatten()));
+        }
+    }
+
+    pub(super) fn excuse(&self, difference: &Difference) -> Option<Remark> {
+        let verb = match self.state? {
+            Wanted::Restarted => "restart",
+            Wanted::Reloaded => "reload",
+            Wanted::Started | Wanted::Stopped => return None,
+        };
+        (difference.property == "state")
+            .then(|| Remark::Action(format!("{verb} {}", difference.resource.name)))
+    }
+
     fn check(&self) -> Result<()> {
         let needs_name = [
             ("state", self.state.is_some()),
@@ -101,6 +125,7 @@ impl Args {
 impl Module for Systemd {
     const NAME: &'static str = "systemd";
     const SUMMARY: &'static str = "Starts, stops, enables and masks systemd units.";
+    const PART: Part = Part::UNIT;
 
     type Args = Args;
     type State = State;
@@ -165,6 +190,18 @@ impl Module for Systemd {
             |(action, was)| UnitChange::Act { manager: manager.clone(), name: name.to_owned(), action, was };
         plan.changes = actions.into_iter().map(act).map(Change::from).collect();
         Ok(plan)
+    }
+
+    fn claim(args: &Args, state: &State, claims: &mut Claims) {
+        let Some(name) = args.unit() else { return };
+        args.claim(args.scope.resource(name), claims);
+        if state.is_offline && matches!(args.state, Some(Wanted::Started | Wanted::Stopped)) {
+            claims.not_compared(format!("systemd is not running, so nothing tells whether {name} runs"));
+        }
+    }
+
+    fn excuse(args: &Args, _: &State, difference: &Difference) -> Option<Remark> {
+        args.excuse(difference)
     }
 
     fn report(args: &Args, state: &State, _: &[Effect], _: &mut Host, outcome: &mut Outcome) -> Result<()> {

@@ -6,7 +6,7 @@ use crate::change::Effect;
 use crate::change::file::{FileAction, FileChange};
 use crate::files::describe_path;
 use crate::host::files::Kind;
-use crate::{Failure, Host, Module, Plan, Result, choices, params};
+use crate::{Failure, Host, Module, Part, Plan, Result, choices, params};
 
 pub struct Tempfile;
 
@@ -30,6 +30,11 @@ params! {
 impl Module for Tempfile {
     const NAME: &'static str = "tempfile";
     const SUMMARY: &'static str = "Creates a private file or folder with an unused name.";
+    const PART: Part = Part {
+        drift: "It gives a name that later tasks can use, and creates nothing.",
+        undo: "What it created is left.",
+        ..Part::READS
+    };
 
     type Args = Args;
     /// The folder to create it in.

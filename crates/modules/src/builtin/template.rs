@@ -4,7 +4,7 @@ use aplomb_protocol::{Outcome, Payload};
 
 use super::copy::{Placement, State};
 use crate::change::Effect;
-use crate::{Host, Module, Plan, Result, params};
+use crate::{Claims, Host, Module, Part, Plan, Result, params};
 
 /// The controller renders the template, so on the host this is `copy`.
 pub struct Template;
@@ -40,6 +40,7 @@ params! {
 impl Module for Template {
     const NAME: &'static str = "template";
     const SUMMARY: &'static str = "Renders a Jinja template and puts the result on the host.";
+    const PART: Part = Part::WHOLE_FILES;
 
     type Args = Args;
     type State = State;
@@ -50,6 +51,10 @@ impl Module for Template {
 
     fn plan(args: &Args, state: &State) -> Result<Plan> {
         state.plan(&args.placement)
+    }
+
+    fn claim(_: &Args, state: &State, claims: &mut Claims) {
+        state.claim(claims);
     }
 
     fn report(

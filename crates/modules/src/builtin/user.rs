@@ -1,6 +1,7 @@
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use aplomb_protocol::{Fields, Outcome, Payload, fields};
+use aplomb_protocol::{Difference, Fields, Outcome, Payload, Remark, Resource, ResourceKind, fields};
 
 use super::group::{Presence, refuse_with_local, report_output};
 use crate::change::Effect;
@@ -9,7 +10,8 @@ use crate::change::account::{
 };
 use crate::host::accounts::{self, Group, Limit, Secret, Shadow};
 use crate::host::files::selinux_is_on;
-use crate::{Failure, Host, Module, Plan, Result, choices, params};
+use crate::host::snapshot::{membership, state_from};
+use crate::{Claims, Failure, Host, Module, Part, Plan, Result, choices, params};
 
 pub struct User;
 
@@ -126,6 +128,7 @@ pub struct Existing {
 impl Module for User {
     const NAME: &'static str = "user";
     const SUMMARY: &'static str = "Adds, changes and removes a user account.";
+    const PART: Part = Part::ACCOUNT;
 
     type Args = Args;
     type State = State;
@@ -164,6 +167,20 @@ impl Module for User {
         };
         let change = |action| AccountChange { name: args.name.clone(), local: args.local, action }.into();
         Ok(Plan { changes: actions.into_iter().map(change).collect(), warnings, ..Plan::default() })
+    }
+
+    fn claim(args: &Args, _: &State, claims: &mut Claims) {
+        let wants = match args.state {
+            Presence::Present => args.wants(),
+            Presence::Absent => state_from([("state", "absent")]),
+        };
+        claims.named(Resource::new(ResourceKind::User, &args.name), wants);
+    }
+
+    fn excuse(_: &Args, state: &State, difference: &Difference) -> Option<Remark> {
+        let has_key = matches!(state, State::Exists(existing) if existing.has_key);
+        (has_key && difference.property == "ssh_key")
+            .then(|| Remark::Action("replace the SSH key".to_owned()))
     }
 
     fn report(
@@ -241,6 +258,28 @@ impl Args {
             (Limit::Expiry, self.expires.map(|seconds| (seconds / 86_400.0).floor() as i64)),
         ];
         limits.into_iter().filter_map(|(limit, days)| Some((limit, Some(days?).filter(|days| *days >= 0))))
+    }
+
+    fn wants(&self) -> aplomb_protocol::State {
+        let Profile { uid, group, comment, home, shell, .. } = self.profile(None);
+        let groups: BTreeSet<&str> = self.group_names().collect();
+        let is_whole = self.groups.is_some() && !self.append;
+        let password = self.password.clone().filter(|_| self.update_password == UpdatePassword::Always);
+        let given = [
+            ("state", Some("present".to_owned())),
+            ("uid", uid.map(|uid| uid.to_string())),
+            ("group", group),
+            ("groups", is_whole.then(|| Vec::from_iter(groups.iter().copied()).join(","))),
+            ("comment", comment),
+            ("home", home.map(|home| home.to_string_lossy().into_owned())),
+            ("shell", shell),
+            ("password", password.map(|hash| Secret(hash).digest())),
+            ("password_lock", self.password_lock.map(|lock| lock.to_string())),
+        ];
+        let mut wants = state_from(given.into_iter().filter_map(|(name, value)| Some((name, value?))));
+        wants.extend(state_from(self.limits().map(|(limit, days)| (limit.name(), limit.show(days)))));
+        wants.extend(groups.into_iter().filter(|_| self.append).map(membership));
+        wants
     }
 
     fn key(&self) -> Option<Key> {

@@ -17,7 +17,7 @@ mod unit_systemd;
 
 use std::path::PathBuf;
 
-use aplomb_protocol::{Diff, Difference};
+use aplomb_protocol::{Diff, Difference, Remark};
 
 use self::account::AccountChange;
 use self::file::{FileAction, FileChange};
@@ -99,6 +99,24 @@ impl Change {
             Change::Package(change) => change.differences(),
             Change::Unit(change) => change.differences(),
         }
+    }
+
+    /// For a change that has no differences to show.
+    pub fn remark(&self) -> Option<Remark> {
+        let action = match self {
+            Change::Run { guarded, .. } | Change::RunScript { guarded, .. } => {
+                let unknown = || Remark::NotCompared("a command has no state to compare".to_owned());
+                return Some(if *guarded { Remark::CommandDue } else { unknown() });
+            }
+            Change::Package(change) => change.upkeep()?,
+            Change::Unit(change) => match **change {
+                UnitChange::ReloadManager(_) => "reload systemd",
+                UnitChange::ReexecManager(_) => "run systemd again",
+                UnitChange::Act { .. } => return None,
+            },
+            Change::File(_) | Change::Account(_) => return None,
+        };
+        Some(Remark::Action(action.to_owned()))
     }
 
     /// The content before and after, for a change that writes a file.

@@ -115,6 +115,16 @@ impl PackageChange {
         )
     }
 
+    /// In a few words, if it installs and removes nothing.
+    pub(super) fn upkeep(&self) -> Option<&'static str> {
+        match self.action {
+            PackageAction::Refresh { .. } => Some("fetch the package lists"),
+            PackageAction::Clean | PackageAction::CleanObsolete => Some("delete downloaded packages"),
+            PackageAction::Mark { automatic: false } => Some("mark packages as installed on purpose"),
+            _ => None,
+        }
+    }
+
     pub(super) fn differences(&self) -> Vec<Difference> {
         let difference = |step: &Step| {
             let resource = Resource { kind: ResourceKind::Package, name: step.name.clone() };

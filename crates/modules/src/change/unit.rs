@@ -117,17 +117,27 @@ impl UnitChange {
 
     pub(super) fn differences(&self) -> Vec<Difference> {
         let UnitChange::Act { manager, name, action, was } = self else { return Vec::new() };
-        let name = match manager {
-            Manager::Systemd(Systemd { scope: Scope::System, .. }) => full_name(name),
-            Manager::Systemd(Systemd { scope, .. }) => format!("{scope}/{}", full_name(name)),
-            Manager::Script(script) => script.name(),
+        let resource = match manager {
+            Manager::Systemd(systemd) => systemd.scope.resource(name),
+            Manager::Script(script) => script.resource(),
         };
         let (property, old, wanted) = action.difference(*was);
-        vec![Resource { kind: ResourceKind::Unit, name }.differs(property, Some(old), Some(wanted))]
+        vec![resource.differs(property, Some(old), Some(wanted))]
+    }
+}
+
+impl Scope {
+    pub fn resource(self, unit: &str) -> Resource {
+        let name = full_name(unit);
+        Resource::new(ResourceKind::Unit, if self == Scope::System { name } else { format!("{self}/{name}") })
     }
 }
 
 impl Script {
+    pub fn resource(&self) -> Resource {
+        Resource::new(ResourceKind::Unit, self.name())
+    }
+
     pub(super) fn name(&self) -> String {
         self.path.file_name().map_or(&*self.path, Path::new).to_string_lossy().into_owned()
     }

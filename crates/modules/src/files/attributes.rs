@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use aplomb_protocol::Data;
+use aplomb_protocol::{Data, State};
 
 use super::{Flags, Label, Mode};
 use crate::host::files::{Kind, Stat, selinux_is_on, umask};
+use crate::host::snapshot::state_from;
 use crate::{Host, Result, params};
 
 params! {
@@ -197,6 +198,30 @@ impl Attributes {
             ("label", self.label.as_ref().map(|label| label.applied_to("*:*:*:*"))),
         ];
         values.into_iter().filter_map(|(property, wanted)| Some((property, None, wanted?))).collect()
+    }
+
+    /// As a claim has them, for something of this kind.
+    pub fn wants(&self, kind: Kind) -> State {
+        let mut wants =
+            state_from(self.all().into_iter().filter_map(|(property, _, wanted)| match property {
+                "mode" if kind == Kind::Link => None,
+                "owner" | "group" if wanted == "0" => Some((property, "root".to_owned())),
+                _ => Some((property, wanted)),
+            }));
+        if let Some((mode @ Mode::Symbolic { .. }, shown)) = self.mode.as_ref().zip(wants.get_mut("mode")) {
+            let [one, other] = [0, 0o7777].map(|current| mode.applied_to(current, kind == Kind::Folder));
+            if one == other {
+                *shown = Mode::Bits(one).to_string();
+            }
+        }
+        wants
+    }
+
+    /// Like [`Attributes::wants`], with the kind as `type`.
+    pub fn wants_typed(&self, kind: Kind) -> State {
+        let mut wants = self.wants(kind);
+        wants.insert("type".to_owned(), kind.as_str().to_owned());
+        wants
     }
 
     /// For names that only an earlier task of a real run can bring about.

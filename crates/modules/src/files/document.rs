@@ -3,16 +3,17 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use aplomb_protocol::{Data, Fields, fields};
+use aplomb_protocol::{Data, Digest, Fields, fields};
 use aplomb_pytext::Encoding;
 use rustix::process::{getegid, geteuid};
 
-use super::{Attributes, Node, WriteArgs, make_folders, missing_folders};
+use super::{Attributes, Node, WriteArgs, make_folders, missing_folders, passage};
 use crate::change::Effect;
 use crate::change::file::{Content, FileChange};
 use crate::host::files::{Kind, Stat, folder_of, umask};
+use crate::host::snapshot::state_from;
 use crate::params::{FromData, text_of};
-use crate::{Failure, Host, Plan, Result, choices, params};
+use crate::{Claims, Failure, Host, Plan, Result, choices, params};
 
 const ATTRIBUTES_CHANGED: &str = "ownership, perms or SE linux context changed";
 
@@ -36,6 +37,14 @@ impl FromData for Encoding {
     fn from_data(data: &Data, _: &mut Host) -> std::result::Result<Encoding, String> {
         Encoding::named(&text_of(data)).map_err(|error| format!("is wrong: {error}"))
     }
+}
+
+/// What a task wants of its part of a file.
+pub enum Passage<'a> {
+    Absent,
+    Lines(&'a str),
+    /// A replacement, which need not stand in the file as it is written.
+    Pattern(&'a str),
 }
 
 #[derive(Debug, Default)]
@@ -129,6 +138,21 @@ impl Document {
             fields: fields! { "msg" => said.join(" and ") },
             warnings: self.attributes.warnings(),
         })
+    }
+
+    /// Claims the task's own text, and the file for the attributes that are given.
+    pub fn claim(&self, args: &EditArgs, tag: &str, passage: Passage, claims: &mut Claims) {
+        let mut wants = match passage {
+            Passage::Absent => state_from([("state", "absent")]),
+            Passage::Lines(text) => state_from(passage::properties(text)),
+            Passage::Pattern(text) => state_from([("text", Digest::of(text.as_bytes()).to_string())]),
+        };
+        wants.entry("state".to_owned()).or_insert_with(|| "present".to_owned());
+        claims.line(&self.path, tag, wants);
+        let attributes = self.attributes.wants(if self.link.is_some() { Kind::Link } else { Kind::File });
+        if !attributes.is_empty() {
+            claims.file(&args.path, attributes);
+        }
     }
 
     /// Of a file that it has created, Ansible's `msg` tells whether the attributes are other than a new file's.

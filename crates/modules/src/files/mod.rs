@@ -16,7 +16,7 @@ mod writing;
 pub use attributes::{Account, Attributes, FileArgs, Mismatch, Node};
 pub use checksum::Algorithm;
 pub use describe::{describe_path, stat_fields, state_of};
-pub use document::{Document, EditArgs, Presence};
+pub use document::{Document, EditArgs, Passage, Presence};
 pub use flags::Flags;
 pub use folders::{make_folders, missing_folders};
 pub use label::Label;

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufReader, ErrorKind, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
@@ -316,4 +317,8 @@ pub fn folder_of(path: &Path) -> &Path {
         Some(parent) if parent.as_os_str().is_empty() => Path::new("."),
         parent => parent.unwrap_or(path),
     }
+}
+
+pub fn ends_with_slash(path: &Path) -> bool {
+    matches!(path.as_os_str().as_bytes(), [.., b'/'] | [.., b'/', b'.'])
 }

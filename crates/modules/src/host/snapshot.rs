@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use aplomb_protocol::{Resource, ResourceKind, State};
 
 use super::accounts::Limit;
-use super::files::{Kind, folder_of};
+use super::files::{Kind, ends_with_slash, folder_of};
 use super::packages::Condition;
 use super::units::{Scope, full_name};
 use crate::files::passage::{self, Whereabouts};
@@ -55,7 +55,8 @@ impl Host<'_> {
 
     /// The one name of what is at `path`: absolute, with the links among its folders resolved.
     pub fn file_resource(&mut self, path: &Path) -> Result<Resource> {
-        let real = match path.file_name() {
+        // A final slash leads through a link.
+        let real = match path.file_name().filter(|_| !ends_with_slash(path)) {
             Some(name) => self.real_folder(folder_of(path))?.join(name),
             None => self.real_path(path)?,
         };

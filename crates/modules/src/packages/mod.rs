@@ -60,6 +60,13 @@ impl Found {
         whole.map(|package| package.version.as_str())
     }
 
+    /// As the host or its sources spell it.
+    pub fn name(&self) -> &str {
+        let known =
+            self.offer.as_ref().map(|offer| &offer.name).or(self.installed.as_ref().map(|own| &own.name));
+        known.unwrap_or(&self.wanted.name)
+    }
+
     pub fn is_met(&self, goal: Goal) -> bool {
         !goal.latest
             && self.version().is_some_and(|version| self.wanted.constraint.allows(version, goal.order))

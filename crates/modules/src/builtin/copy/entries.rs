@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use aplomb_protocol::Blob;
+use aplomb_protocol::{Blob, Digest, State};
 
 use super::Placement;
 use crate::change::file::{Content, FileAction, FileChange};
@@ -29,6 +29,8 @@ pub(super) struct Entries {
     preserves_mode: bool,
     /// Each after its folder.
     entries: Vec<Entry>,
+    /// What is claimed, which the folders above `dest` are not.
+    pub wanted: Vec<(PathBuf, State)>,
 }
 
 struct Entry {
@@ -52,7 +54,7 @@ impl Entries {
         let attributes =
             if preserves_mode { file.resolve_without_mode(dest, host)? } else { file.resolve(dest, host)? };
         let folder_mode = args.directory_mode.as_ref().map(|mode| Mode::parse(mode, umask())).transpose()?;
-        Ok(Entries { attributes, folder_mode, preserves_mode, entries: Vec::new() })
+        Ok(Entries { attributes, folder_mode, preserves_mode, entries: Vec::new(), wanted: Vec::new() })
     }
 
     pub fn file_mode(&self, of_source: u32) -> FileMode {
@@ -91,6 +93,7 @@ impl Entries {
         existing: Attributes,
         host: &mut Host,
     ) -> Result<()> {
+        self.wanted.push((path.clone(), existing.wants_typed(Kind::Folder)));
         let entry = match host.stat(&path)? {
             None => Entry { path, node: None, need: Need::Folder, attributes: new },
             Some(stat) if stat.is_folder() => Entry {
@@ -114,6 +117,7 @@ impl Entries {
     ) -> Result<()> {
         let attributes = self.attributes.with_mode(None);
         let node = attributes.observe(&path, host)?;
+        self.want(args, &path, Kind::Link, &attributes, ("target", target.to_string_lossy().into_owned()));
         let need = match &node {
             Some(_) if !args.force => return Ok(()),
             Some(node) if node.target.as_ref() == Some(&target) => Need::AttributesOnly,
@@ -134,6 +138,7 @@ impl Entries {
     ) -> Result<Option<PathBuf>> {
         let mut node = self.attributes.observe(&path, host)?;
         if node.is_some() && !args.force {
+            self.want_existence(&path, Kind::File);
             return Ok(None);
         }
         if args.follow
@@ -143,9 +148,14 @@ impl Entries {
             path = host.real_path(&path)?;
             node = self.attributes.observe(&path, host)?;
         }
+        let digest = source.digest(host)?;
+        let lasting = self.attributes.with_mode(mode.existing.clone());
+        self.want(args, &path, Kind::File, &lasting, ("content", digest.to_string()));
         let (mode, is_equal) = match node.as_ref().map(|node| &node.stat) {
             None | Some(Stat { kind: Kind::Link, .. }) => (mode.new, false),
-            Some(stat) if stat.kind == Kind::File => (mode.existing, source.equals(&path, stat, host)?),
+            Some(stat) if stat.kind == Kind::File => {
+                (mode.existing, source.equals(digest, &path, stat, host)?)
+            }
             Some(stat) => return Err(in_the_way(&path, stat.kind)),
         };
         let need = match source {
@@ -160,6 +170,27 @@ impl Entries {
             attributes: self.attributes.with_mode(mode),
         });
         Ok(Some(path))
+    }
+
+    fn want(
+        &mut self,
+        args: &Placement,
+        path: &Path,
+        kind: Kind,
+        attributes: &Attributes,
+        (name, value): (&str, String),
+    ) {
+        if !args.force {
+            return self.want_existence(path, kind);
+        }
+        let mut wants = attributes.wants_typed(kind);
+        wants.insert(name.to_owned(), value);
+        self.wanted.push((path.to_owned(), wants));
+    }
+
+    /// Without `force`, whatever is there will do.
+    pub fn want_existence(&mut self, path: &Path, kind: Kind) {
+        self.wanted.push((path.to_owned(), Attributes::default().wants_typed(kind)));
     }
 
     pub fn plan(&self, args: &Placement) -> Result<Plan> {
@@ -191,7 +222,14 @@ impl Entries {
 }
 
 impl Source {
-    fn equals(&self, path: &Path, stat: &Stat, host: &mut Host) -> Result<bool> {
+    fn digest(&self, host: &mut Host) -> Result<Digest> {
+        Ok(match self {
+            Source::Blob(blob) => blob.digest,
+            Source::File(source, _) => host.digest(source)?,
+        })
+    }
+
+    fn equals(&self, digest: Digest, path: &Path, stat: &Stat, host: &mut Host) -> Result<bool> {
         // The files of /proc and /sys take no blocks, and their sizes mean nothing.
         let size_of = |stat: &Stat| (stat.blocks > 0).then_some(stat.size);
         let size = match self {
@@ -201,10 +239,6 @@ impl Source {
         if size.zip(size_of(stat)).is_some_and(|(one, other)| one != other) {
             return Ok(false);
         }
-        let digest = match self {
-            Source::Blob(blob) => blob.digest,
-            Source::File(source, _) => host.digest(source)?,
-        };
         Ok(host.digest(path)? == digest)
     }
 }

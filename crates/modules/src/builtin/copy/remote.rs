@@ -49,6 +49,7 @@ fn observe_folder(
     let name = source.file_name().filter(|_| !ends_with_slash(source));
     let root = args.dest.join(name.unwrap_or_default());
     if !args.force && host.stat(&root)?.is_some() {
+        entries.want_existence(&root, Kind::Folder);
         return Ok((root, false));
     }
     let shown =
@@ -59,6 +60,11 @@ fn observe_folder(
     let mode = entries.folder_mode.clone().or(entries.file_mode(stat.mode).new);
     let modes = FileMode { new: mode.clone().or(Some(Mode::Bits(stat.mode))), existing: mode };
     Walk { args, entries, above: Vec::new() }.folder(source, stat, own, modes, host)?;
+    if !args.force {
+        // The next run looks no further than the folder.
+        entries.wanted.clear();
+        entries.want_existence(&root, Kind::Folder);
+    }
     Ok((shown.clone(), true))
 }
 

@@ -9,7 +9,8 @@ use super::{Args, refusal};
 use crate::change::file::{FileAction, FileChange};
 use crate::files::state_of;
 use crate::host::files::{Kind, folder_of};
-use crate::{Failure, Host, Plan, Result};
+use crate::host::snapshot::state_from;
+use crate::{Claims, Failure, Host, Plan, Result};
 
 pub struct SymbolicLink {
     own: Subject,
@@ -80,6 +81,18 @@ impl SymbolicLink {
         Ok(plan)
     }
 
+    pub fn claim(&self, args: &Args, settings: &Settings, claims: &mut Claims) {
+        let mut wants = state_from(args.state.map(|_| ("type", "link")));
+        wants.extend(state_from(args.source().map(|target| ("target", target.to_string_lossy()))));
+        if !args.follow {
+            wants.extend(settings.attributes.wants(Kind::Link));
+        }
+        claims.file(&args.path, wants);
+        if let Some(behind) = self.behind.as_ref().filter(|_| args.follow) {
+            behind.claim_attributes(settings, claims);
+        }
+    }
+
     fn check(&self, args: &Args, behind: &Subject) -> Result<()> {
         let path = args.path.display();
         if !args.force && behind.node.is_none() && args.source().is_some() {
@@ -111,6 +124,12 @@ impl HardLink {
         let path = name.map_or_else(|| args.path.clone(), |name| args.path.join(name));
         let source = args.source().map(|source| settings.subject(source, true, host)).transpose()?;
         Ok(HardLink { own: settings.subject(&path, false, host)?, source })
+    }
+
+    pub fn claim(&self, args: &Args, settings: &Settings, claims: &mut Claims) {
+        let mut wants = args.wants(settings, Kind::File);
+        wants.extend(state_from(args.source().map(|source| ("same_as", source.to_string_lossy()))));
+        claims.file(&self.own.path, wants);
     }
 
     pub fn plan(&self, args: &Args, settings: &Settings) -> Result<Plan> {

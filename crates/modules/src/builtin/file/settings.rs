@@ -10,7 +10,7 @@ use super::{Args, Wanted};
 use crate::change::file::{FileAction, FileChange, When};
 use crate::files::{Attributes, Node};
 use crate::host::files::{Kind, Stat, Time};
-use crate::{Change, Failure, Host, Result};
+use crate::{Change, Claims, Failure, Host, Result};
 
 pub struct Settings {
     pub attributes: Attributes,
@@ -23,6 +23,20 @@ pub struct Settings {
 pub struct Subject {
     pub path: PathBuf,
     pub node: Option<Node>,
+}
+
+impl Subject {
+    /// What is missing is made as a file.
+    pub fn kind(&self) -> Kind {
+        self.node.as_ref().map_or(Kind::File, |node| node.stat.kind)
+    }
+
+    /// For the far end of a link, which is managed only as far as attributes are given.
+    pub fn claim_attributes(&self, settings: &Settings, claims: &mut Claims) {
+        if self.node.is_some() && !settings.are_empty() {
+            claims.file(&self.path, settings.attributes.wants(self.kind()));
+        }
+    }
 }
 
 impl Settings {

@@ -42,7 +42,7 @@ fn each_property_is_one_difference() {
         ("path=@/file modification_time=now", "file modification_time 2001-09-09T01:46:40Z>now"),
         (
             "path=@/a/b state=directory mode=0700",
-            "a type absent>directory, a mode >0700, b type absent>directory, b mode >0700",
+            "b type of a absent>directory, b mode of a >0700, b type absent>directory, b mode >0700",
         ),
         ("path=@/a/../dir state=directory", "a type absent>directory"),
         ("path=@/link src=dir", "link target file>dir"),
@@ -63,7 +63,11 @@ fn each_property_is_one_difference() {
                 [&difference.old, &difference.wanted].map(|side| side.clone().unwrap_or_default());
             format!("{name} {} {old}>{wanted}", difference.property)
         });
-        assert_eq!(shown.collect::<Vec<_>>().join(", "), expected, "{args}");
+        assert_eq!(
+            shown.collect::<Vec<_>>().join(", ").replace(scratch.path("").to_str().unwrap(), ""),
+            expected,
+            "{args}"
+        );
         assert_eq!(outcome.changed, !expected.is_empty(), "{args}");
         assert_eq!(scratch.run("file", args).changed, args.ends_with("=now"), "{args} again");
     }

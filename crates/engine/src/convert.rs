@@ -1,7 +1,8 @@
 //! Between the controller's values and a host's data.
 
-use aplomb_protocol::{Data, Fields};
-use aplomb_template::{Dict, Error, Result, Value};
+use aplomb_project::playbook::short_name;
+use aplomb_protocol::{Data, Diff, DiffSide, Fields};
+use aplomb_template::{Dict, Error, Result, Value, dict};
 
 /// `value` is already rendered.
 pub fn to_data(value: &Value) -> Data {
@@ -17,6 +18,26 @@ pub fn to_data(value: &Value) -> Data {
         Value::Dict(dict) => Data::Map(to_fields(dict)),
         other => Data::Str(other.to_string()),
     }
+}
+
+/// The `diff` of a registered result, in the shape that Ansible's `module` gives it. Only text is included.
+pub fn from_diffs(module: &str, diffs: &[Diff]) -> Option<Value> {
+    let module = short_name(module);
+    let note = if matches!(module, "lineinfile" | "blockinfile") { " (content)" } else { "" };
+    let mut parts = diffs.iter().filter_map(|diff| {
+        let (DiffSide::Text(before), DiffSide::Text(after)) = (&diff.before, &diff.after) else {
+            return None;
+        };
+        let header = format!("{}{note}", diff.path);
+        Some(Value::from(dict! {
+            "before_header" => header.as_str(),
+            "before" => before.as_str(),
+            "after_header" => header.as_str(),
+            "after" => after.as_str(),
+        }))
+    });
+    let first = parts.next()?;
+    Some(if module == "replace" { first } else { [first].into_iter().chain(parts).collect() })
 }
 
 pub fn to_fields(dict: &Dict) -> Fields {

@@ -26,6 +26,7 @@
     - shell: echo a > plain; echo a > behind; ln -s behind link; chmod 640 plain behind
       args: {chdir: "{{ out }}"}
     - {blockinfile: {path: "{{ out }}/plain", block: n, mode: "0600"}, register: dry, check_mode: true, diff: true}
+    - set_fact: {dry_content: "{{ dry.diff[0] }}"}
     - {blockinfile: {path: "{{ out }}/plain", block: n, validate: "false %s"}, register: invalid, ignore_errors: true}
     - {blockinfile: {dest: "{{ out }}/plain", block: n, validate: "grep -q n %s", backup: true}, register: backed_up}
     - {blockinfile: {name: "{{ out }}/plain", block: n, mode: "0600", backup: true}, register: mode_only}

@@ -27,6 +27,7 @@
     - shell: echo a > plain; echo a > behind; ln -s behind link; chmod 640 plain behind
       args: {chdir: "{{ out }}"}
     - {lineinfile: {path: "{{ out }}/plain", line: n, mode: "0600"}, register: dry, check_mode: true, diff: true}
+    - set_fact: {dry_content: "{{ dry.diff[0] }}"}
     - {lineinfile: {path: "{{ out }}/plain", line: n, validate: "false %s"}, register: invalid, ignore_errors: true}
     - {lineinfile: {dest: "{{ out }}/plain", line: n, validate: "grep -q n %s", backup: true}, register: backed_up}
     - {lineinfile: {name: "{{ out }}/plain", line: n, mode: "0600", backup: true}, register: mode_only}

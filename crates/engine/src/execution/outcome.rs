@@ -8,7 +8,7 @@ use aplomb_transport::Content;
 
 use super::{Call, Effect, Execution, Reply};
 use crate::Status;
-use crate::convert::from_fields;
+use crate::convert::{from_diffs, from_fields};
 use crate::ledger::explain_refusal;
 use crate::variables::{Learning, not_yet_known};
 
@@ -54,6 +54,10 @@ impl Execution<'_> {
             probed,
             ..Reply::default()
         };
+        if self.task.register.is_some() {
+            let diff = from_diffs(&self.task.action.name, &reply.diffs);
+            reply.fields.extend(diff.map(|diff| ("diff".into(), diff)));
+        }
         for stream in ["stdout", "stderr"] {
             let lines = reply
                 .fields

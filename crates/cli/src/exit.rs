@@ -11,6 +11,8 @@ pub const BAD_USAGE: u8 = 2;
 pub const HOST_UNREACHABLE: u8 = 4;
 pub const UNREADABLE_PLAYBOOK: u8 = 4;
 pub const BAD_FLAGS: u8 = 5;
+pub const DRIFT: u8 = 2;
+pub const UNKNOWN: u8 = 3;
 pub const INTERRUPTED: u8 = 99;
 pub const UNEXPECTED: u8 = 250;
 

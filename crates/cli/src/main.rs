@@ -5,6 +5,7 @@ mod commands;
 mod exit;
 mod flags;
 mod prompt;
+mod repository;
 mod setup;
 mod signals;
 mod view;
@@ -29,6 +30,8 @@ struct Cli {
 enum Command {
     /// Run playbooks, as ansible-playbook does
     Apply(commands::apply::Apply),
+    /// Say whether the repository and the machines agree, changing nothing
+    Drift(commands::drift::Drift),
     /// Run one module on many hosts, as ansible does
     Run(commands::run::AdHoc),
     /// Show hosts, groups and their variables, as ansible-inventory does
@@ -46,6 +49,7 @@ fn main() -> ExitCode {
     let runner = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
         exit::code_of(match command {
             Command::Apply(apply) => apply.execute(),
+            Command::Drift(drift) => drift.execute(),
             Command::Run(run) => run.execute(),
             Command::Inventory(show) => show.execute(),
         })

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use aplomb_engine::{Observer, Options, Outline, Run};
 use aplomb_project::playbook::{Play, words};
-use aplomb_project::{Environment, Inventory, Loader, Settings, combine, read_password_file};
+use aplomb_project::{Environment, Inventory, Loader, ProjectFile, Settings, combine, read_password_file};
 use aplomb_template::{Dict, Error, Result, Text, Value, yaml};
 use aplomb_transport::{Prompter, Transport};
 use tokio::runtime::Runtime;
@@ -29,6 +29,7 @@ pub struct Project {
     pub loader: Arc<Loader>,
     pub inventory: Inventory,
     pub extra_vars: Arc<Dict>,
+    pub file: Option<ProjectFile>,
     limit: Option<String>,
     terminal: Option<Arc<Terminal>>,
 }
@@ -37,7 +38,8 @@ impl Project {
     /// `adjust` lays the command's other flags over the settings.
     pub fn load(flags: &ProjectFlags, adjust: impl FnOnce(&mut Settings, &Environment)) -> Result<Project> {
         let environment = environment()?;
-        let (mut settings, warnings) = Settings::load(&environment)?;
+        let file = ProjectFile::find(&environment.cwd)?;
+        let (mut settings, warnings) = ProjectFile::settings(file.as_ref(), &environment)?;
         view::console::choose_colors(&settings);
         warnings.iter().for_each(view::print_warning);
         flags.adjust(&mut settings);
@@ -60,6 +62,7 @@ impl Project {
             loader,
             inventory,
             extra_vars,
+            file,
             limit: flags.limit.clone(),
             terminal,
         })
@@ -116,26 +119,37 @@ impl Project {
         folder: &Path,
         view: Rc<dyn View>,
         read: impl FnOnce(&Run) -> Playbooks,
+        afterwards: impl FnOnce(&Run),
     ) -> Outcome {
         let terminal = self.terminal.clone();
         let (runtime, run) = self.start(options, folder, view.clone())?;
         let _context = runtime.enter();
         let playbooks = read(&run)?;
-        let interruption = signals::interruption().map_err(cannot_start)?;
-        let result = runtime.block_on(async {
-            tokio::select! {
-                biased;
-                _ = interruption => Err(Stop { error: Error::invalid("interrupted"), code: exit::INTERRUPTED }),
-                result = run.execute(playbooks) => result.map_err(Stop::from),
-            }
-        });
-        terminal.iter().for_each(|terminal| terminal.restore());
+        let result = interruptibly(&runtime, terminal, async { Ok(run.execute(playbooks).await?) });
         let summary = run.summary();
         view.finish(&summary, result.as_ref().err().map(|stop| &stop.error));
+        afterwards(&run);
         drop(run);
         // A question may still be waiting for its answer.
         runtime.shutdown_background();
         result.map(|()| exit::of_run(&summary))
+    }
+
+    /// Does `work` with a run, for a command that shows something other than the run's tasks.
+    pub fn drive<T>(
+        self,
+        options: Options,
+        folder: &Path,
+        observer: Rc<dyn Observer>,
+        work: impl AsyncFnOnce(&Run) -> std::result::Result<T, Stop>,
+    ) -> std::result::Result<T, Stop> {
+        let terminal = self.terminal.clone();
+        let (runtime, run) = self.start(options, folder, observer)?;
+        let _context = runtime.enter();
+        let result = interruptibly(&runtime, terminal, work(&run));
+        drop(run);
+        runtime.shutdown_background();
+        result
     }
 
     /// What [`Project::run`] would do with the same playbooks.
@@ -162,6 +176,23 @@ impl Project {
         });
         Ok((runtime, Run::new(options, self.loader, self.inventory, transport, observer)))
     }
+}
+
+fn interruptibly<T>(
+    runtime: &Runtime,
+    terminal: Option<Arc<Terminal>>,
+    work: impl Future<Output = std::result::Result<T, Stop>>,
+) -> std::result::Result<T, Stop> {
+    let interruption = signals::interruption().map_err(cannot_start)?;
+    let result = runtime.block_on(async {
+        tokio::select! {
+            biased;
+            _ = interruption => Err(Stop { error: Error::invalid("interrupted"), code: exit::INTERRUPTED }),
+            result = work => result,
+        }
+    });
+    terminal.iter().for_each(|terminal| terminal.restore());
+    result
 }
 
 fn cannot_start(error: io::Error) -> Error {

@@ -100,6 +100,8 @@ pub struct Run {
     /// An empty set of variables, shared so that none is allocated.
     pub(crate) nothing: Arc<Dict>,
     hosts: RefCell<Vec<HostState>>,
+    /// How many there were before any `add_host`.
+    listed_hosts: usize,
     /// Counts the writes and commands on all hosts. An observation holds while this stands still.
     writes: Cell<u64>,
     observer: Rc<dyn Observer>,
@@ -129,6 +131,7 @@ impl Run {
             answers: RefCell::default(),
             options,
             loader,
+            listed_hosts: inventory.len(),
             inventory: inventory.into(),
             sources: Sources::default(),
             nested_evaluations: Cell::default(),
@@ -246,6 +249,16 @@ impl Run {
     /// What the run has claimed and noted.
     pub fn take_account(&self) -> Account {
         self.ledgers.as_ref().map(|ledgers| ledgers.account.take()).unwrap_or_default()
+    }
+
+    /// The hosts of the inventory's own sources whose ledgers were opened.
+    pub fn reached_hosts(&self) -> Vec<String> {
+        let inventory = self.inventory.borrow();
+        let listed = inventory.hosts().take_while(|host| host.0 < self.listed_hosts);
+        listed
+            .filter(|host| !self.host(*host).books.is_empty())
+            .map(|host| inventory.name(host).to_string())
+            .collect()
     }
 
     pub fn inventory(&self) -> Ref<'_, Inventory> {

@@ -27,6 +27,12 @@ pub struct TaskKey {
     pub item: u64,
 }
 
+impl TaskKey {
+    pub fn is_same_task(&self, other: &TaskKey) -> bool {
+        self.by_name == other.by_name || self.by_text == other.by_text
+    }
+}
+
 /// The task behind a record.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Author {
@@ -204,6 +210,22 @@ pub struct Versions {
     pub wanted: Option<DiffSide>,
 }
 
+impl Versions {
+    pub fn withhold(&mut self) {
+        [&mut self.applied, &mut self.live, &mut self.wanted]
+            .into_iter()
+            .flatten()
+            .for_each(|side| *side = DiffSide::Secret);
+    }
+}
+
+/// A difference that the project file accepts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Accepted {
+    pub resource: Resource,
+    pub reason: String,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Call {
     /// Comes first on every session. The worker that gets it keeps the ledger for all of that session.
@@ -221,6 +243,9 @@ pub enum Call {
     },
     /// Ends the run's work on this machine.
     Commit(Vec<Entry>),
+    /// Notes both sides of each difference the first time that it is accepted for this reason, and says whether
+    /// they are still the same. It needs no lock.
+    Witness(Vec<Accepted>),
     Hold(Hold),
     Release(Resource),
     /// Drops the open run's project from these records, and leaves the resources.
@@ -264,9 +289,10 @@ pub struct Entry {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Answer {
-    Opened(Opened),
+    Opened(Box<Opened>),
     Records(Vec<Record>),
     Surveyed(Vec<Surveyed>),
+    Witnessed(Vec<bool>),
     Log(Vec<PastRun>),
     /// Of `Prune`, `Undo`, `Forget` and `Release`: one for each resource.
     Handled(Vec<Handled>),

@@ -96,6 +96,11 @@ impl Resource {
         Resource::new(ResourceKind::Line, format!("{}#{tag}", path.replace('%', "%25").replace('#', "%23")))
     }
 
+    /// The file that holds a line, or else the resource itself.
+    pub fn whole(&self) -> Resource {
+        self.path().map_or_else(|| self.clone(), |path| Resource::new(ResourceKind::File, path))
+    }
+
     /// Of a file, or of the file that holds a line.
     pub fn path(&self) -> Option<String> {
         match self.kind {
@@ -113,6 +118,30 @@ impl Resource {
     ) -> Difference {
         let (old, wanted) = (old.map(Into::into), wanted.map(Into::into));
         Difference { resource: self.clone(), property: property.to_owned(), old, wanted }
+    }
+}
+
+/// `kind:name`, or an absolute path for a file.
+impl std::str::FromStr for Resource {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Resource, String> {
+        use ResourceKind::{File, Group, Line, Package, Unit, User};
+        let (word, name) =
+            if text.starts_with('/') { ("file", text) } else { text.split_once(':').unwrap_or_default() };
+        match [File, Line, Package, Unit, User, Group].into_iter().find(|kind| kind.as_str() == word) {
+            Some(File) if name.starts_with('/') => {
+                let path: std::path::PathBuf = std::path::Path::new(name).components().collect();
+                Ok(Resource::new(File, path.to_string_lossy()))
+            }
+            Some(Unit) if !name.is_empty() && !name.contains('.') => {
+                Ok(Resource::new(Unit, format!("{name}.service")))
+            }
+            Some(kind) if kind != File && !name.is_empty() => Ok(Resource::new(kind, name)),
+            _ => Err(format!(
+                "`{text}` is not a resource: write an absolute path, or file:, line:, package:, unit:, user: or group: and a name"
+            )),
+        }
     }
 }
 

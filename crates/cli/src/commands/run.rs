@@ -84,7 +84,7 @@ impl AdHoc {
         }
         let mut options = project.options(&self.dry_run)?;
         let view = view::for_one_module(self.output, self.one_line, &mut options);
-        project.run(options, &folder, view, read)
+        project.run(options, &folder, view, read, |_| ())
     }
 
     fn task(&self, settings: &Settings) -> Result<Dict, Stop> {

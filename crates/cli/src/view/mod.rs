@@ -14,6 +14,7 @@ mod plain;
 mod recap;
 mod terminal;
 mod values;
+pub mod verdict;
 
 use std::cell::{Cell, RefCell};
 use std::io;

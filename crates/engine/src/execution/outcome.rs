@@ -9,7 +9,7 @@ use aplomb_transport::Content;
 use super::{Call, Effect, Execution, Reply};
 use crate::Status;
 use crate::convert::{from_diffs, from_fields};
-use crate::ledger::explain_refusal;
+use crate::ledger::{explain_refusal, show_time};
 use crate::variables::{Learning, not_yet_known};
 
 impl Execution<'_> {
@@ -41,7 +41,10 @@ impl Execution<'_> {
             }
         }
         let Outcome { changed, fields, differences, diffs, claims, remarks, .. } = outcome;
-        let (signed, probed) = (book.zip(call.author.clone()), call.is_probe);
+        let signed = book
+            .zip(call.author.clone())
+            .map(|(book, author)| (book, call.manner.access.machine.clone(), author));
+        let probed = call.is_probe;
         let mut reply = Reply {
             status,
             changed,
@@ -86,11 +89,9 @@ impl Execution<'_> {
     fn tell_of_holds(&self, remarks: &[Remark], machine: &str) {
         for remark in remarks.iter().filter(|_| !self.is_scout()) {
             if let Remark::Held(Hold { resource, reason, by, until, .. }) = remark {
-                let until = jiff::Timestamp::from_second(*until)
-                    .map(|time| time.strftime("%Y-%m-%d %H:%M UTC").to_string());
+                let until = show_time(*until);
                 let message = format!(
-                    "{resource} on {machine} was left as it is: {by} holds it until {} ({reason})",
-                    until.unwrap_or_default()
+                    "{resource} on {machine} was left as it is: {by} holds it until {until} ({reason})"
                 );
                 self.flow.run.warn(
                     Error::invalid(message)

@@ -41,8 +41,8 @@ pub struct Reply {
     pub diffs: Vec<Diff>,
     pub claims: Vec<Claim>,
     pub remarks: Vec<Remark>,
-    /// The book and the author that the claims go under.
-    pub signed: Option<(usize, Rc<Author>)>,
+    /// The book, the machine and the author that the claims go under.
+    pub signed: Option<(usize, Text, Rc<Author>)>,
     pub probed: bool,
 }
 

@@ -19,6 +19,8 @@ use crate::route::Route;
 pub struct Claimed {
     /// A position in [`Account::books`].
     pub book: usize,
+    /// The inventory's name for the machine that it is on.
+    pub machine: Text,
     pub owner: Rc<Owner>,
     pub author: Rc<Author>,
     pub claim: Claim,
@@ -98,6 +100,10 @@ pub struct Account {
     /// In the order of the tasks.
     pub claims: Vec<Claimed>,
     pub notes: Vec<Note>,
+    /// Tasks on hosts and turns of their loops whose answer is known, apart from the gathering of facts.
+    pub compared: usize,
+    /// Commands that `creates` or `removes` showed not to be due.
+    pub guarded_commands: usize,
     /// By playbook and host name.
     pub(super) coverage: IndexMap<(Text, Text), Coverage>,
     pub(super) book_of_route: HashMap<Route, usize>,
@@ -126,6 +132,15 @@ impl Account {
     /// Every task that was read, whether or not it ran.
     pub fn tasks(&self) -> impl Iterator<Item = &Task> {
         self.tasks.values().map(|task| &**task)
+    }
+
+    /// Whether some include did not run for any host, so that its tasks are not among [`Account::tasks`].
+    pub fn has_unread_includes(&self) -> bool {
+        let was_read = |include: &Task| {
+            self.tasks()
+                .any(|task| task.context.includes.iter().any(|(outer, _)| outer.origin == include.origin))
+        };
+        self.tasks().any(|task| task.is_include() && !was_read(task))
     }
 
     pub(crate) fn add_tasks(&mut self, nodes: &[Node]) {

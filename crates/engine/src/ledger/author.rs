@@ -12,6 +12,7 @@ use aplomb_template::{Dict, Value};
 use super::account::halves;
 use super::{Claimed, Coverage, Ledgers, Note, NoteKind};
 use crate::Status;
+use crate::actions::is_command;
 use crate::execution::{Call, Execution, Finished, Manner, Reply};
 use crate::flow::Flow;
 
@@ -154,6 +155,15 @@ impl Execution<'_> {
     /// Enters the judged result of the current item.
     pub(crate) fn account_for_item(&self, reply: &mut Reply, ignored: bool) {
         let Some(ledgers) = self.ledgers() else { return };
+        let module = self.task.action.module();
+        if reply.signed.is_some()
+            && reply.status != Status::Failed
+            && !matches!(module, "setup" | "gather_facts")
+        {
+            let mut account = ledgers.account.borrow_mut();
+            account.compared += 1;
+            account.guarded_commands += usize::from(is_command(module) && !reply.probed);
+        }
         let held = reply.remarks.iter().any(|remark| matches!(remark, Remark::Held(_)));
         if reply.status != Status::Ok || held {
             let (key, item) =
@@ -162,11 +172,12 @@ impl Execution<'_> {
                 .coverage(self.host)
                 .iter_mut()
                 .for_each(|coverage| coverage.passed.extend(halves(&key).map(|half| (half, item))));
-        } else if let Some((book, author)) = reply.signed.take() {
+        } else if let Some((book, machine, author)) = reply.signed.take() {
             let owner = self.flow.owner(self.host);
             let mut account = ledgers.account.borrow_mut();
             let notes_before = account.notes.len();
             account.claims.extend(reply.claims.drain(..).map(|claim| Claimed {
+                machine: machine.clone(),
                 owner: owner.clone(),
                 author: author.clone(),
                 book,

@@ -8,7 +8,7 @@ use aplomb_project::HostId;
 use aplomb_protocol::ledger::{Answer, Call, Key, Open, Opened, Refusal};
 use aplomb_protocol::{Become, Digest, Outcome, Request};
 use aplomb_template::{Error, Text};
-use aplomb_transport::{Client, Content};
+use aplomb_transport::{Client, Content, Target};
 
 use super::{Ledgers, NoteKind};
 use crate::flow::Flow;
@@ -82,7 +82,10 @@ impl Ledgers {
     fn opening(&self, route: &Route, keeper: Option<Become>) -> Request {
         let options = &self.options;
         let open = Open {
-            folder: route.state_dir.clone().or(options.state_dir.clone()),
+            folder: route
+                .state_dir
+                .clone()
+                .or(options.local_state_dir.clone().filter(|_| route.target == Target::Local)),
             run: options.run.clone(),
             write_within: options.write_within,
             watch: options.watch.clone(),
@@ -115,7 +118,7 @@ impl Run {
             link.exchange(std::slice::from_ref(&opening), &[], &mut answers).await?;
         }
         let opened = match answers.0.pop().map(answer_of) {
-            Some(Ok(Answer::Opened(opened))) => Ok(opened),
+            Some(Ok(Answer::Opened(opened))) => Ok(*opened),
             Some(Err(why)) => Err(why),
             _ => Err("the ledger gave no answer".to_owned()),
         };

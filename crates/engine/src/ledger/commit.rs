@@ -125,9 +125,7 @@ fn entries(
 pub fn still_stands(account: &Account, coverage: &Coverage, old: &Stake, new: &[Stake]) -> bool {
     let same_task = |stake: &Stake| {
         let keys = stake.author.keys.last().zip(old.author.keys.last());
-        keys.is_some_and(|(new, old)| {
-            (new.by_name == old.by_name || new.by_text == old.by_text) && new.item == old.item
-        })
+        keys.is_some_and(|(new, old)| new.is_same_task(old) && new.item == old.item)
     };
     !new.iter().any(same_task) && account.fate(coverage, old) == Fate::Declared
 }

@@ -40,8 +40,10 @@ pub struct LedgerOptions {
     pub run: RunInfo,
     /// What recorded paths are relative to.
     pub root: PathBuf,
-    /// For hosts that do not set `aplomb_state_dir`.
-    pub state_dir: Option<String>,
+    /// The playbooks include all that the project file lists.
+    pub is_whole_project: bool,
+    /// For this machine, unless a host sets `aplomb_state_dir`.
+    pub local_state_dir: Option<String>,
     /// Seconds to wait for a machine's lock. Without it, ledgers are only read.
     pub write_within: Option<u32>,
     pub overwrite: bool,
@@ -61,6 +63,11 @@ impl LedgerOptions {
     pub fn is_shared(&self, path: &str) -> bool {
         self.shared.iter().any(|pattern| aplomb_pytext::wildcard::matches(pattern, path))
     }
+}
+
+pub fn show_time(time: aplomb_protocol::ledger::Time) -> String {
+    jiff::Timestamp::from_second(time)
+        .map_or_else(|_| time.to_string(), |time| time.strftime("%Y-%m-%d %H:%M UTC").to_string())
 }
 
 pub(crate) struct Ledgers {

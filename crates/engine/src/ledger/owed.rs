@@ -8,7 +8,6 @@ use aplomb_protocol::ledger::{Author, Call, Owed, Owner};
 use aplomb_template::Text;
 
 use super::Purpose;
-use super::account::halves;
 use super::author::key_of;
 use crate::flow::Flow;
 
@@ -120,9 +119,7 @@ impl Flow<'_> {
             debts.iter().filter(|(_, handlers)| handlers.is_empty()).map(|(owed, _)| owed.clone()).collect()
         };
         for owed in waiting.into_iter().filter(|owed| *owed.owner.playbook == *self.stage.playbook) {
-            let is_notifier = |task: &Task| {
-                halves(&key_of(task, None)).iter().any(|half| halves(&owed.notifier).contains(half))
-            };
+            let is_notifier = |task: &Task| key_of(task, None).is_same_task(&owed.notifier);
             if after.map_or(owed.play == self.stage.name, is_notifier) {
                 let handlers = self.handlers_for(&owed.topic, host);
                 let mut state = self.run.host_mut(host);

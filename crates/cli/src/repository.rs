@@ -1,0 +1,138 @@
+//! The repository that a command works on: its playbooks, and the name that its runs go by in ledgers.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use aplomb_engine::Run;
+use aplomb_engine::ledger::{LedgerOptions, Purpose};
+use aplomb_fleet::{Roll, git};
+use aplomb_project::playbook::Play;
+use aplomb_project::{DriftRules, ProjectFile};
+use aplomb_protocol::ledger::RunInfo;
+use aplomb_template::{Error, Result, Text};
+
+use crate::setup::Project;
+
+const DEFAULT_PLAYBOOK: &str = "site.yml";
+/// How long a run waits for another that is writing on the same machine.
+const DEFAULT_LOCK_SECONDS: u32 = 300;
+
+pub struct Repository {
+    /// Absolute, and never none.
+    pub playbooks: Vec<PathBuf>,
+    pub root: PathBuf,
+    pub rules: DriftRules,
+    pub roll: Roll,
+    name: Option<String>,
+    is_whole_project: bool,
+}
+
+impl Repository {
+    /// `named` are the playbooks on the command line.
+    pub fn new(project: &Project, named: &[String]) -> Result<Repository> {
+        let (environment, file) = (&project.environment, project.file.as_ref());
+        let listed = file.map(|file| file.playbooks.clone()).unwrap_or_default();
+        let playbooks = match named {
+            [] if listed.is_empty() => {
+                vec![file.map_or(&*environment.cwd, ProjectFile::root).join(DEFAULT_PLAYBOOK)]
+            }
+            [] => listed.clone(),
+            named => named.iter().map(|name| environment.absolute(name)).collect(),
+        };
+        if let Some(missing) = playbooks.iter().find(|path| !path.exists() || path.is_dir()) {
+            let error = Error::invalid(format!(
+                "the playbook {} could not be found",
+                missing.strip_prefix(&environment.cwd).unwrap_or(missing).display()
+            ));
+            return Err(if named.is_empty() {
+                error.with_hint("name one, or set `playbook` in aplomb.yml")
+            } else {
+                error
+            });
+        }
+        let folder = playbooks[0].parent().unwrap_or(&playbooks[0]);
+        let root = file
+            .map(|file| file.root().to_owned())
+            .or_else(|| git::checkout_of(folder))
+            .unwrap_or_else(|| folder.to_owned());
+        let name = file.and_then(|file| file.name.clone());
+        Ok(Repository {
+            is_whole_project: listed.iter().all(|playbook| playbooks.contains(playbook)),
+            rules: file.map(|file| file.drift.clone()).unwrap_or_default(),
+            roll: roll(project, name.as_deref(), &root),
+            playbooks,
+            root,
+            name,
+        })
+    }
+
+    /// Where local tasks start.
+    pub fn folder(&self) -> &Path {
+        self.playbooks[0].parent().unwrap_or(&self.root)
+    }
+
+    pub fn read(&self, run: &Run) -> Result<Vec<Vec<Play>>> {
+        self.playbooks.iter().map(|path| run.read_playbook(path)).collect()
+    }
+
+    /// `command` is what the log will call the run. One that `writes` takes each machine's lock.
+    pub fn ledger(
+        &self,
+        project: &Project,
+        command: &str,
+        purpose: Purpose,
+        writes: bool,
+    ) -> Result<LedgerOptions> {
+        let variable = |name: &str| project.environment.vars.get(name).filter(|value| !value.is_empty());
+        let wait = variable("APLOMB_LOCK_WAIT").map_or(Ok(DEFAULT_LOCK_SECONDS), |seconds| seconds.parse());
+        let wait = wait.map_err(|_| Error::invalid("APLOMB_LOCK_WAIT must be a number of seconds"))?;
+        let texts = |texts: &[Text]| texts.iter().map(Text::to_string).collect();
+        let now = jiff::Timestamp::try_from(SystemTime::now()).unwrap_or_default();
+        let user = variable("USER").or(variable("LOGNAME")).cloned();
+        let user = user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
+        Ok(LedgerOptions {
+            purpose,
+            run: RunInfo {
+                // The fraction keeps ids in order, and the process keeps two of one instant apart.
+                id: format!(
+                    "{}-{:03x}{:03x}",
+                    now.strftime("%Y%m%d-%H%M%S"),
+                    now.subsec_millisecond(),
+                    std::process::id() % 0x1000
+                ),
+                command: command.to_owned(),
+                by: format!("{user}@{}", rustix::system::uname().nodename().to_string_lossy()),
+                started: now.as_second(),
+                project: self.name.clone(),
+                commit: writes.then(|| git::head(&self.root)).flatten(),
+            },
+            root: self.root.clone(),
+            is_whole_project: self.is_whole_project,
+            local_state_dir: variable("APLOMB_STATE_DIR")
+                .map(|folder| project.environment.absolute(folder).display().to_string()),
+            write_within: writes.then_some(wait),
+            shared: texts(&self.rules.shared),
+            probes: texts(&self.rules.probes),
+            ..LedgerOptions::default()
+        })
+    }
+
+    /// Notes the inventory's hosts that the run has reached.
+    pub fn remember_hosts(&self, run: &Run) {
+        if let Err(error) = self.roll.add(run.reached_hosts()) {
+            crate::view::print_warning(&Error::invalid(format!(
+                "cannot note which hosts were reached: {error}"
+            )));
+        }
+    }
+}
+
+/// A named project keeps its roll when its checkout moves.
+fn roll(project: &Project, name: Option<&str>, root: &Path) -> Roll {
+    let sources = project.settings.inventory.iter().map(|source| {
+        let path = project.environment.absolute(source);
+        path.strip_prefix(root).unwrap_or(&path).display().to_string()
+    });
+    let owner = name.map_or_else(|| root.display().to_string(), String::from);
+    Roll::new(&project.environment, &[owner].into_iter().chain(sources).collect::<Vec<_>>().join("\n"))
+}

@@ -1,0 +1,152 @@
+//! What `drift` reports.
+
+use aplomb_protocol::Resource;
+use aplomb_protocol::ledger::{Author, Versions};
+
+use crate::git::Commit;
+
+/// From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Agrees,
+    Unknown,
+    Drift,
+}
+
+impl Verdict {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Verdict::Agrees => "agrees",
+            Verdict::Unknown => "unknown",
+            Verdict::Drift => "drift",
+        }
+    }
+}
+
+/// In the order in which findings are listed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Kind {
+    Conflict,
+    Edited,
+    TwoOwners,
+    OwedHandler,
+    SourceGone,
+    Pending,
+    Orphan,
+    Unmanaged,
+    Unknown,
+    Held,
+    Accepted,
+    UpdateAvailable,
+    Action,
+}
+
+impl Kind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Kind::Conflict => "conflict",
+            Kind::Edited => "edited",
+            Kind::TwoOwners => "two-owners",
+            Kind::OwedHandler => "owed-handler",
+            Kind::SourceGone => "source-gone",
+            Kind::Pending => "pending",
+            Kind::Orphan => "orphan",
+            Kind::Unmanaged => "unmanaged",
+            Kind::Unknown => "unknown",
+            Kind::Held => "held",
+            Kind::Accepted => "accepted",
+            Kind::UpdateAvailable => "update-available",
+            Kind::Action => "action",
+        }
+    }
+
+    /// The best verdict that a run with such a finding can have.
+    pub fn counts_as(self) -> Verdict {
+        match self {
+            Kind::Held | Kind::Accepted | Kind::UpdateAvailable | Kind::Action => Verdict::Agrees,
+            Kind::Unknown => Verdict::Unknown,
+            _ => Verdict::Drift,
+        }
+    }
+}
+
+/// A property that is not as wanted. Digests are left out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Property {
+    pub name: String,
+    pub applied: Option<String>,
+    pub live: Option<String>,
+    pub wanted: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub kind: Kind,
+    /// A stable word for the cause, finer than the kind: `never-applied`, `command`, `unreachable`.
+    pub reason: &'static str,
+    /// The machine. Absent for a finding about the project itself.
+    pub host: Option<String>,
+    pub resource: Option<Resource>,
+    pub task: Option<String>,
+    pub role: Option<String>,
+    /// `FILE:LINE` in the repository.
+    pub source: Option<String>,
+    /// The repository's file that the content comes from.
+    pub content_from: Option<String>,
+    /// One sentence, the same for every host that has this finding.
+    pub detail: String,
+    pub properties: Vec<Property>,
+    pub versions: Option<Versions>,
+    /// The commit that the live copy matches.
+    pub matches: Option<Commit>,
+    /// An orphan that a run created and nobody has edited.
+    pub prunable: bool,
+    /// The ledger that holds the resource, as a position among the run's books.
+    pub book: Option<usize>,
+}
+
+impl Finding {
+    pub fn new(kind: Kind, reason: &'static str, detail: impl Into<String>) -> Finding {
+        Finding {
+            kind,
+            reason,
+            host: None,
+            resource: None,
+            task: None,
+            role: None,
+            source: None,
+            content_from: None,
+            detail: detail.into(),
+            properties: Vec::new(),
+            versions: None,
+            matches: None,
+            prunable: false,
+            book: None,
+        }
+    }
+
+    pub fn on(self, host: &str) -> Finding {
+        Finding { host: Some(host.to_owned()), ..self }
+    }
+
+    pub fn by(self, author: &Author) -> Finding {
+        let source = Some(author.source.clone()).filter(|source| !source.is_empty());
+        let Author { task, role, content_from, .. } = author.clone();
+        Finding { task: Some(task), role, source, content_from, ..self }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Assessment {
+    /// How many operations were compared: a task on a host, or one turn of its loop.
+    pub compared: usize,
+    /// Those that the playbooks select.
+    pub hosts: Vec<String>,
+    pub findings: Vec<Finding>,
+}
+
+impl Assessment {
+    pub fn verdict(&self) -> Verdict {
+        self.findings.iter().map(|finding| finding.kind.counts_as()).max().unwrap_or(Verdict::Agrees)
+    }
+}

@@ -1,0 +1,138 @@
+//! Resources that earlier runs applied and this one does not mention.
+
+use std::path::Path;
+
+use aplomb_engine::ledger::{Fate, NoteKind, wants_absence};
+use aplomb_protocol::ResourceKind;
+use aplomb_protocol::ledger::{Stake, Surveyed, Tenure};
+
+use super::Judge;
+use super::machine::{Machine, about};
+use crate::{Finding, Kind};
+
+/// From the mildest to the gravest. A resource takes the mildest of its stakes'.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Standing {
+    Declared,
+    SourceGone,
+    PlaybookGone,
+    ItemRemoved,
+    TaskRemoved,
+}
+
+impl Judge<'_> {
+    pub(super) fn leftovers(&self, machine: &Machine) -> Vec<Finding> {
+        let unclaimed =
+            machine.survey.values().filter(|surveyed| !machine.claims.contains_key(&surveyed.resource));
+        // A file that is written whole has no lines of its own to leave behind.
+        let is_rewritten = |surveyed: &&Surveyed| {
+            machine
+                .claims
+                .get(&surveyed.resource.whole())
+                .is_some_and(|claims| claims.iter().any(|claimed| claimed.is_whole()))
+        };
+        unclaimed
+            .filter(|surveyed| !is_rewritten(surveyed))
+            .filter_map(|surveyed| Some(about(&surveyed.resource, self.leftover(surveyed)?)))
+            .collect()
+    }
+
+    fn leftover(&self, surveyed: &Surveyed) -> Option<Finding> {
+        let record = surveyed.record.as_ref()?;
+        let stakes =
+            record.tenures.iter().flat_map(|tenure| tenure.stakes.iter().map(move |stake| (tenure, stake)));
+        let (standing, tenure, stake) = stakes
+            .map(|(tenure, stake)| (self.standing(tenure, stake), tenure, stake))
+            .min_by_key(|(standing, ..)| *standing)?;
+        let finding = |kind, reason, detail: &str| Finding::new(kind, reason, detail).by(&stake.author);
+        let source =
+            stake.author.content_from.as_deref().map_or_else(String::new, |source| format!(" ({source})"));
+        let mut finding = match (standing, &surveyed.live) {
+            (Standing::Declared, _) => return None,
+            (_, Err(why)) => finding(Kind::Unknown, "unreadable", &format!("It cannot be read: {why}")),
+            _ if !is_in_force(surveyed, tenure) => return None,
+            (Standing::SourceGone, _) => finding(
+                Kind::SourceGone,
+                "source",
+                &format!("The glob or folder that it came from{source} now gives nothing."),
+            ),
+            (Standing::PlaybookGone, _) => finding(
+                Kind::SourceGone,
+                "playbook",
+                &format!("The playbook that applied it, {}, is gone.", tenure.owner.playbook),
+            ),
+            (Standing::ItemRemoved, _) => finding(
+                Kind::Orphan,
+                "item-removed",
+                "It is still on the host, and its task no longer names it.",
+            ),
+            (Standing::TaskRemoved, _) => {
+                finding(Kind::Orphan, "task-removed", "It is still on the host, and its task was removed.")
+            }
+        };
+        finding.prunable = finding.kind == Kind::Orphan
+            && record.created
+            && !surveyed.edited
+            && tenure.owner.project.is_some();
+        Some(finding)
+    }
+
+    fn standing(&self, tenure: &Tenure, stake: &Stake) -> Standing {
+        let Some(coverage) = self.account.coverage_of(&tenure.owner) else {
+            return if self.options.has_lost_playbook(&tenure.owner) {
+                Standing::PlaybookGone
+            } else {
+                Standing::Declared
+            };
+        };
+        let has_failed = || {
+            let own = stake.author.keys.last();
+            let failed = self
+                .account
+                .notes
+                .iter()
+                .filter(|note| *note.owner == tenure.owner && matches!(note.kind, NoteKind::Failed(_)));
+            failed
+                .filter_map(|note| note.author.keys.last())
+                .any(|key| own.is_some_and(|own| own.is_same_task(key)))
+        };
+        let lost_folder =
+            || stake.author.content_from.as_deref().is_some_and(|source| self.has_lost_folder(source));
+        match self.account.fate(coverage, stake) {
+            Fate::SourceGone => Standing::SourceGone,
+            Fate::ItemRemoved if lost_folder() => Standing::SourceGone,
+            Fate::Declared if lost_folder() && has_failed() => Standing::SourceGone,
+            Fate::Declared => Standing::Declared,
+            Fate::ItemRemoved => Standing::ItemRemoved,
+            Fate::TaskRemoved => Standing::TaskRemoved,
+        }
+    }
+
+    /// `source` is a file, or a folder with a slash at its end.
+    fn has_lost_folder(&self, source: &str) -> bool {
+        let folder = source.strip_suffix('/').map(Path::new).or(Path::new(source).parent());
+        folder.is_some_and(|folder| {
+            !self.options.root.join(folder).read_dir().is_ok_and(|mut entries| entries.next().is_some())
+        })
+    }
+}
+
+/// Whether anything that the tenure asked for is still on the host.
+fn is_in_force(surveyed: &Surveyed, tenure: &Tenure) -> bool {
+    let (Ok(live), Some(stake)) = (&surveyed.live, tenure.stakes.last()) else { return false };
+    let is = |name: &str, value: &str| live.get(name).is_some_and(|live| live == value);
+    let asked_and_so = |name: &str, value: &str| {
+        is(name, value)
+            && tenure.stakes.iter().any(|stake| stake.wants.get(name).is_some_and(|wanted| wanted == value))
+    };
+    match surveyed.resource.kind {
+        _ if wants_absence(stake) || is("type", "absent") || is("state", "absent") => false,
+        ResourceKind::Line => !surveyed.edited,
+        ResourceKind::Unit => {
+            asked_and_so("state", "started")
+                || asked_and_so("enabled", "true")
+                || asked_and_so("masked", "true")
+        }
+        _ => true,
+    }
+}

@@ -1,0 +1,80 @@
+//! From the account of a run that only compared, and the hosts' ledgers, to findings.
+
+mod acceptance;
+mod difference;
+mod leftovers;
+mod machine;
+mod owners;
+mod project;
+mod tasks;
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+
+use aplomb_engine::Run;
+use aplomb_engine::ledger::{Account, LedgerOptions};
+use aplomb_project::DriftRules;
+use aplomb_protocol::ledger::Versions;
+use aplomb_protocol::{DiffSide, Digest};
+use aplomb_template::{Error, Result};
+use futures_util::future::join_all;
+
+use crate::git::Commit;
+use crate::{Assessment, Finding, Roll};
+
+struct Judge<'a> {
+    run: &'a Run,
+    account: &'a Account,
+    options: &'a LedgerOptions,
+    rules: &'a DriftRules,
+    /// By the repository's file.
+    histories: RefCell<HashMap<String, Vec<(Commit, Digest)>>>,
+    commits: RefCell<HashMap<String, Option<Commit>>>,
+}
+
+/// `run` has gone through its playbooks with `Purpose::Compare`.
+pub async fn assess(run: &Run, account: &Account, rules: &DriftRules, roll: &Roll) -> Result<Assessment> {
+    let options = run.options().ledger.as_ref().ok_or_else(|| Error::invalid("this run keeps no account"))?;
+    let judge =
+        Judge { run, account, options, rules, histories: RefCell::default(), commits: RefCell::default() };
+    let claims = account.claims_by_ledger();
+    let machines = (0..account.books.len()).filter(|book| account.books[*book].first_alike == *book);
+    let mut findings: Vec<Finding> =
+        join_all(machines.map(|book| judge.machine(book, &claims[book]))).await.concat();
+    findings.extend(judge.task_findings(&findings));
+    let stale = judge.accept(&mut findings).await?;
+    findings.extend(stale);
+    findings.extend(judge.project_findings(roll, &findings)?);
+    findings.iter_mut().for_each(|finding| judge.mask(finding));
+    findings.sort_by(|a, b| {
+        (a.kind, &a.resource, &a.source, &a.detail).cmp(&(b.kind, &b.resource, &b.source, &b.detail))
+    });
+    findings.dedup();
+    let hosts: BTreeSet<&String> = account.coverage().map(|coverage| &coverage.owner.host).collect();
+    Ok(Assessment { compared: account.compared, hosts: hosts.into_iter().cloned().collect(), findings })
+}
+
+impl Judge<'_> {
+    /// Whether every host and task of the playbooks was looked at.
+    fn saw_everything(&self) -> bool {
+        self.run.options().limit.is_none() && self.account.coverage().all(|coverage| coverage.complete)
+    }
+
+    fn mask(&self, finding: &mut Finding) {
+        let masker = self.run.loader().masker();
+        let values = finding
+            .properties
+            .iter_mut()
+            .flat_map(|property| [&mut property.applied, &mut property.live, &mut property.wanted]);
+        let name = finding.resource.as_mut().map(|resource| &mut resource.name);
+        for text in values.flatten().chain(name).chain([&mut finding.detail]) {
+            *text = masker.mask(text).into_owned();
+        }
+        let tells = |side: &Option<DiffSide>| matches!(side, Some(DiffSide::Text(text)) if masker.mask(text) != text.as_str());
+        finding
+            .versions
+            .iter_mut()
+            .filter(|sides| [&sides.applied, &sides.live, &sides.wanted].into_iter().any(tells))
+            .for_each(Versions::withhold);
+    }
+}

@@ -1,0 +1,105 @@
+//! Findings about the project itself: checks whose targets are gone.
+
+use std::path::Path;
+
+use aplomb_engine::ledger::{NoteKind, names_task};
+use aplomb_project::ProjectFile;
+use aplomb_template::{Error, Result, Text};
+
+use super::Judge;
+use crate::{Finding, Kind, Roll, Verdict};
+
+impl Judge<'_> {
+    pub(super) fn project_findings(&self, roll: &Roll, known: &[Finding]) -> Result<Vec<Finding>> {
+        let probes = self.rules.probes.iter().filter(|name| !self.has_task(name));
+        let mut findings: Vec<Finding> =
+            probes.map(|name| self.stale_entry("probes", name, "no task")).collect();
+        let inventory = self.run.inventory();
+        for (pattern, expected) in &self.rules.expect {
+            let found = inventory.select(pattern).map_err(|error| error.at(pattern.origin()))?.hosts.len();
+            if found < *expected {
+                let detail =
+                    format!("`{pattern}` has {found} of the {expected} hosts that `drift.expect` counts.");
+                findings.push(self.at(pattern, Finding::new(Kind::Unknown, "too-few-hosts", detail)));
+            }
+        }
+        if self.run.options().limit.is_none() {
+            let seen = roll
+                .hosts()
+                .map_err(|error| Error::invalid(format!("cannot read the hosts seen before: {error}")))?;
+            let gone = Finding::new(
+                Kind::Unknown,
+                "left-inventory",
+                "This controller reached the host before, and the inventory no longer has it.",
+            );
+            findings.extend(
+                seen.iter().filter(|host| inventory.find(host).is_none()).map(|host| gone.clone().on(host)),
+            );
+        }
+        let probed = self.account.notes.iter().any(|note| matches!(note.kind, NoteKind::Probed { .. }));
+        let is_green =
+            known.iter().chain(&findings).all(|finding| finding.kind.counts_as() == Verdict::Agrees);
+        if is_green && self.account.claims.is_empty() && self.account.guarded_commands == 0 && !probed {
+            findings.push(Finding::new(
+                Kind::Unknown,
+                "nothing-compared",
+                "No task that was selected has any state to compare.",
+            ));
+        }
+        Ok(findings)
+    }
+
+    fn at(&self, entry: &Text, finding: Finding) -> Finding {
+        Finding {
+            source: entry
+                .origin()
+                .map(|origin| format!("{}:{}", self.options.relative(&origin.file), origin.line)),
+            ..finding
+        }
+    }
+
+    pub(super) fn stale_entry(&self, key: &str, entry: &Text, what: &str) -> Finding {
+        self.at(
+            entry,
+            Finding::new(Kind::Unknown, "stale-entry", format!("`{entry}` in `drift.{key}` matches {what}.")),
+        )
+    }
+
+    pub(super) fn has_task(&self, entry: &str) -> bool {
+        let read = self.account.tasks().filter_map(|task| {
+            Some((task.context.role.as_ref().map(|role| role.name.as_str()), task.name.as_deref()?))
+        });
+        let shown =
+            self.account.notes.iter().map(|note| (note.author.role.as_deref(), note.author.task.as_str()));
+        if read.chain(shown).any(|(role, name)| names_task(entry, role, [name, name])) {
+            return true;
+        }
+        // It may be in another playbook, or in a file that no selected host included.
+        let name = entry.split_once(" : ").map_or(entry, |(_, name)| name);
+        let has_skipped_includes = self.account.has_unread_includes();
+        (has_skipped_includes || !self.saw_everything() || !self.options.is_whole_project)
+            && names_a_task(&self.options.root, name)
+    }
+}
+
+fn names_a_task(path: &Path, name: &str) -> bool {
+    let file_name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    if let Ok(entries) = path.read_dir() {
+        let visible = entries.flatten().filter(|entry| {
+            !entry.file_name().as_encoded_bytes().starts_with(b".") && !entry.path().is_symlink()
+        });
+        return visible.into_iter().any(|entry| names_a_task(&entry.path(), name));
+    }
+    let is_named = |line: &str| {
+        line.split_once("name:").is_some_and(|(_, value)| {
+            value.trim().trim_start_matches(['"', '\'']).strip_prefix(name).is_some_and(|rest| {
+                rest.is_empty()
+                    || rest.starts_with(['"', '\'', ',', '}'])
+                    || rest.trim_start().starts_with('#')
+            })
+        })
+    };
+    file_name != ProjectFile::NAME
+        && (file_name.ends_with(".yml") || file_name.ends_with(".yaml"))
+        && std::fs::read_to_string(path).is_ok_and(|text| text.lines().any(is_named))
+}

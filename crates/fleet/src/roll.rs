@@ -1,0 +1,54 @@
+//! The hosts that this controller has reached, so that one which drops out of the inventory is noticed.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use aplomb_project::Environment;
+use aplomb_protocol::Digest;
+
+/// One file for each project and inventory, with a host's name on each line.
+pub struct Roll {
+    path: PathBuf,
+}
+
+impl Roll {
+    /// `identity` tells the project and its inventory from all others.
+    pub fn new(environment: &Environment, identity: &str) -> Roll {
+        let state = environment.vars.get("XDG_STATE_HOME").filter(|folder| folder.starts_with('/'));
+        let state = state.map_or_else(|| environment.home().join(".local/state"), PathBuf::from);
+        Roll {
+            path: state
+                .join("aplomb-controller/hosts")
+                .join(&Digest::of(identity.as_bytes()).to_string()[..32]),
+        }
+    }
+
+    pub fn hosts(&self) -> io::Result<BTreeSet<String>> {
+        match std::fs::read_to_string(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(BTreeSet::new()),
+            text => Ok(text?.lines().map(String::from).collect()),
+        }
+    }
+
+    pub fn add(&self, hosts: impl IntoIterator<Item = String>) -> io::Result<()> {
+        self.update(|known| known.extend(hosts)).map(drop)
+    }
+
+    /// Says whether the host was on it.
+    pub fn remove(&self, host: &str) -> io::Result<bool> {
+        self.update(|known| known.retain(|name| name != host))
+    }
+
+    fn update(&self, change: impl FnOnce(&mut BTreeSet<String>)) -> io::Result<bool> {
+        let mut hosts = self.hosts()?;
+        let before = hosts.len();
+        change(&mut hosts);
+        let (Some(folder), true) = (self.path.parent(), hosts.len() != before) else { return Ok(false) };
+        std::fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(hosts.iter().map(|host| format!("{host}\n")).collect::<String>().as_bytes())?;
+        file.persist(&self.path)?;
+        Ok(true)
+    }
+}

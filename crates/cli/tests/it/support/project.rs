@@ -13,7 +13,8 @@ const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 /// A run that hangs ends with exit code 124 instead of stopping the suite.
 const DEADLINE: [&str; 3] = ["--foreground", "--kill-after=10", "600"];
 const NOBODY: u32 = 65534;
-const PRIVATE_FOLDERS: [(&str, &str); 7] = [
+const PRIVATE_FOLDERS: [(&str, &str); 8] = [
+    ("APLOMB_STATE_DIR", "ledger"),
     ("HOME", "home"),
     ("TMPDIR", "tmp"),
     ("XDG_CACHE_HOME", "home/.cache"),

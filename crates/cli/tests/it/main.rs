@@ -9,6 +9,7 @@ mod support;
 mod connection;
 mod differential;
 mod escalation;
+mod output;
 mod testbed;
 mod workload;
 
@@ -18,8 +19,14 @@ use std::process::ExitCode;
 use libtest_mimic::{Arguments, Trial};
 use rustix::fs::Mode;
 
-const SUITES: &[fn() -> Vec<Trial>] =
-    &[connection::tests, differential::tests, escalation::tests, testbed::tests, workload::tests];
+const SUITES: &[fn() -> Vec<Trial>] = &[
+    connection::tests,
+    differential::tests,
+    escalation::tests,
+    output::tests,
+    testbed::tests,
+    workload::tests,
+];
 
 fn main() -> io::Result<ExitCode> {
     // Recorded file modes assume it.

@@ -86,7 +86,7 @@ pub struct Report {
     pub differences: Vec<Difference>,
     /// Never with a `DiffSide::Payload`: the engine has filled those in.
     pub diffs: Vec<Diff>,
-    /// By `--diff` or the task's own `diff`, and not only by [`crate::Options::unasked_diffs`].
+    /// By `--diff`, the task's own `diff` or a refusal that they explain, and not only by [`crate::Options::unasked_diffs`].
     pub diff_asked: bool,
     /// The file or the role that the task includes.
     pub included: Option<String>,

@@ -1,14 +1,14 @@
 //! What a play would do, found without running it.
 
-use aplomb_project::playbook::{Node, Play, Task};
+use aplomb_project::playbook::{Node, Play, Task, each_task};
 use aplomb_template::{Error, Result, Text, Value, dict};
 
+use crate::actions;
 use crate::convert::as_items;
 use crate::preflight::{check_selection, each_static_task, tags_of};
 use crate::run::Run;
 use crate::stage::Stage;
 use crate::variables::Vars;
-use crate::{Event, actions};
 
 pub struct Outline {
     pub name: String,
@@ -54,12 +54,15 @@ impl Run {
         };
         for play in playbooks.iter().flatten() {
             each_static_task(play, &mut |task, _| check(task));
-            aplomb_project::playbook::each_task(&play.found.handlers, &mut |task, _| check(task));
+            each_task(&play.found.handlers, &mut |task, _| check(task));
         }
-        faults.into_iter().try_for_each(|(fault, is_certain)| match is_certain {
-            true => Err(fault),
-            false => Ok(self.emit(Event::Warning(fault))),
-        })
+        for (fault, is_certain) in faults {
+            if is_certain {
+                return Err(fault);
+            }
+            self.warn(fault);
+        }
+        Ok(())
     }
 }
 

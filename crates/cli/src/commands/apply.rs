@@ -72,7 +72,7 @@ impl Apply {
         self.output.refuse_json()?;
         let check: Check = if self.listing.syntax_check { Run::check_modules } else { |_, _| Ok(()) };
         let outlines = project.outline(repository.folder(), |run| read_playbooks(run, repository, check))?;
-        let found = || repository.playbooks.iter().map(|path| path.display().to_string()).collect();
+        let found = || repository.playbooks.iter().map(|path| view::relative(path).into_owned()).collect();
         self.listing
             .print(&if self.playbooks.is_empty() { found() } else { self.playbooks.clone() }, &outlines);
         Ok(0)

@@ -29,7 +29,7 @@ use clap::{Args, ValueEnum};
 
 use self::adhoc::AdHoc;
 pub use self::adhoc::COMMANDS;
-pub use self::diagnostic::hide_secrets_of;
+pub use self::diagnostic::{hide_secrets_of, relative};
 pub use self::page::{Page, Tone};
 use self::plain::Plain;
 use self::terminal::Terminal;

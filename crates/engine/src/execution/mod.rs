@@ -221,6 +221,11 @@ impl<'r> Execution<'r> {
             .is_ok_and(|flag| flag == Some(true))
     }
 
+    /// By the user, and not only by the view.
+    fn is_diff_asked(&self) -> bool {
+        self.vars.flag(Keyword::Diff).is_ok_and(|flag| flag.unwrap_or(self.flow.run.options.diff))
+    }
+
     /// If the keyword itself is faulty, hiding is the safe side.
     pub fn is_censored(&self) -> bool {
         self.vars
@@ -239,8 +244,8 @@ impl<'r> Execution<'r> {
         let Mode::Real { heading, .. } = self.mode else { return None };
         let mut report = Box::new(reply.report(self.flow.run, heading, self.host));
         report.ignored = ignored;
-        report.diff_asked = reply.changed
-            && self.vars.flag(Keyword::Diff).is_ok_and(|flag| flag.unwrap_or(self.flow.run.options.diff));
+        report.diff_asked = reply.changed && self.is_diff_asked()
+            || reply.refused && self.vars.flag(Keyword::Diff).is_ok_and(|flag| flag != Some(false));
         report.error = report.error.take().map(|error| error.at(&self.task.origin));
         if self.is_censored() {
             let result = dict! { "censored" => "the result is hidden by no_log" }.into();

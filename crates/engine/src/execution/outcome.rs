@@ -57,7 +57,7 @@ impl Execution<'_> {
             probed,
             ..Reply::default()
         };
-        if self.task.register.is_some() {
+        if self.task.register.is_some() && self.is_diff_asked() {
             let diff = from_diffs(&self.task.action.name, &reply.diffs);
             reply.fields.extend(diff.map(|diff| ("diff".into(), diff)));
         }

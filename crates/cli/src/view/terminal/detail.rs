@@ -147,7 +147,12 @@ fn write_changes(page: &mut Page, report: &Report) {
             format!("{} ", resource.kind.as_str())
         };
         page.line(Tone::Plain, format_args!("{kind}{}: {}", resource.name, described(differences)));
-        diffs.remove(resource.name.as_str()).into_iter().for_each(|diff| write_diff(page, diff, limit));
+        // A diff has the path as the task gave it, and a resource has its absolute form.
+        let path = match report.diffs.as_slice() {
+            [only] if differences.iter().any(|it| it.property == "content") => &only.path,
+            _ => &resource.name,
+        };
+        diffs.remove(path.as_str()).into_iter().for_each(|diff| write_diff(page, diff, limit));
     }
     match resources.count() {
         0 => {

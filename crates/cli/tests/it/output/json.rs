@@ -38,7 +38,7 @@ fn every_line_is_an_event() {
     assert_eq!(events[2], task);
     let item = json!({
         "event": "item", "task": 0, "host": "w1", "status": "ok", "changed": true, "item": "f",
-        "differences": [{"resource": "file:f", "property": "content", "old": null, "wanted": null}],
+        "differences": [{"resource": format!("file:{}", project.path("f").display()), "property": "content", "old": null, "wanted": null}],
         "diffs": [{"path": "f", "before": "old", "after": "new"}],
     });
     assert_eq!(events[3], item);

@@ -45,6 +45,11 @@ fn run(project: &Project, line: &str) -> Run {
     project.aplomb(&line.split(' ').collect::<Vec<_>>())
 }
 
+/// With the project's files named from its folder.
+fn relative(project: &Project, text: &str) -> String {
+    text.replace(project.path("").to_str().unwrap(), "")
+}
+
 /// Without empty lines and the stars of banners.
 fn essentials(text: &str) -> String {
     let lines = text.lines().filter(|line| !line.is_empty());

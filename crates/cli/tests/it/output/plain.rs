@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use libtest_mimic::Trial;
 
-use super::{assert_has, assert_lacks, essentials, project, run};
+use super::{assert_has, assert_lacks, essentials, project, relative, run};
 use crate::support::Run;
 
 pub fn tests() -> Vec<Trial> {
@@ -90,7 +90,7 @@ fn diffs_come_only_when_asked_for() {
     );
     project.write("f", "a\nb");
     assert_lacks(&run(&project, "apply -C").stdout, "---");
-    let output = run(&project, "apply -C -D").stdout;
+    let output = relative(&project, &run(&project, "apply -C -D").stdout);
     assert_has(
         &output,
         "--- before: f\n+++ after: f\n@@ -1,2 +1,2 @@\n a\n-b\n\\ No newline at end of file\n+B\n\nchanged: [w1]",

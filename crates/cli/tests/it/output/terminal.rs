@@ -10,7 +10,7 @@ use libtest_mimic::Trial;
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, LocalModes, Winsize};
 
-use super::{assert_has, assert_lacks, project, run};
+use super::{assert_has, assert_lacks, project, relative, run};
 
 pub fn tests() -> Vec<Trial> {
     tests![
@@ -123,7 +123,7 @@ TASK Break  site.yml:10
 
 ";
     let (body, recap) = screen.split_once("PLAY RECAP").unwrap();
-    assert_eq!((code, body), (2, expected));
+    assert_eq!((code, relative(&project, body).as_str()), (2, expected));
     assert!(recap.ends_with(" s\nw1 : ok=4 changed=1 unreachable=0 failed=1 skipped=1\n"), "{recap}");
     assert_has(&String::from_utf8_lossy(&session.output), "\x1b[0;31mfailed\x1b[0m");
 

@@ -36,6 +36,8 @@ enum Command {
     Run(commands::run::AdHoc),
     /// Show hosts, groups and their variables, as ansible-inventory does
     Inventory(commands::inventory::Show),
+    /// Print the reference of a native module, or of the settings
+    Doc(commands::doc::Doc),
 }
 
 fn main() -> ExitCode {
@@ -50,6 +52,7 @@ fn main() -> ExitCode {
         exit::code_of(match command {
             Command::Apply(apply) => apply.execute(),
             Command::Drift(drift) => drift.execute(),
+            Command::Doc(doc) => doc.execute(),
             Command::Run(run) => run.execute(),
             Command::Inventory(show) => show.execute(),
         })

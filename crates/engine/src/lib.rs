@@ -23,6 +23,7 @@ mod sources;
 mod stage;
 mod variables;
 
+pub use actions::reference;
 pub use event::{Event, Heading, Observer, Report, Stats, Status};
 pub use options::Options;
 pub use outline::{Outline, TaskOutline};

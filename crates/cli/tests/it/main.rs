@@ -8,6 +8,7 @@ mod support;
 
 mod connection;
 mod differential;
+mod documentation;
 mod escalation;
 mod output;
 mod testbed;
@@ -22,6 +23,7 @@ use rustix::fs::Mode;
 const SUITES: &[fn() -> Vec<Trial>] = &[
     connection::tests,
     differential::tests,
+    documentation::tests,
     escalation::tests,
     output::tests,
     testbed::tests,

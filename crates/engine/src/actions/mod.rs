@@ -6,6 +6,7 @@ mod files;
 mod hosts;
 mod include_vars;
 mod pause;
+pub mod reference;
 
 use std::sync::{Arc, LazyLock};
 

@@ -2,6 +2,7 @@
 
 mod file;
 mod given;
+mod reference;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use aplomb_template::{Error, Result};
 
 use self::file::ConfigFile;
 use self::given::Given;
+pub use self::reference::reference;
 use self::table::HONOURED;
 pub use self::table::{ACCEPTED, UNSUPPORTED, Unsupported};
 use crate::Environment;

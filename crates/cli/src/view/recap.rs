@@ -74,16 +74,18 @@ pub fn write_fitted(page: &mut Page, summary: &Summary, columns: usize) {
     let shown = counts(&Stats::default()).into_iter().zip(widths).filter(|(_, width)| *width > 0);
     let taken: usize = shown.map(|((name, ..), width)| " =".len() + name.len() + width).sum();
     let room = columns.saturating_sub(taken + " :".len());
-    // Whoever must repair the lost hosts needs every name.
-    let names = |((stats, _), hosts): (&(Stats, _), &Vec<Text>)| match is_lost(stats) {
-        true => hosts::in_full(hosts, room),
-        false => vec![hosts::in_brief(hosts, room)],
+    let name = |hosts: &Vec<Text>| match &hosts::in_full(hosts, room)[..] {
+        [all] => (all.clone(), true),
+        _ => (counted(hosts.len(), "host"), false),
     };
-    let names: Vec<Vec<String>> = rows.iter().map(names).collect();
-    let widest = names.iter().map(|lines| lines[0].width()).max().unwrap_or(0).min(room);
-    for ((stats, _), lines) in rows.keys().zip(&names) {
-        write_line(page, &lines[0], widest.saturating_sub(lines[0].width()), stats, widths);
-        lines[1..].iter().for_each(|line| _ = page.indent(2).line(Tone::Bad, line));
+    let names: Vec<(String, bool)> = rows.values().map(name).collect();
+    let widest = names.iter().map(|(name, _)| name.width()).max().unwrap_or(0).min(room);
+    for (((stats, _), hosts), (name, names_all)) in rows.iter().zip(&names) {
+        write_line(page, name, widest.saturating_sub(name.width()), stats, widths);
+        // Whoever must repair the lost hosts needs every name.
+        if is_lost(stats) && !names_all {
+            page.block(2, Tone::Bad, &hosts::in_full(hosts, columns.saturating_sub(2)).join("\n"));
+        }
     }
 }
 

@@ -21,9 +21,9 @@ use super::page::counted;
 use super::plain::{Explainer, write_output};
 use super::{Ending, Page, Renderer, Tone, Wishes, console, diagnostic, has_failed, hosts, recap};
 
-/// A result waits this long for slower hosts that may have the same. The wait doubles within a task.
-const FIRST_PATIENCE: Duration = Duration::from_secs(1);
-const MAX_PATIENCE: Duration = Duration::from_secs(8);
+/// A result waits for other hosts that may have the same, until there is a lull or it has waited long enough.
+const LULL: Duration = Duration::from_secs(1);
+const MAX_WAIT: Duration = Duration::from_secs(8);
 /// Hosts are named in the progress line after this long, if there are not too many to sort at every tick.
 const NOTABLE_WAIT: Duration = Duration::from_millis(500);
 const MAX_AWAITED: usize = 2000;
@@ -57,8 +57,8 @@ pub struct Terminal {
     current: usize,
     announced: Option<usize>,
     awaited: IndexSet<Text>,
-    due: Option<Instant>,
-    patience: Duration,
+    /// When the first and the last of the results that are not shown yet came in.
+    unshown: Option<(Instant, Instant)>,
     /// The tasks that were folded away since the last line.
     unchanged: usize,
     skipped: usize,
@@ -78,8 +78,7 @@ impl Terminal {
             current: 0,
             announced: None,
             awaited: IndexSet::new(),
-            due: None,
-            patience: FIRST_PATIENCE,
+            unshown: None,
             unchanged: 0,
             skipped: 0,
             explainer: Explainer::default(),
@@ -141,7 +140,7 @@ impl Terminal {
         for (_, task) in self.tasks.drain(..).filter(|(_, task)| !task.shown && task.done > 0) {
             *(if task.ran { &mut self.unchanged } else { &mut self.skipped }) += 1;
         }
-        (self.announced, self.patience) = (None, FIRST_PATIENCE);
+        self.announced = None;
     }
 
     fn report(&mut self, page: &mut Page, report: &Report, is_item: bool) {
@@ -172,14 +171,15 @@ impl Terminal {
     }
 
     fn schedule(&mut self, page: &mut Page) {
-        match self.has_one_host {
-            true => self.write_waiting(page),
-            false => _ = self.due.get_or_insert_with(|| Instant::now() + self.patience),
+        if self.has_one_host {
+            return self.write_waiting(page);
         }
+        let now = Instant::now();
+        self.unshown.get_or_insert((now, now)).1 = now;
     }
 
     fn write_waiting(&mut self, page: &mut Page) {
-        self.due = None;
+        self.unshown = None;
         for place in 0..self.tasks.len() {
             let task = &mut self.tasks[place];
             if task.results.is_empty() && task.retries.is_empty() {
@@ -265,9 +265,8 @@ impl Renderer for Terminal {
     }
 
     fn tick(&mut self, page: &mut Page, status: &mut Page) {
-        if self.due.is_some_and(|due| due <= Instant::now()) {
+        if self.unshown.is_some_and(|(first, last)| first.elapsed() >= MAX_WAIT || last.elapsed() >= LULL) {
             self.write_waiting(page);
-            self.patience = MAX_PATIENCE.min(self.patience * 2);
         }
         let Some((_, task)) = self.tasks.get_index(self.current) else { return };
         let names_hosts = task.since.elapsed() >= NOTABLE_WAIT && self.awaited.len() <= MAX_AWAITED;

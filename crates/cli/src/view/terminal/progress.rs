@@ -20,13 +20,13 @@ pub struct Progress<'a> {
 }
 
 impl Progress<'_> {
-    /// It leaves the last column free, since a line that wraps cannot be erased.
+    /// A line that wraps cannot be erased, so it leaves room for the cursor and for the echo of Ctrl-C.
     pub fn write(&self, page: &mut Page, columns: usize) {
         let seconds = self.elapsed.as_secs();
         let clock = format!("{}:{:02} ", seconds / 60, seconds % 60);
         let count =
             if self.started > 1 { format!("  {}/{}", self.done, self.started) } else { String::new() };
-        let Some(room) = columns.checked_sub(1 + clock.len() + count.len()) else { return };
+        let Some(room) = columns.checked_sub("^C_".len() + clock.len() + count.len()) else { return };
 
         const WAITING: &str = "  waiting for ";
         let wait_room = room.saturating_sub(self.task.width()).max(room / 2).checked_sub(WAITING.len());

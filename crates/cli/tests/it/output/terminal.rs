@@ -214,5 +214,6 @@ fn a_thousand_hosts_take_a_few_lines() {
     assert_eq!(code, 2);
     assert!(screen.lines().count() < 30 && screen.lines().all(|line| line.len() <= 80), "{screen}");
     assert_has(&screen, "PLAY Site  on w[1-1000]\n");
-    assert_has(&screen, "w[77,177,277,377,477,577,");
+    assert_has(&screen, "\n990 hosts : ok=1 changed=0 unreachable=0 failed=0 skipped=1\n");
+    assert_has(&screen, "failed=1 skipped=0\n  w[77,177,277,377,477,577,677,777,877,977]\n");
 }

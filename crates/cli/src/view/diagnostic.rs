@@ -67,8 +67,9 @@ pub fn write_hint(page: &mut Page, error: &Error) {
 fn source_line(origin: &Origin) -> Option<String> {
     origin.file.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_SOURCE_BYTES)?;
     let bytes = std::fs::read(&origin.file).ok().filter(|bytes| !Vault::is_sealed(bytes))?;
-    let text = String::from_utf8_lossy(&bytes);
-    let line = text.trim_start_matches('\u{feff}').lines().nth(origin.line.checked_sub(1)? as usize)?;
+    let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+    let line =
+        text.trim_start_matches('\u{feff}').split(['\n', '\r']).nth(origin.line.checked_sub(1)? as usize)?;
     Some(line.to_owned()).filter(|line| !line.trim().is_empty())
 }
 

@@ -22,7 +22,9 @@ fn a_refused_run_shows_the_line_and_no_recap() {
   |       ^^^^^
 hint: did you mean `debug`?
 ";
-    for source in [clean.to_owned(), format!("\u{feff}{}", clean.replace('\n', "\r\n"))] {
+    for source in
+        [clean.to_owned(), clean.replace('\n', "\r"), format!("\u{feff}{}", clean.replace('\n', "\r\n"))]
+    {
         project.write("site.yml", source);
         let run = run(&project, "apply");
         assert_eq!((run.code, run.stdout.as_str(), run.stderr.as_str()), (4, "", expected));

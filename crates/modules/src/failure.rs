@@ -12,11 +12,25 @@ pub struct Failure {
     pub message: String,
     /// Return values beside `msg`, such as `rc`.
     pub fields: Box<Fields>,
+    /// The cause is that something is not there, which a package or a command could bring.
+    pub lacks: bool,
 }
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Failure {
-        Failure { message: message.into(), fields: Box::default() }
+        Failure { message: message.into(), fields: Box::default(), lacks: false }
+    }
+
+    /// For a file, unit, account or program that is not there.
+    pub fn lacking(message: impl Into<String>) -> Failure {
+        Failure { lacks: true, ..Failure::new(message) }
+    }
+
+    pub fn cannot_io(action: &str, path: &std::path::Path, error: std::io::Error) -> Failure {
+        Failure {
+            lacks: error.kind() == std::io::ErrorKind::NotFound,
+            ..Failure::cannot(action, path)(error)
+        }
     }
 
     /// For `map_err`: "Cannot {action} {path}: {error}".

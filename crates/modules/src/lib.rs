@@ -13,6 +13,7 @@ pub mod host;
 pub mod module;
 mod packages;
 pub mod params;
+mod pretence;
 mod running;
 
 pub use builtin::{MODULES, find};
@@ -21,3 +22,4 @@ pub use claims::{Claims, Part};
 pub use failure::{Failure, Result};
 pub use host::{Controller, Host};
 pub use module::{Entry, Module, Plan};
+pub use pretence::{Peer, Pretence};

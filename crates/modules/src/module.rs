@@ -5,7 +5,7 @@ use aplomb_protocol::{Difference, Fields, Outcome, Payload, Remark, Request, Sta
 use crate::change::{Change, Effect};
 use crate::files::describe_path;
 use crate::params::{Param, Params};
-use crate::{Claims, Host, Part, Result};
+use crate::{Claims, Failure, Host, Part, Result};
 
 /// An outcome lists no more than these, so that a change to a huge tree still fits in a reply.
 const MAX_DIFFERENCES: usize = 100_000;
@@ -92,6 +92,8 @@ pub struct Entry {
 enum Intent {
     Apply,
     PlanOnly,
+    /// Apply the plan to the overlay.
+    Pretend,
 }
 
 impl Entry {
@@ -108,19 +110,30 @@ impl Entry {
 
     /// Runs the request. The controller has already refused unknown parameters.
     pub fn execute(&self, request: &Request, host: &mut Host) -> Outcome {
-        self.outcome(request, if request.check { Intent::PlanOnly } else { Intent::Apply }, host).0
+        let intent = match (request.check, request.pretend) {
+            (false, _) => Intent::Apply,
+            (true, false) => Intent::PlanOnly,
+            (true, true) => Intent::Pretend,
+        };
+        self.outcome(request, intent, host).0
     }
 
-    /// What [`Entry::execute`] would give, if that takes no write and does not fail.
+    /// What [`Entry::execute`] would give, if that takes no write, even in pretence, and does not fail.
     pub fn observe(&self, request: &Request, host: &mut Host) -> Option<Outcome> {
         let (outcome, has_changes) = self.outcome(request, Intent::PlanOnly, host);
-        (outcome.status != Status::Failed && (request.check || !has_changes)).then_some(outcome)
+        (outcome.status != Status::Failed && (request.check && !request.pretend || !has_changes))
+            .then_some(outcome)
     }
 
     fn outcome(&self, request: &Request, intent: Intent, host: &mut Host) -> (Outcome, bool) {
         host.begin(request);
         let mut outcome = Outcome::default();
-        if let Err(failure) = (self.run)(request, intent, host, &mut outcome) {
+        let version = host.pretence.version();
+        let result = (self.run)(request, intent, host, &mut outcome);
+        outcome.wrote |= host.pretence.version() != version;
+        if let Some(reason) = result.as_ref().err().and_then(|failure| why_not_compared(failure, host)) {
+            outcome = Outcome { wrote: outcome.wrote, ..Outcome::not_compared(reason) };
+        } else if let Err(failure) = result {
             outcome.status = Status::Failed;
             outcome.changed = false;
             outcome.fields.extend(*failure.fields);
@@ -129,6 +142,12 @@ impl Entry {
         }
         (outcome, host.planned_changes)
     }
+}
+
+/// For a failure that says nothing about a real run.
+fn why_not_compared(failure: &Failure, host: &mut Host) -> Option<String> {
+    let excuse = host.pretence.may_bring_it().filter(|_| host.pretending && failure.lacks);
+    host.unknowable.take().or(excuse.map(|excuse| format!("{} ({excuse})", failure.message)))
 }
 
 fn run<M: Module>(request: &Request, intent: Intent, host: &mut Host, outcome: &mut Outcome) -> Result<()> {
@@ -140,9 +159,13 @@ fn run<M: Module>(request: &Request, intent: Intent, host: &mut Host, outcome: &
     if is_lookahead && host.planned_changes {
         return Ok(());
     }
-    let mut effects = carry_out(&first, intent, host, outcome)?;
+    // These are all actions, which trigger nothing in pretence.
+    let mut effects = if host.pretending { Vec::new() } else { carry_out(&first, intent, host, outcome)? };
 
     let state = M::observe(&args, &request.payload, host)?;
+    if let Some(reason) = &host.unknowable {
+        return Err(Failure::new(reason));
+    }
     let plan = M::plan(&args, &state)?;
     host.planned_changes |= !plan.changes.is_empty();
     if is_lookahead && host.planned_changes {
@@ -152,48 +175,89 @@ fn run<M: Module>(request: &Request, intent: Intent, host: &mut Host, outcome: &
     outcome.fields = plan.fields;
     outcome.warnings = plan.warnings;
     outcome.remarks = first.iter().chain(&plan.changes).filter_map(Change::remark).collect();
-    account::<M>(&args, &state, &plan.changes, request.secret, host, outcome)?;
+    let due = account::<M>(&args, &state, &plan.changes, request.secret, host, outcome)?;
+    if host.pretending {
+        host.planned_changes = !due.is_empty();
+        if intent == Intent::PlanOnly && host.planned_changes {
+            return Ok(());
+        }
+    }
     if request.diff {
         let diffs = plan.changes.iter().filter_map(|change| change.diff(host, request.secret));
         outcome.diffs = at_most(MAX_DIFFS, diffs, "diffs", &mut outcome.warnings);
     }
 
+    if host.pretending {
+        return pretend::<M>(&args, &state, &due, plan.changes.iter().any(Change::is_opaque), host, outcome);
+    }
     effects.extend(carry_out(&plan.changes, intent, host, outcome)?);
     if intent == Intent::PlanOnly && plan.changes.iter().any(Change::is_opaque) {
         outcome.status = Status::Skipped;
         outcome.changed = false;
+        if outcome.remarks.is_empty() {
+            outcome.remarks.push(Remark::NotCompared(format!("{} is skipped in check mode", M::NAME)));
+        }
     }
     M::report(&args, &state, &effects, host, outcome)
 }
 
-/// Gives the outcome its claims, and puts each difference down to a claim or a remark.
-fn account<M: Module>(
+fn pretend<M: Module>(
     args: &M::Args,
     state: &M::State,
-    changes: &[Change],
-    secret: bool,
+    due: &[&Change],
+    is_opaque: bool,
     host: &mut Host,
     outcome: &mut Outcome,
 ) -> Result<()> {
+    let mut effects = Vec::new();
+    for change in due {
+        effects.extend(change.pretend(host)?);
+    }
+    if is_opaque && effects.is_empty() {
+        outcome.status = Status::Skipped;
+    }
+    let differs = outcome.claims.iter().any(|claim| claim.differs);
+    outcome.changed = differs;
+    M::report(args, state, &effects, host, outcome)?;
+    // Whatever the module reports for its actions.
+    outcome.changed = differs;
+    outcome.remarks.extend(host.unknowable.take().map(Remark::NotCompared));
+    Ok(())
+}
+
+/// Gives the outcome its claims, and puts each difference down to a claim or a remark. Returns the changes to
+/// pretend. A restart is not among them, or it would hide from a later task that the unit is stopped.
+fn account<'c, M: Module>(
+    args: &M::Args,
+    state: &M::State,
+    changes: &'c [Change],
+    secret: bool,
+    host: &mut Host,
+    outcome: &mut Outcome,
+) -> Result<Vec<&'c Change>> {
     let mut claims = Claims::default();
     M::claim(args, state, &mut claims);
     outcome.remarks.append(&mut claims.remarks);
     let mut register = claims.name(secret, host)?;
-    let mut differences = Vec::new();
-    for difference in changes.iter().flat_map(Change::differences) {
-        match M::excuse(args, state, &difference) {
-            None => differences.push(register.charge(difference, host)?),
-            Some(remark) => {
+    let (mut differences, mut due) = (Vec::new(), Vec::new());
+    for change in changes {
+        let mut counts = change.has_bearing();
+        for difference in change.differences() {
+            if let Some(remark) = M::excuse(args, state, &difference) {
                 outcome.remarks.push(remark);
                 differences.extend((!host.pretending).then_some(difference));
+            } else {
+                counts = true;
+                differences.push(register.charge(difference, host)?);
             }
         }
+        due.extend(counts.then_some(change));
     }
     outcome.remarks.dedup();
     outcome.claims = register.claims;
     outcome.differences =
         at_most(MAX_DIFFERENCES, differences.into_iter(), "differences", &mut outcome.warnings);
-    Ok(())
+    Ok(due)
 }
 
 fn carry_out(

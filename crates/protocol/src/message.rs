@@ -19,6 +19,8 @@ pub enum Order<'a> {
     /// Part of the first wanted span that has not ended.
     Chunk(#[serde(serialize_with = "as_bytes")] &'a [u8]),
     SpanEnd(Result<(), String>),
+    /// From a worker to its child, before a batch: one thing that the session has pretended.
+    Pretended(#[serde(serialize_with = "as_bytes")] &'a [u8]),
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +44,8 @@ pub enum Reply<'a> {
     Want(Vec<Span>),
     Beat,
     Done,
+    /// From a child worker to its parent, after the outcomes: one thing that it has pretended.
+    Pretended(#[serde(serialize_with = "as_bytes")] &'a [u8]),
 }
 
 /// Part of a payload's blob.

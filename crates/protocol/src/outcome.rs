@@ -33,6 +33,11 @@ impl Outcome {
         let fields = crate::fields! { "msg" => message.into() };
         Outcome { status: Status::Failed, fields, ..Outcome::default() }
     }
+
+    pub fn not_compared(reason: String) -> Outcome {
+        let remarks = vec![Remark::NotCompared(reason.clone())];
+        Outcome { status: Status::Skipped, remarks, ..Outcome::failed(reason) }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,7 +45,7 @@ pub enum Status {
     #[default]
     Ok,
     Failed,
-    /// A command with nothing to compare, in check mode.
+    /// In check mode, there was nothing to compare.
     Skipped,
 }
 

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use aplomb_modules::Pretence;
 use aplomb_protocol::Outcome;
 use aplomb_protocol::bootstrap::ready_line;
 use aplomb_protocol::frame::{Fault, Inbox, encode};
@@ -28,6 +29,8 @@ pub struct Link {
     gone: AtomicBool,
     busy: AtomicBool,
     progress: AtomicU64,
+    /// It lasts as long as the connection.
+    pub pretence: Pretence,
 }
 
 /// A module's thread may unwind while it holds a lock, between two consistent states.
@@ -57,6 +60,7 @@ impl Link {
             gone: false.into(),
             busy: false.into(),
             progress: 0.into(),
+            pretence: Pretence::default(),
         }));
         let (signals, alarm) = UnixStream::pair()?;
         for signal in [SIGHUP, SIGINT, SIGTERM] {
@@ -90,14 +94,25 @@ impl Link {
         self.progress.fetch_add(1, SeqCst);
     }
 
-    pub fn next_batch(&self) -> io::Result<Option<Batch<'static>>> {
+    /// `hear` gets what the parent has pretended since the last one.
+    pub fn next_batch(
+        &self,
+        mut hear: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<Option<Batch<'static>>> {
         let mut input = self.input();
-        let batch = match input.next(self)? {
-            Some(Order::Batch(Batch { run, ahead, silence_limit })) => {
-                Batch { run: run.into_owned().into(), ahead: ahead.into_owned().into(), silence_limit }
+        let batch = loop {
+            match input.next(self)? {
+                Some(Order::Pretended(fact)) => hear(fact)?,
+                Some(Order::Batch(Batch { run, ahead, silence_limit })) => {
+                    break Batch {
+                        run: run.into_owned().into(),
+                        ahead: ahead.into_owned().into(),
+                        silence_limit,
+                    };
+                }
+                Some(_) => return Err(Fault::Unexpected("content that was not wanted").into()),
+                None => return Ok(None),
             }
-            Some(_) => return Err(Fault::Unexpected("content that was not wanted").into()),
-            None => return Ok(None),
         };
         lock(&self.output).beat_every = BEAT_EVERY.min(batch.silence_limit / 4);
         self.busy.store(true, SeqCst);
@@ -194,7 +209,9 @@ impl Input {
         link.note_progress();
         let order = self.inbox.take()?;
         match order {
-            Order::Batch(_) => return Err(Fault::Unexpected("a batch in place of content").into()),
+            Order::Batch(_) | Order::Pretended(_) => {
+                return Err(Fault::Unexpected("a batch in place of content").into());
+            }
             Order::SpanEnd(_) => self.spans_due -= 1,
             Order::Chunk(_) => {}
         }

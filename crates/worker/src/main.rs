@@ -12,9 +12,11 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use aplomb_modules::Peer;
 use aplomb_protocol::bootstrap::{SERVE, SERVE_ESCALATED};
+use aplomb_protocol::message::Reply;
 
-use crate::escalation::{Children, Program};
+use crate::escalation::{Children, Program, aside};
 use crate::link::Link;
 
 fn main() -> ExitCode {
@@ -25,7 +27,8 @@ fn main() -> ExitCode {
             if verb == SERVE_ESCALATED {
                 escalation::settle_in();
             }
-            Program::open(Path::new(this), &build_id.to_string_lossy()).and_then(serve)
+            Program::open(Path::new(this), &build_id.to_string_lossy())
+                .and_then(|program| serve(program, verb == SERVE_ESCALATED))
         }
         _ => Err(io::Error::other("only aplomb starts this program")),
     };
@@ -35,11 +38,19 @@ fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn serve(program: Program) -> io::Result<()> {
+fn serve(program: Program, has_parent: bool) -> io::Result<()> {
     let link = Link::take_standard_streams()?;
     let mut children = Children::new(program);
-    while let Some(batch) = link.next_batch()? {
+    let mut parent = Peer::trusted();
+    while let Some(batch) = link.next_batch(|fact| aside(link, |host| parent.hear(fact, host)))? {
         batch::answer(link, batch, &mut children)?;
+        if has_parent {
+            let send = |fact: &[u8]| {
+                link.send(&Reply::Pretended(fact));
+                Ok(())
+            };
+            aside(link, |host| parent.tell(host, send))?;
+        }
         link.finish_batch()?;
     }
     Ok(())

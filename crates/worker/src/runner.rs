@@ -105,7 +105,7 @@ impl Shift {
     fn work(&self) {
         let (running, spoiled) = (Cell::new(None), Cell::new(false));
         let mut desk = Desk { shift: self, running: &running, spoiled: &spoiled, supply: Supply::default() };
-        let mut host = Host::new(&mut desk);
+        let mut host = Host::in_session(&mut desk, self.link.pretence.clone());
         let State { answered, foreseeing, .. } = *self.state();
         if foreseeing
             && catch_unwind(AssertUnwindSafe(|| foresee(&self.segment.requests, &mut host))).is_err()

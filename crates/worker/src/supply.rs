@@ -96,7 +96,7 @@ impl Supply {
         let (current, start) = (self.reached.0, self.cursor.max((self.reached.0, 0)));
         for (index, request) in requests.iter().enumerate().skip(start.0) {
             // Looking at a later task's destination could hang outside that task's timeout.
-            if request.check || index != current && request.timeout.is_some() {
+            if request.check && !request.pretend || index != current && request.timeout.is_some() {
                 continue;
             }
             let skipped = if index == start.0 { start.1 } else { 0 };

@@ -9,7 +9,7 @@ use aplomb_pytext::wildcard::has_wildcard;
 use crate::change::Effect;
 use crate::change::package::{Options, PackageAction, PackageChange, Step, Target};
 use crate::host::packages::{Condition, Package};
-use crate::host::packages_apt::{PackageFile, Simulation};
+use crate::host::packages_apt::{Offer, PackageFile, Simulation};
 use crate::packages::{Found, Goal, Wanted, debian};
 use crate::{Change, Claims, Failure, Host, Module, Part, Plan, Result, choices, params};
 
@@ -348,7 +348,7 @@ fn expand(args: &Args, pattern: &str, host: &mut Host) -> Result<Vec<String>> {
         names = host.offers_matching(pattern)?;
     }
     if names.is_empty() {
-        return Err(Failure::new(format!("No package(s) matching '{pattern}' available")));
+        return Err(Failure::lacking(format!("No package(s) matching '{pattern}' available")));
     }
     Ok(names)
 }
@@ -362,7 +362,10 @@ fn add_offers(args: &Args, found: &mut [Found], host: &mut Host) -> Result<()> {
         if let Some(offer) = &offer {
             found.installed = host.package(&offer.name)?;
         }
-        found.offer = offer;
+        // The lists were not fetched and a source may be pending, so all that is certain is that it is missing.
+        let name = found.wanted.name.clone();
+        let assumed = || Offer { providers: vec![name.clone()], name, ..Offer::default() };
+        found.offer = offer.or_else(|| (host.pretending && found.version().is_none()).then(assumed));
     }
     Ok(())
 }

@@ -71,7 +71,10 @@ fn unreadable(args: &Args, cause: &std::io::Error) -> Result<Plan> {
         _ => format!("the remote file cannot be read: {cause}"),
     };
     if args.fail_on_missing || cause.kind() == ErrorKind::TimedOut {
-        return Err(Failure::cannot("fetch", &args.src)(problem));
+        return Err(Failure {
+            lacks: cause.kind() == ErrorKind::NotFound,
+            ..Failure::cannot("fetch", &args.src)(problem)
+        });
     }
     let mut plan = Plan::saying(format!("{problem}, not transferring, ignored"));
     plan.fields.extend((!is_folder).then(|| ("file".to_owned(), (&*args.src).into())));

@@ -255,8 +255,10 @@ fn plan_file(settings: &Settings, subject: &Subject) -> Result<Plan> {
         "file" | "hard" => {
             Ok(Plan { changes: settings.adjust(subject), ..Plan::returning(fields! { "path" => path }) })
         }
-        state => Err(refusal(path, format!("file ({}) is {state}, cannot continue", path.display()))
-            .with("state", state)),
+        state => {
+            let failure = refusal(path, format!("file ({}) is {state}, cannot continue", path.display()));
+            Err(Failure { lacks: state == "absent", ..failure.with("state", state) })
+        }
     }
 }
 

@@ -145,7 +145,7 @@ fn observe_script(args: &Args, host: &mut Host) -> Result<Found> {
     let name = args.script_service()?;
     let Some(path) = host.init_script(name)? else {
         let manager = host.service_manager();
-        return Err(Failure::new(format!(
+        return Err(Failure::lacking(format!(
             "Could not find the requested service {name}: it has no script in /etc/init.d, and the host's \
              service manager is {manager}"
         )));

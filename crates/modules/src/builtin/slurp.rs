@@ -34,7 +34,8 @@ impl Module for Slurp {
                 ErrorKind::IsADirectory => "Source is a directory and must be a file",
                 _ => return error.into(),
             };
-            Failure::new(format!("{problem}: {}", args.src.display()))
+            let lacks = error.cause.kind() == ErrorKind::NotFound;
+            Failure { lacks, ..Failure::new(format!("{problem}: {}", args.src.display())) }
         })
     }
 

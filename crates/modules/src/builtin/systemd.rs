@@ -231,7 +231,9 @@ impl State {
             // Masking makes a unit exist.
             ("" | "not-found", _) if args.masked == Some(true) => return Ok(()),
             ("" | "not-found", _) if args.enabled.is_none() && args.state.is_none() => return Ok(()),
-            ("" | "not-found", _) => format!("Could not find the requested service {name}: host"),
+            ("" | "not-found", _) => {
+                return Err(Failure::lacking(format!("Could not find the requested service {name}: host")));
+            }
             _ => format!("Error loading unit file '{name}': {}", problem.unwrap_or_default()),
         };
         Err(Failure::new(message))

@@ -13,9 +13,11 @@ use crate::host::files::{folder_of, umask};
 use crate::host::process::Command;
 use crate::{Failure, Host, Result};
 
+pub(crate) const SKELETON: &str = "/etc/skel";
+
 pub(super) fn make_home(name: &str, skeleton: Option<&Path>, host: &mut Host) -> Result<()> {
     let user = existing_user(name, host)?;
-    let (home, skeleton) = (&user.home, skeleton.unwrap_or(Path::new("/etc/skel")));
+    let (home, skeleton) = (&user.home, skeleton.unwrap_or(Path::new(SKELETON)));
     let has_skeleton = host.stat(skeleton)?.is_some();
     let fill = || {
         fs::create_dir_all(folder_of(home))?;
@@ -94,11 +96,11 @@ fn key_command(key: &Key, file: &Path, host: &mut Host) -> Result<Command> {
     Ok(Command { stdin: Some(format!("{passphrase}\n{passphrase}\n").into_bytes()), ..detached })
 }
 
-fn existing_user(name: &str, host: &mut Host) -> Result<User> {
+pub(crate) fn existing_user(name: &str, host: &mut Host) -> Result<User> {
     host.user(name).ok_or_else(|| Failure::new(format!("User {name} does not exist")))
 }
 
-fn owned_by(user: &User, mode: u32) -> Attributes {
+pub(crate) fn owned_by(user: &User, mode: u32) -> Attributes {
     Attributes {
         mode: Some(Mode::Bits(mode)),
         owner: Some(Account::numbered(user.uid)),

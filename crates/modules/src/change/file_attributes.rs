@@ -13,7 +13,7 @@ use crate::host::files::{Kind, LABEL_XATTR, Stat, open_for_flags};
 use crate::{Failure, Host, Result};
 
 /// Attributes whose owner and group are known to exist.
-pub(super) struct Settings<'a> {
+pub(crate) struct Settings<'a> {
     pub wanted: &'a Attributes,
     pub uid: Option<u32>,
     pub gid: Option<u32>,
@@ -23,7 +23,7 @@ impl<'a> Settings<'a> {
     pub fn resolve(wanted: &'a Attributes, path: &Path, host: &mut Host) -> Result<Settings<'a>> {
         let mut id = |account: &Account, look_up: fn(&str, &mut Host) -> Account, failed: &str| {
             let id = account.id.or_else(|| look_up(&account.name, host).id);
-            id.ok_or_else(|| Failure::new(format!("{failed} {}", account.name)).with("path", path))
+            id.ok_or_else(|| Failure::lacking(format!("{failed} {}", account.name)).with("path", path))
         };
         let uid =
             wanted.owner.as_ref().map(|user| id(user, Account::user, "chown failed: failed to look up user"));

@@ -83,9 +83,13 @@ fn remove_at(parent: BorrowedFd, name: &CStr, host: &mut Host) -> io::Result<()>
 }
 
 /// The name has only small letters and digits, like Ansible's, since playbooks name other things after it.
+pub(crate) fn temporary_name(folder: &Path, prefix: &str, suffix: &str) -> PathBuf {
+    folder.join(format!("{prefix}{:08x}{suffix}", RandomState::new().hash_one(()) as u32))
+}
+
 pub(super) fn make_temporary(folder: &Path, kind: Kind, prefix: &str, suffix: &str) -> Result<PathBuf> {
     loop {
-        let path = folder.join(format!("{prefix}{:08x}{suffix}", RandomState::new().hash_one(()) as u32));
+        let path = temporary_name(folder, prefix, suffix);
         let made = match kind {
             Kind::Folder => DirBuilder::new().mode(0o700).create(&path),
             _ => File::options().write(true).create_new(true).mode(0o600).open(&path).map(drop),

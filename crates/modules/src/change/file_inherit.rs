@@ -23,7 +23,7 @@ const ACL_MASK: u8 = 0x10;
 const ACL_OTHERS: u8 = 0x20;
 
 /// The mode that the kernel would give a new file in `folder`.
-pub(super) fn mode_of_new_file(folder: &Path) -> u32 {
+pub(crate) fn mode_of_new_file(folder: &Path) -> u32 {
     let allowed = fetch(|buffer| rustix::fs::getxattr(folder, DEFAULT_ACL, buffer)).ok().and_then(|acl| {
         let rights = |tag| Some(u32::from(acl.get(4..)?.chunks_exact(8).find(|entry| entry[0] == tag)?[2]));
         Some(rights(ACL_OWNER)? << 6 | rights(ACL_MASK).or(rights(ACL_GROUP))? << 3 | rights(ACL_OTHERS)?)

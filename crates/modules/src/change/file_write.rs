@@ -78,13 +78,13 @@ fn stage(folder: &Path, path: &Path, write: &Write) -> io::Result<NamedTempFile>
     tempfile::Builder::new().prefix(STAGING_PREFIX).suffix(&suffix).tempfile_in(folder).map_err(without_path)
 }
 
-fn cannot_stage(folder: &Path, error: io::Error) -> Failure {
+pub(crate) fn cannot_stage(folder: &Path, error: io::Error) -> Failure {
     let problem = match error.kind() {
         ErrorKind::NotFound => format!("directory {} does not exist", folder.display()),
         ErrorKind::PermissionDenied => format!("{} not writable", folder.display()),
         _ => return Failure::cannot("write in", folder)(error),
     };
-    Failure::new(format!("Destination {problem}"))
+    Failure { lacks: error.kind() == ErrorKind::NotFound, ..Failure::new(format!("Destination {problem}")) }
 }
 
 /// Such is the case with mounted files, and in /proc and /sys.

@@ -1,13 +1,13 @@
 //! The typed changes that modules plan. Check mode, diffs and real runs all use this one list.
 
 pub mod account;
-mod account_home;
+pub(crate) mod account_home;
 mod account_tools;
 pub mod file;
-mod file_attributes;
-mod file_entries;
-mod file_inherit;
-mod file_write;
+pub(crate) mod file_attributes;
+pub(crate) mod file_entries;
+pub(crate) mod file_inherit;
+pub(crate) mod file_write;
 pub mod package;
 mod package_apt;
 pub mod run;
@@ -88,6 +88,29 @@ impl Change {
         match self {
             Change::Package(change) => change.rehearse(host),
             _ => Ok(None),
+        }
+    }
+
+    /// Makes it to the overlay alone. A command has no effect to give.
+    pub(crate) fn pretend(&self, host: &mut Host) -> Result<Option<Effect>> {
+        Ok(Some(match self {
+            Change::Run { .. } | Change::RunScript { .. } => {
+                host.pretend_pending("a command that is due".to_owned());
+                return Ok(None);
+            }
+            Change::File(change) => change.pretend(host)?,
+            Change::Account(change) => change.pretend(host)?,
+            Change::Package(change) => change.pretend(host)?,
+            Change::Unit(change) => change.pretend(host)?,
+        }))
+    }
+
+    /// It has no differences, and later requests must know of it all the same.
+    pub(crate) fn has_bearing(&self) -> bool {
+        match self {
+            Change::Run { guarded, .. } | Change::RunScript { guarded, .. } => *guarded,
+            Change::File(change) => matches!(change.action, FileAction::MakeTemporary { .. }),
+            Change::Account(_) | Change::Package(_) | Change::Unit(_) => false,
         }
     }
 

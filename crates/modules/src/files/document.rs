@@ -92,7 +92,7 @@ impl Document {
         if self.exists() {
             return Ok(());
         }
-        Err(Failure::new(format!("{noun} {} does not exist !", args.path.display())).with("rc", 257))
+        Err(Failure::lacking(format!("{noun} {} does not exist !", args.path.display())).with("rc", 257))
     }
 
     /// Runs `edit`, which gives the new text if there is one. A file whose lines all end in CRLF is edited

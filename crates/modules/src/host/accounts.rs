@@ -1,13 +1,16 @@
 //! Users and groups. The local files are parsed once, and `getent` is asked only for what they lack,
 //! because a static program cannot load the system's name services.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::host::process::Command;
+use crate::pretence::Overlay;
 use crate::{Failure, Host, Result};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct User {
     pub name: String,
     pub uid: u32,
@@ -18,7 +21,7 @@ pub struct User {
     pub shell: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Group {
     pub name: String,
     pub gid: u32,
@@ -26,7 +29,7 @@ pub struct Group {
 }
 
 /// A password's hash, or a passphrase.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Secret(pub String);
 
 impl Secret {
@@ -43,7 +46,7 @@ impl std::fmt::Debug for Secret {
 }
 
 /// A user's line in `/etc/shadow`.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Shadow {
     /// With `!` in front if it is locked.
     pub hash: Secret,
@@ -96,6 +99,8 @@ trait Record: Clone {
     fn name(&self) -> &str;
     fn id(&self) -> u32;
     fn cache(accounts: &mut Accounts) -> &mut Option<Table<Self>>;
+    /// By name. `None` is one that was removed.
+    fn pretended(overlay: &Overlay) -> &BTreeMap<String, Option<Self>>;
 }
 
 impl Record for User {
@@ -124,6 +129,10 @@ impl Record for User {
     fn cache(accounts: &mut Accounts) -> &mut Option<Table<User>> {
         &mut accounts.users
     }
+
+    fn pretended(overlay: &Overlay) -> &BTreeMap<String, Option<User>> {
+        &overlay.users
+    }
 }
 
 impl Record for Group {
@@ -146,6 +155,10 @@ impl Record for Group {
 
     fn cache(accounts: &mut Accounts) -> &mut Option<Table<Group>> {
         &mut accounts.groups
+    }
+
+    fn pretended(overlay: &Overlay) -> &BTreeMap<String, Option<Group>> {
+        &overlay.groups
     }
 }
 
@@ -213,17 +226,17 @@ impl Host<'_> {
     /// By name or by id.
     pub fn required_group(&mut self, word: &str) -> Result<Group> {
         let group = word.parse().ok().and_then(|gid| self.group_by_id(gid)).or_else(|| self.group(word));
-        group.ok_or_else(|| Failure::new(format!("Group {word} does not exist")))
+        group.ok_or_else(|| Failure::lacking(format!("Group {word} does not exist")))
     }
 
     /// From `/etc/passwd` alone.
     pub fn local_user(&mut self, name: &str) -> Option<User> {
-        self.table().find_local(&Key::Name(name.to_owned())).cloned()
+        self.local(name)
     }
 
     /// From `/etc/group` alone.
     pub fn local_group(&mut self, name: &str) -> Option<Group> {
-        self.table().find_local(&Key::Name(name.to_owned())).cloned()
+        self.local(name)
     }
 
     /// The local groups that list the user as a member, each as its name and id.
@@ -231,13 +244,32 @@ impl Host<'_> {
         let Accounts { groups, memberships, .. } = &mut self.accounts;
         let groups = &groups.get_or_insert_with(Table::read).local;
         let positions = memberships.get_or_insert_with(|| index_members(groups)).get(user);
-        positions.into_iter().flatten().map(|at| (groups[*at].name.clone(), groups[*at].gid)).collect()
+        let listed = |group: &Group| (group.name.clone(), group.gid);
+        let mut found: Vec<_> = positions.into_iter().flatten().map(|at| listed(&groups[*at])).collect();
+        self.pretended(|overlay| {
+            found.retain(|(name, _)| !overlay.groups.contains_key(name));
+            let has_user = |group: &&Group| group.members.iter().any(|member| member == user);
+            found.extend(overlay.groups.values().flatten().filter(has_user).map(listed));
+            Some(())
+        });
+        found
+    }
+
+    pub(crate) fn local_users(&mut self) -> Vec<User> {
+        self.all_local()
+    }
+
+    pub(crate) fn local_groups(&mut self) -> Vec<Group> {
+        self.all_local()
     }
 
     /// Fails unless the worker may read `/etc/shadow`.
     pub fn shadow(&mut self, user: &str) -> Result<Option<Shadow>> {
+        if let Some(shadow) = self.pretended(|overlay| overlay.shadows.get(user).cloned()) {
+            return Ok(shadow);
+        }
         if self.accounts.shadows.is_none() {
-            let bytes = self.read(Path::new("/etc/shadow"))?;
+            let bytes = self.viewing(false, |host| host.read(Path::new("/etc/shadow")))?;
             // Reversed, so that the first line of a name wins.
             self.accounts.shadows =
                 Some(String::from_utf8_lossy(&bytes).lines().rev().filter_map(parse_shadow).collect());
@@ -254,7 +286,31 @@ impl Host<'_> {
         R::cache(&mut self.accounts).get_or_insert_with(Table::read)
     }
 
+    fn local<R: Record>(&mut self, name: &str) -> Option<R> {
+        let pretended = self.pretended(|overlay| R::pretended(overlay).get(name).cloned());
+        pretended.unwrap_or_else(|| self.table().find_local(&Key::Name(name.to_owned())).cloned())
+    }
+
+    fn all_local<R: Record>(&mut self) -> Vec<R> {
+        let pretended = self.pretended(|overlay| Some(R::pretended(overlay).clone())).unwrap_or_default();
+        let real = self.table::<R>().local.iter().filter(|record| !pretended.contains_key(record.name()));
+        real.chain(pretended.values().flatten()).cloned().collect()
+    }
+
     fn account<R: Record>(&mut self, key: Key) -> Option<R> {
+        let real = self.real_account::<R>(key.clone());
+        let answer = self.pretended(|overlay| {
+            let pretended = R::pretended(overlay);
+            match &key {
+                Key::Name(name) => pretended.get(name).cloned(),
+                Key::Id(_) if real.as_ref().is_some_and(|real| !pretended.contains_key(real.name())) => None,
+                Key::Id(id) => Some(pretended.values().flatten().find(|record| record.id() == *id).cloned()),
+            }
+        });
+        answer.unwrap_or(real)
+    }
+
+    fn real_account<R: Record>(&mut self, key: Key) -> Option<R> {
         let table = self.table::<R>();
         if let Some(record) = table.find_local(&key) {
             return Some(record.clone());
@@ -285,7 +341,7 @@ impl Host<'_> {
 }
 
 /// A file that is missing or unreadable lists nothing, as for the C library.
-fn read_etc(name: &str) -> String {
+pub(crate) fn read_etc(name: &str) -> String {
     String::from_utf8_lossy(&std::fs::read(format!("/etc/{name}")).unwrap_or_default()).into_owned()
 }
 
@@ -306,13 +362,15 @@ fn parse_shadow(line: &str) -> Option<(String, Shadow)> {
     Some((name.to_owned(), Shadow { hash: Secret(hash.to_owned()), limits }))
 }
 
+pub(crate) fn login_setting<'a>(login_defs: &'a str, name: &str) -> Option<&'a str> {
+    login_defs.lines().rev().find_map(|line| {
+        let mut words = line.split_whitespace();
+        words.next().filter(|word| *word == name).and(words.next())
+    })
+}
+
 fn home_mode(login_defs: &str) -> Option<u32> {
-    let setting = |name: &str| {
-        login_defs.lines().rev().find_map(|line| {
-            let mut words = line.split_whitespace();
-            u32::from_str_radix(words.next().filter(|word| *word == name).and(words.next())?, 8).ok()
-        })
-    };
+    let setting = |name| u32::from_str_radix(login_setting(login_defs, name)?, 8).ok();
     setting("HOME_MODE").or(setting("UMASK").map(|umask| 0o777 & !umask))
 }
 

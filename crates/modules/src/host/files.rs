@@ -2,15 +2,16 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
-use std::io::{self, BufReader, ErrorKind, Read};
+use std::io::{self, BufReader, Cursor, ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use aplomb_protocol::Digest;
 use rustix::fs::{Access, FileType, Mode, OFlags};
+use serde::{Deserialize, Serialize};
 
 use crate::{Failure, Host};
 
@@ -18,7 +19,7 @@ use crate::{Failure, Host};
 pub const MAX_READ_BYTES: u64 = 256 << 20;
 pub(crate) const LABEL_XATTR: &str = "security.selinux";
 /// As many as Linux follows in one path.
-const MAX_LINKS: usize = 40;
+pub(crate) const MAX_LINKS: usize = 40;
 
 pub type Result<T> = std::result::Result<T, FileError>;
 
@@ -38,11 +39,11 @@ impl FileError {
 
 impl From<FileError> for Failure {
     fn from(error: FileError) -> Failure {
-        Failure::cannot(error.action, error.path)(error.cause)
+        Failure::cannot_io(error.action, &error.path, error.cause)
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
     #[default]
     File,
@@ -69,7 +70,7 @@ impl Kind {
 }
 
 /// Since 1970.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Time {
     pub seconds: i64,
     pub nanoseconds: i64,
@@ -81,7 +82,7 @@ impl Time {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stat {
     pub kind: Kind,
     /// The twelve permission bits.
@@ -150,25 +151,38 @@ pub struct InodeFlags {
 impl Host<'_> {
     /// Follows links. `None` means that nothing is there; not being allowed to look is an error.
     pub fn stat(&mut self, path: &Path) -> Result<Option<Stat>> {
-        if_present(fs::metadata(path), path)
+        self.look_at(path, true)
     }
 
     /// Like [`Host::stat`], and describes a link itself.
     pub fn lstat(&mut self, path: &Path) -> Result<Option<Stat>> {
-        if_present(fs::symlink_metadata(path), path)
+        self.look_at(path, false)
+    }
+
+    fn look_at(&self, path: &Path, follow: bool) -> Result<Option<Stat>> {
+        let stat = match follow {
+            _ if self.is_overlaid(path) => self.place_of(path, follow).and_then(|place| place.existing()),
+            true => fs::metadata(path).map(Stat::from),
+            false => fs::symlink_metadata(path).map(Stat::from),
+        };
+        if_present(stat, path)
     }
 
     /// The names in a folder, in the file system's own order.
     pub fn list(&mut self, folder: &Path) -> Result<Vec<OsString>> {
-        let names = |entries: fs::ReadDir| entries.map(|entry| Ok(entry?.file_name())).collect();
         self.progress()
-            .and_then(|()| fs::read_dir(folder))
-            .and_then(names)
+            .and_then(
+                |()| if self.is_overlaid(folder) { self.list_overlaid(folder) } else { names_in(folder) },
+            )
             .map_err(FileError::new("list", folder))
     }
 
     pub fn read_link(&mut self, path: &Path) -> Result<PathBuf> {
-        fs::read_link(path).map_err(FileError::new("read the link", path))
+        let target = match self.is_overlaid(path) {
+            true => self.place_of(path, false).and_then(|place| self.target_at(&place)),
+            false => fs::read_link(path),
+        };
+        target.map_err(FileError::new("read the link", path))
     }
 
     /// Streams a file's content through `consume`.
@@ -177,8 +191,13 @@ impl Host<'_> {
         path: &Path,
         consume: impl FnOnce(&mut BufReader<Reader>) -> io::Result<T>,
     ) -> Result<T> {
-        let file = File::open(path).map_err(FileError::new("read", path))?;
-        consume(&mut BufReader::with_capacity(1 << 16, Reader { file, host: self }))
+        let source = if self.is_overlaid(path) {
+            self.open_overlaid(path)
+        } else {
+            File::open(path).map(Source::Disk)
+        };
+        let source = source.map_err(FileError::new("read", path))?;
+        consume(&mut BufReader::with_capacity(1 << 16, Reader { source, host: self }))
             .map_err(FileError::new("read", path))
     }
 
@@ -187,7 +206,10 @@ impl Host<'_> {
         self.scan(path, |reader| {
             let mut bytes = Vec::new();
             // Files in /proc and devices have more than their size says.
-            let size = reader.get_ref().file.metadata()?.len();
+            let size = match &reader.get_ref().source {
+                Source::Disk(file) => file.metadata()?.len(),
+                Source::Memory(bytes) => bytes.get_ref().len() as u64,
+            };
             if size <= MAX_READ_BYTES {
                 bytes.reserve(size as usize);
                 reader.take(MAX_READ_BYTES + 1).read_to_end(&mut bytes)?;
@@ -201,16 +223,26 @@ impl Host<'_> {
     }
 
     pub fn digest(&mut self, path: &Path) -> Result<Digest> {
-        self.scan(path, |reader| Digest::of_reader(reader))
+        match self.withheld_digest(path) {
+            Some(Some(digest)) => Ok(digest),
+            _ => self.scan(path, |reader| Digest::of_reader(reader)),
+        }
     }
 
     /// Whether the worker's user may do that to the file.
     pub fn may(&mut self, access: Access, path: &Path) -> bool {
-        rustix::fs::access(path, access).is_ok()
+        if self.is_overlaid(path) {
+            self.may_overlaid(access, path)
+        } else {
+            rustix::fs::access(path, access).is_ok()
+        }
     }
 
     /// `None` where the file system has none, or the file cannot be opened. Only for files and folders.
     pub fn inode_flags(&mut self, path: &Path) -> Option<InodeFlags> {
+        if let Some(bits) = self.pretended_flags(path) {
+            return Some(InodeFlags { bits, generation: None });
+        }
         let file = open_for_flags(path).ok()?;
         let bits = rustix::fs::ioctl_getflags(&file).ok()?.bits();
         Some(InodeFlags { bits, generation: generation(&file) })
@@ -218,9 +250,11 @@ impl Host<'_> {
 
     /// The SELinux context of the path itself. `None` where SELinux is off.
     pub fn label(&mut self, path: &Path) -> Option<String> {
+        if let Some(label) = selinux_is_on().then(|| self.pretended_label(path))? {
+            return Some(label);
+        }
         let mut buffer = [0; 1024];
-        let length =
-            selinux_is_on().then(|| rustix::fs::lgetxattr(path, LABEL_XATTR, &mut buffer).ok())??;
+        let length = rustix::fs::lgetxattr(path, LABEL_XATTR, &mut buffer).ok()?;
         Some(String::from_utf8_lossy(&buffer[..length]).trim_end_matches('\0').to_owned())
     }
 
@@ -260,23 +294,35 @@ impl Host<'_> {
     }
 }
 
+pub(crate) enum Source {
+    Disk(File),
+    Memory(Cursor<Arc<[u8]>>),
+}
+
 /// An open file that reports progress as it is read.
 pub struct Reader<'h, 'c> {
-    file: File,
+    source: Source,
     pub(crate) host: &'h mut Host<'c>,
 }
 
 impl Read for Reader<'_, '_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.host.progress()?;
-        self.file.read(buffer)
+        match &mut self.source {
+            Source::Disk(file) => file.read(buffer),
+            Source::Memory(bytes) => bytes.read(buffer),
+        }
     }
 }
 
-fn if_present(metadata: io::Result<Metadata>, path: &Path) -> Result<Option<Stat>> {
+pub(crate) fn names_in(folder: &Path) -> io::Result<Vec<OsString>> {
+    fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect()
+}
+
+fn if_present(stat: io::Result<Stat>, path: &Path) -> Result<Option<Stat>> {
     use rustix::io::Errno;
-    match metadata {
-        Ok(metadata) => Ok(Some(metadata.into())),
+    match stat {
+        Ok(stat) => Ok(Some(stat)),
         Err(error) => match Errno::from_io_error(&error) {
             Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
             _ => Err(FileError::new("look at", path)(error)),

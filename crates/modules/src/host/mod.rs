@@ -22,6 +22,8 @@ use std::time::{Duration, Instant};
 
 use aplomb_protocol::{Blob, Request};
 
+use crate::Pretence;
+
 /// The other end of the connection.
 pub trait Controller {
     /// Writes the content of a payload's blob to `sink`, checked against its digest.
@@ -55,6 +57,9 @@ pub struct Host<'a> {
     pub(crate) checking: bool,
     /// Observations show what earlier requests pretended to do.
     pub(crate) pretending: bool,
+    pub(crate) pretence: Pretence,
+    /// Why something that the current request tried to read is known only to a real run.
+    pub(crate) unknowable: Option<String>,
     pub(crate) planned_changes: bool,
     /// The real paths of the folders that resources were named in.
     real_folders: HashMap<PathBuf, PathBuf>,
@@ -65,6 +70,11 @@ pub struct Host<'a> {
 
 impl<'a> Host<'a> {
     pub fn new(controller: &'a mut dyn Controller) -> Host<'a> {
+        Host::in_session(controller, Pretence::default())
+    }
+
+    /// With what the session's earlier batches pretended.
+    pub fn in_session(controller: &'a mut dyn Controller, pretence: Pretence) -> Host<'a> {
         Host {
             controller,
             environment: Vec::new(),
@@ -74,6 +84,8 @@ impl<'a> Host<'a> {
             detailed: true,
             checking: false,
             pretending: false,
+            pretence,
+            unknowable: None,
             planned_changes: false,
             real_folders: HashMap::new(),
             accounts: accounts::Accounts::default(),
@@ -90,13 +102,20 @@ impl<'a> Host<'a> {
         self.detailed = request.detailed;
         self.checking = request.check;
         self.look(request.check && request.pretend);
+        self.unknowable = None;
         self.planned_changes = false;
     }
 
     fn look(&mut self, pretending: bool) {
-        if std::mem::replace(&mut self.pretending, pretending) != pretending {
-            self.real_folders.clear();
+        if std::mem::replace(&mut self.pretending, pretending) != pretending
+            && self.pretence.get().has_files()
+        {
+            self.forget_real_folders();
         }
+    }
+
+    pub(crate) fn forget_real_folders(&mut self) {
+        self.real_folders.clear();
     }
 
     /// Does `work` on the host as it was pretended to be, or else as it is.

@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use super::files::Time;
 use super::packages_apt::Answers;
 use crate::{Host, Result};
@@ -13,7 +15,7 @@ const LISTS: &str = "/var/lib/apt/lists";
 const UPDATE_STAMP: &str = "/var/lib/apt/periodic/update-success-stamp";
 
 /// A package that is on the host, whole or in part.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Package {
     /// With its architecture, as in `libc6:i386`, if that is not the host's.
     pub name: String,
@@ -23,7 +25,7 @@ pub struct Package {
     pub automatic: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Condition {
     #[default]
     Installed,
@@ -53,17 +55,22 @@ impl Host<'_> {
 
     pub fn package(&mut self, name: &str) -> Result<Option<Package>> {
         let database = self.package_database()?;
-        Ok(database.packages.get(short_name(name, &database.architecture)).cloned())
+        let name = short_name(name, &database.architecture);
+        let real = database.packages.get(name).cloned();
+        Ok(self.pretended(|overlay| overlay.packages.get(name).cloned()).unwrap_or(real))
     }
 
     /// The names on the host that match a wildcard pattern, sorted.
     pub fn packages_matching(&mut self, pattern: &str) -> Result<Vec<String>> {
+        let pretended = self.pretended(|overlay| Some(overlay.packages.clone())).unwrap_or_default();
         let database = self.package_database()?;
         let pattern = short_name(pattern, &database.architecture);
         let matches = |name: &&String| {
             name.contains(':') == pattern.contains(':') && aplomb_pytext::wildcard::matches(pattern, name)
         };
-        let mut names: Vec<String> = database.packages.keys().filter(matches).cloned().collect();
+        let real = database.packages.keys().filter(|name| !pretended.contains_key(*name));
+        let all = real.chain(pretended.values().flatten().map(|package| &package.name));
+        let mut names: Vec<String> = all.filter(matches).cloned().collect();
         names.sort();
         Ok(names)
     }
@@ -82,17 +89,16 @@ impl Host<'_> {
     fn package_database(&mut self) -> Result<&Database> {
         let database = match self.packages.database.take() {
             Some(database) => database,
-            None => {
-                let status = self.read(Path::new(STATUS))?;
-                let marks = if self.stat(Path::new(MARKS))?.is_some() {
-                    self.read(Path::new(MARKS))?
-                } else {
-                    Vec::new()
-                };
-                Database::parse(&String::from_utf8_lossy(&status), &String::from_utf8_lossy(&marks))
-            }
+            None => self.viewing(false, Host::read_package_database)?,
         };
         Ok(self.packages.database.insert(database))
+    }
+
+    fn read_package_database(&mut self) -> Result<Database> {
+        let status = self.read(Path::new(STATUS))?;
+        let marks =
+            if self.stat(Path::new(MARKS))?.is_some() { self.read(Path::new(MARKS))? } else { Vec::new() };
+        Ok(Database::parse(&String::from_utf8_lossy(&status), &String::from_utf8_lossy(&marks)))
     }
 }
 

@@ -112,7 +112,7 @@ impl Host<'_> {
         let Some([name, architecture, version, first, depends, recommends]) =
             paragraphs(&control, fields).pop()
         else {
-            return Err(Failure::new(format!("Unable to install package: {}", output.stderr.trim())));
+            return Err(Failure::lacking(format!("Unable to install package: {}", output.stderr.trim())));
         };
         let given = |lists: &[&str]| {
             lists.iter().filter(|list| !list.is_empty()).map(|list| list.to_string()).collect()

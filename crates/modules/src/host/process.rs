@@ -138,7 +138,7 @@ impl Host<'_> {
     /// A command for a program that the module cannot do without, found as by [`Host::which`].
     pub fn tool(&self, program: &str) -> Result<Command> {
         let missing = || {
-            Failure::new(format!(
+            Failure::lacking(format!(
                 "Failed to find required executable \"{program}\" in PATH or the sbin folders"
             ))
         };

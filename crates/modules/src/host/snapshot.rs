@@ -100,6 +100,7 @@ impl Host<'_> {
         let Some(stat) = self.lstat(path)? else { return Ok(state_from([("type", "absent")])) };
         let mode = ("mode", format!("{:04o}", stat.mode));
         let (kind, mut properties) = match stat.kind {
+            Kind::File if self.withheld_digest(path) == Some(None) => ("file", vec![mode]),
             Kind::File => ("file", vec![mode, ("content", self.digest(path)?.to_string())]),
             Kind::Folder => ("directory", vec![mode]),
             Kind::Link => ("link", vec![("target", self.read_link(path)?.to_string_lossy().into_owned())]),

@@ -128,6 +128,11 @@ impl Host<'_> {
     }
 
     pub fn unit(&mut self, scope: Scope, name: &str) -> Result<Unit> {
+        let unit = self.real_unit(scope, name)?;
+        Ok(if self.pretending { self.overlaid_unit(scope, name, unit) } else { unit })
+    }
+
+    pub(crate) fn real_unit(&mut self, scope: Scope, name: &str) -> Result<Unit> {
         let key = (scope, full_name(name));
         if !self.units.seen.contains_key(&key) {
             self.read_foreseen_with(scope, &key.1)?;
@@ -146,10 +151,11 @@ impl Host<'_> {
     pub fn unit_file(&mut self, scope: Scope, name: &str) -> Result<UnitFile> {
         let key = (scope, full_name(name));
         if !self.units.files.contains_key(&key) {
-            let file = self.read_unit_file(scope, &key.1)?;
+            let file = self.viewing(false, |host| host.read_unit_file(scope, &key.1))?;
             self.units.files.insert(key.clone(), file);
         }
-        Ok(self.units.files[&key].clone())
+        let file = self.units.files[&key].clone();
+        if self.pretending { self.overlaid_unit_file(scope, name, file) } else { Ok(file) }
     }
 
     /// Every property, as `systemctl show` prints it.
@@ -158,7 +164,14 @@ impl Host<'_> {
             self.settle_units()?;
         }
         let command = self.systemctl(scope, &["show"], &[name])?;
-        Ok(parse_status(&self.run(&command)?.stdout))
+        let mut status = parse_status(&self.run(&command)?.stdout);
+        if self.pretending {
+            let Unit { load_state, active_state, .. } = self.unit(scope, name)?;
+            status.extend(
+                aplomb_protocol::fields! { "LoadState" => load_state, "ActiveState" => active_state },
+            );
+        }
+        Ok(status)
     }
 
     /// As the `service_mgr` fact.

@@ -22,6 +22,9 @@ impl Host<'_> {
 
     /// Under SysV init.
     pub fn script_starts_at_boot(&mut self, service: &str) -> Result<bool> {
+        if let Some(enabled) = self.patch(script_name(service)).enabled {
+            return Ok(enabled);
+        }
         let starts = |link: &str| link.starts_with('S') && link.get(3..) == Some(script_name(service));
         for level in RUNLEVELS {
             let folder = PathBuf::from(format!("/etc/rc{level}.d"));
@@ -36,11 +39,18 @@ impl Host<'_> {
 
     /// Under OpenRC.
     pub fn script_is_in_runlevel(&mut self, service: &str, runlevel: &str) -> Result<bool> {
+        if let Some(enabled) = self.patch(script_name(service)).enabled {
+            return Ok(enabled);
+        }
         Ok(self.lstat(&Path::new("/etc/runlevels").join(runlevel).join(script_name(service)))?.is_some())
     }
 
     /// `None` if the script has no `status`.
     pub fn script_is_running(&mut self, script: &Path) -> Result<Option<bool>> {
+        let pretended = self.patch(&script.file_name().unwrap_or_default().to_string_lossy()).running;
+        if pretended.is_some() || self.viewing(false, |host| host.stat(script))?.is_none() {
+            return Ok(pretended.or(Some(false)));
+        }
         Ok(says_running(&self.run(&Command::new([&*script.to_string_lossy(), "status"]))?))
     }
 

@@ -81,7 +81,7 @@ impl Found {
         let offer =
             self.offer.as_ref().filter(|offer| !offer.versions.is_empty() || !offer.providers.is_empty());
         let offer =
-            offer.ok_or_else(|| Failure::new(format!("No package matching '{name}' is available")))?;
+            offer.ok_or_else(|| Failure::lacking(format!("No package matching '{name}' is available")))?;
         if goal.only_upgrade && self.version().is_none() {
             return Ok(None);
         }
@@ -99,7 +99,7 @@ impl Found {
             Some(best) if Some(best.as_str()) == self.version() => return Ok(None),
             Some(best) => Target::Version(best.clone()),
             None if offer.versions.is_empty() && *constraint == Constraint::Any => Target::Present,
-            None => return Err(Failure::new(format!("no available installation candidate for {asked}"))),
+            None => return Err(Failure::lacking(format!("no available installation candidate for {asked}"))),
         };
         Ok(Some(Step { name: offer.name.clone(), old: self.version().map(str::to_owned), new }))
     }

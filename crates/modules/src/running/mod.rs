@@ -85,7 +85,7 @@ impl Options {
                 "Unable to change directory before execution. Cannot find the folder {}.",
                 folder.display()
             );
-            return Err(Failure { message, fields: Box::new(not_run(&shown, "")) });
+            return Err(Failure::lacking(message).with_all(not_run(&shown, "")));
         }
         let guard =
             Guard::of_patterns(self.creates.as_deref(), self.removes.as_deref(), folder.as_deref(), host);

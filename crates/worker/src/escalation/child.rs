@@ -9,6 +9,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use aplomb_modules::Peer;
 use aplomb_protocol::frame::Inbox;
 use aplomb_protocol::words::LastWords;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -25,6 +26,8 @@ pub struct Child {
     /// Its standard output, and the worker's input.
     pub socket: UnixStream,
     pub inbox: Inbox,
+    /// What it may hear and say of the pretence.
+    pub peer: Peer,
     /// Its terminal, or else a pipe from its standard error.
     pub side: Arc<File>,
     pub words: Arc<Mutex<LastWords>>,
@@ -47,7 +50,7 @@ impl Child {
                 lock(&heard).push(&buffer[..count]);
             }
         })?;
-        Ok(Child { process, socket, inbox: Inbox::default(), side, words, listener })
+        Ok(Child { process, socket, inbox: Inbox::default(), peer: Peer::stranger(), side, words, listener })
     }
 
     /// Whether the socket has something to read, or has closed, within `limit`.

@@ -11,7 +11,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
-use aplomb_modules::{Controller, Host};
+use aplomb_modules::{Controller, Host, Peer};
 use aplomb_protocol::message::Reply;
 use aplomb_protocol::{Become, Blob, Outcome};
 use rustix::fs::Access;
@@ -95,8 +95,12 @@ impl Children {
 
     pub fn answer(&mut self, link: &Link, run_as: Become, segment: &Segment) -> Answered {
         let mut answered = Answered::default();
-        let failure = match self.take_child(link, &run_as, segment) {
-            Err(message) => Outcome::failed(message),
+        let child = match not_yet_there(link, &run_as.user, segment) {
+            Some(outcome) => Err(outcome),
+            None => self.take_child(link, &run_as, segment).map_err(Outcome::failed),
+        };
+        let failure = match child {
+            Err(outcome) => outcome,
             Ok(mut child) => match relay::relay(link, &mut child, segment, &mut answered) {
                 Ok(()) => {
                     self.running.insert(run_as, child);
@@ -123,7 +127,11 @@ impl Children {
         let mut failed = match self.failed.remove(run_as).filter(|failed| failed.stands_for(segment)) {
             Some(failed) => failed,
             None => match start::start(link, run_as, &self.program, segment.silence_limit) {
-                Ok(child) => return Ok(child),
+                Ok(mut child) => {
+                    child.peer = uid_of(&run_as.user)
+                        .map_or_else(Peer::stranger, |uid| aside(link, |host| Peer::user(uid, host)));
+                    return Ok(child);
+                }
                 Err(refusal) => Failed { refusal, reported: false, outdated: false },
             },
         };
@@ -144,6 +152,22 @@ fn uid_of(user: &str) -> Option<u32> {
         Some(number) => number.parse().ok(),
         None => Host::new(&mut Nobody).user(user).map(|user| user.uid),
     }
+}
+
+/// For work on the host that belongs to no request.
+pub fn aside<T>(link: &Link, work: impl FnOnce(&mut Host) -> T) -> T {
+    work(&mut Host::in_session(&mut Nobody, link.pretence.clone()))
+}
+
+/// For pretending requests of a user whom only a real run would have made by now.
+fn not_yet_there(link: &Link, user: &str, segment: &Segment) -> Option<Outcome> {
+    let pretends = link.pretence.version() > 0 && segment.requests.iter().all(|request| request.pretend);
+    if !pretends || uid_of(user).is_some() {
+        return None;
+    }
+    let made = link.pretence.has_user(user).then(|| "an earlier task would add it".to_owned());
+    let excuse = made.or_else(|| link.pretence.may_bring_it())?;
+    Some(Outcome::not_compared(format!("There is no user {user} to become ({excuse})")))
 }
 
 /// The controller of a lookup that belongs to no request.

@@ -10,6 +10,7 @@ use aplomb_protocol::frame::encode;
 use aplomb_protocol::message::{Batch, Order, Reply};
 use aplomb_protocol::tally::Tally;
 
+use super::aside;
 use super::child::Child;
 use crate::batch::{Answered, Segment};
 use crate::link::{Link, read_into};
@@ -24,6 +25,7 @@ pub fn relay(link: &Link, child: &mut Child, segment: &Segment, answered: &mut A
         silence_limit: segment.silence_limit,
     };
     let mut bytes = Vec::new();
+    aside(link, |host| child.peer.tell(host, |fact| Ok(encode(&Order::Pretended(fact), &mut bytes)?)))?;
     encode(&Order::Batch(batch), &mut bytes)?;
     child.socket.write_all(&{ bytes })?;
     std::thread::scope(|scope| {
@@ -46,6 +48,10 @@ fn follow<'scope>(
     loop {
         await_frame(link, child)?;
         let reply = child.inbox.take()?;
+        if let Reply::Pretended(fact) = reply {
+            aside(link, |host| child.peer.hear(fact, host))?;
+            continue;
+        }
         tally.admit(&reply)?;
         answered.count = tally.answered();
         answered.wrote |= matches!(&reply, Reply::Outcome(outcome) if outcome.wrote);

@@ -11,8 +11,9 @@ use crate::host::files::{Kind, Stat, folder_of};
 use crate::{Failure, Host, Result};
 
 pub(super) fn observe(args: &Placement, source: &Path, host: &mut Host) -> Result<State> {
-    let stat =
-        host.stat(source)?.ok_or_else(|| Failure::new(format!("Source {} not found", source.display())))?;
+    let stat = host
+        .stat(source)?
+        .ok_or_else(|| Failure::lacking(format!("Source {} not found", source.display())))?;
     let mut entries = Entries::new(args, host)?;
     let (dest, is_copied) = match stat.kind {
         Kind::Folder => observe_folder(args, source, &stat, &mut entries, host)?,

@@ -97,7 +97,8 @@ impl SymbolicLink {
         let path = args.path.display();
         if !args.force && behind.node.is_none() && args.source().is_some() {
             let advice = "src file does not exist, use 'force=yes' if you really want to create the link";
-            return Err(refusal(&args.path, format!("{advice}: {}", behind.path.display()))
+            return Err(Failure::lacking(format!("{advice}: {}", behind.path.display()))
+                .with("path", &*args.path)
                 .with("src", args.source()));
         }
         let problem = match &self.own.node {
@@ -141,7 +142,12 @@ impl HardLink {
             None => return Err(Failure::new("src is required for creating new hardlinks")),
             Some(source) => source,
         };
-        let identity = source.node.as_ref().ok_or_else(|| refuse("src does not exist"))?.stat.identity();
+        let identity = source
+            .node
+            .as_ref()
+            .ok_or_else(|| Failure { lacks: true, ..refuse("src does not exist") })?
+            .stat
+            .identity();
         if old.is_none_or(|old| old.identity() != identity) {
             match old.map(state_of).filter(|_| !args.force) {
                 Some("hard") => return Err(refuse("Cannot link, different hard link exists at destination")),

@@ -44,13 +44,13 @@ fn each_property_is_one_difference() {
             "path=@/a/b state=directory mode=0700",
             "b type of a absent>directory, b mode of a >0700, b type absent>directory, b mode >0700",
         ),
-        ("path=@/a/../dir state=directory", "a type absent>directory"),
+        ("path=@/a/../dir state=directory", "dir type of a absent>directory"),
         ("path=@/link src=dir", "link target file>dir"),
         ("path=@/link mode=0600", "file mode 0640>0600"),
         ("path=@/link mode=0600 follow=no", ""),
         ("path=@/file src=dir state=link force=yes", "file type file>link, file target >dir"),
         ("path=@/dir recurse=yes mode=go= follow=no", "dir mode 0750>0700"),
-        ("path=@/dir recurse=yes mode=go=", "dir mode 0750>0700, file mode 0640>0600"),
+        ("path=@/dir recurse=yes mode=go=", "dir mode 0750>0700, dir mode of file 0640>0600"),
     ];
     for (args, expected) in cases {
         let scratch = Scratch::after(

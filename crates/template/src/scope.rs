@@ -72,7 +72,7 @@ pub trait Scope {
     }
 
     /// Runs a lookup plugin. `wantlist` and `errors` are not among the options: the evaluator handles them.
-    /// Only `first_found` gets undefined values among its terms. The error for a plugin that does not exist
+    /// Only `env`, `first_found` and `vars` get undefined values. The error for a plugin that does not exist
     /// should be [`Error::fatal`], so that `errors='ignore'` does not hide it.
     fn lookup(&self, name: &str, _terms: &[Value], _options: &Dict) -> Result<Vec<Value>> {
         Err(Error::invalid(format!("the lookup `{name}` cannot be used here")).fatal())

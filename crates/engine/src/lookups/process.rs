@@ -13,7 +13,7 @@ pub fn env(lookup: &Lookup) -> Result<Vec<Value>> {
         let name = name.to_string();
         let value =
             lookup.vars.run.options.environment.vars.get(name.split_whitespace().next().unwrap_or_default());
-        Ok(value.map_or_else(|| default.clone(), |value| value.as_str().into()))
+        value.map_or_else(|| default.fully_defined().cloned(), |value| Ok(value.as_str().into()))
     })
 }
 

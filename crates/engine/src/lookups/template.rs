@@ -1,9 +1,10 @@
 //! Rendering a template file, for the lookup and the module of that name.
 
 use std::os::unix::fs::MetadataExt;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use aplomb_project::boolean;
-use aplomb_template::{Dict, Error, Result, Scope, Syntax, Text, Value, dict};
+use aplomb_template::{DateTime, Dict, Error, Result, Scope, Syntax, Text, Value, dict};
 
 use super::Lookup;
 use crate::sources::Found;
@@ -40,29 +41,67 @@ pub fn render(vars: &Vars, file: &Found, name: &Value, options: &Dict, more: Dic
         own.extend(about_the_controller(vars, file, &source)?);
     }
     if vars.defined("ansible_managed")?.is_none() {
-        let managed = vars.run.options.settings.ansible_managed.as_deref().unwrap_or("Ansible managed");
-        let managed = managed.replace("{file}", &name.to_string());
-        own.insert("ansible_managed".into(), Text::trusted(managed, None).into());
+        own.insert("ansible_managed".into(), Text::trusted(managed(vars, file)?, None).into());
     }
     own.extend(more);
     let inner = vars.for_template(&file.path, own);
     let text = inner.templar().render_file(&source, &syntax(options)?);
     vars.absorb(&inner);
-    text.map(|text| if source.is_secret() { text.into_secret() } else { text })
+    text.map(|text| if source.is_secret() { vars.run.secret(text.to_string()) } else { text })
 }
 
 fn about_the_controller(vars: &Vars, file: &Found, source: &str) -> Result<Dict> {
     if source.contains("template_run_date") {
         vars.note_volatile()?;
     }
-    let shown = |time: jiff::ZonedDateTime| time.strftime("%Y-%m-%d %H:%M:%S%.6f").to_string();
-    let modified = file.metadata.modified().ok().and_then(|time| jiff::ZonedDateTime::try_from(time).ok());
     Ok(dict! {
-        "template_host" => rustix::system::uname().nodename().to_string_lossy().into_owned(),
-        "template_uid" => file.metadata.uid(),
-        "template_mtime" => modified.map(shown),
-        "template_run_date" => shown(jiff::ZonedDateTime::now()),
+        "template_host" => host_name(),
+        "template_uid" => owner(file),
+        "template_mtime" => local_time(file.metadata.modified().unwrap_or(UNIX_EPOCH)),
+        "template_run_date" => local_time(SystemTime::now()),
     })
+}
+
+/// The `ansible_managed` setting, with its placeholders and the template's time filled in.
+fn managed(vars: &Vars, file: &Found) -> Result<String> {
+    let Some(pattern) = &vars.run.options.settings.ansible_managed else {
+        return Ok("Ansible managed".into());
+    };
+    let mut filled = String::new();
+    let mut rest = pattern.as_str();
+    while let Some(at) = rest.find(['{', '}']) {
+        filled.push_str(&rest[..at]);
+        rest = &rest[at..];
+        let known =
+            ["{{", "}}", "{file}", "{host}", "{uid}"].into_iter().find(|known| rest.starts_with(known));
+        let known =
+            known.ok_or_else(|| Error::invalid("`ansible_managed` knows only {file}, {host} and {uid}"))?;
+        filled.push_str(&match known {
+            "{file}" => "{{ template_path }}".to_owned(),
+            "{host}" => host_name(),
+            "{uid}" => owner(file).to_string(),
+            doubled => doubled[1..].to_owned(),
+        });
+        rest = &rest[known.len()..];
+    }
+    local_time(file.metadata.modified().unwrap_or(UNIX_EPOCH)).strftime(&(filled + rest))
+}
+
+fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// The name of a file's owner, or else the number.
+fn owner(file: &Found) -> Value {
+    let (uid, users) = (file.metadata.uid(), std::fs::read_to_string("/etc/passwd").unwrap_or_default());
+    let user = users.lines().find(|line| line.split(':').nth(2).is_some_and(|id| id.parse() == Ok(uid)));
+    user.and_then(|line| line.split(':').next()).map_or(uid.into(), Value::from)
+}
+
+fn local_time(time: SystemTime) -> DateTime {
+    let microseconds = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as i64;
+    let instant = jiff::Timestamp::from_microsecond(microseconds).unwrap_or_default();
+    DateTime::naive(jiff::tz::TimeZone::system().to_datetime(instant))
 }
 
 fn syntax(options: &Dict) -> Result<Syntax> {

@@ -107,6 +107,12 @@ impl Scope for Vars<'_> {
         Ok(found)
     }
 
+    fn warn(&self, problem: &Error) {
+        if self.lead == Lead::None {
+            self.run.warn(problem.clone());
+        }
+    }
+
     fn template(&self, name: &str) -> Result<Option<Text>> {
         self.before_reading()?;
         let mut folders = self.search_path();

@@ -38,25 +38,44 @@ pub(super) fn find(environment: &Environment, warnings: &mut Vec<Error>) -> Opti
 pub(super) struct Entry {
     pub value: String,
     pub origin: Origin,
+    section: usize,
+    is_bare: bool,
+}
+
+/// How a file differs from `ansible.cfg`.
+#[derive(Clone, Copy, Default)]
+pub struct Dialect {
+    /// The section of keys that come before any heading.
+    pub implied_section: Option<&'static str>,
+    pub keeps_case: bool,
+    /// A key needs no value.
+    pub bare_keys: bool,
+    pub keeps_trailing_comments: bool,
 }
 
 #[derive(Default)]
-pub(super) struct ConfigFile {
+pub struct ConfigFile {
+    dialect: Dialect,
     /// By `section.key`.
     entries: IndexMap<String, Entry>,
     sections: Vec<String>,
 }
 
 impl ConfigFile {
-    pub fn read(path: &Path) -> Result<ConfigFile> {
-        let (bytes, file) = (files::read(path)?, Arc::from(path));
-        let mut config = ConfigFile::default();
+    pub(super) fn read(path: &Path) -> Result<ConfigFile> {
+        ConfigFile::parse(&files::read(path)?, path, Dialect::default())
+    }
+
+    pub fn parse(bytes: &[u8], path: &Path, dialect: Dialect) -> Result<ConfigFile> {
+        let file = Arc::from(path);
+        let sections = Vec::from_iter(dialect.implied_section.map(String::from));
+        let mut config = ConfigFile { dialect, sections, ..ConfigFile::default() };
         // Lines that are indented further than the last key continue its value.
         let mut key_indent = usize::MAX;
-        for line in files::ini_lines(&bytes, &file) {
+        for line in files::ini_lines(bytes, &file) {
             let (line, origin) = line?;
             let indent = line.len() - line.trim_start().len();
-            let line = without_comment(line).trim();
+            let line = if dialect.keeps_trailing_comments { line } else { without_comment(line) }.trim();
             if let Some((_, entry)) = config.entries.last_mut().filter(|_| indent > key_indent) {
                 entry.value = format!("{}\n{line}", entry.value).trim_start().into();
             } else if let Some((section, _)) = line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')) {
@@ -72,12 +91,19 @@ impl ConfigFile {
 
     fn add(&mut self, line: &str, origin: &Origin) -> Result<()> {
         let malformed = |message: &str| Error::new(ErrorKind::Syntax, message);
-        let (key, value) =
-            line.split_once(['=', ':']).ok_or_else(|| malformed("expected `key = value` or `[section]`"))?;
+        let pair = line.split_once(['=', ':']);
+        let (key, value) = pair
+            .or(self.dialect.bare_keys.then_some((line, "")))
+            .ok_or_else(|| malformed("expected `key = value` or `[section]`"))?;
         let section =
             self.sections.last().ok_or_else(|| malformed("a section such as [defaults] must come first"))?;
-        let key = key.trim().to_lowercase();
-        let entry = Entry { value: value.trim().into(), origin: origin.clone() };
+        let key = if self.dialect.keeps_case { key.trim().to_owned() } else { key.trim().to_lowercase() };
+        let entry = Entry {
+            value: value.trim().into(),
+            origin: origin.clone(),
+            section: self.sections.len() - 1,
+            is_bare: pair.is_none(),
+        };
         match self.entries.insert(format!("{section}.{key}"), entry) {
             Some(first) => Err(malformed(&format!("`{key}` is already set on line {}", first.origin.line))),
             None => Ok(()),
@@ -85,7 +111,7 @@ impl ConfigFile {
     }
 
     /// Every section of the file inherits the keys of `[DEFAULT]`.
-    pub fn get(&self, name: &str) -> Option<&Entry> {
+    pub(super) fn get(&self, name: &str) -> Option<&Entry> {
         self.entries.get(name).or_else(|| {
             let (_, key) =
                 name.split_once('.').filter(|(section, _)| self.sections.iter().any(|s| s == section))?;
@@ -93,7 +119,20 @@ impl ConfigFile {
         })
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = (&String, &Entry)> {
+    /// A section's keys, after those of `[DEFAULT]`.
+    pub fn section(&self, name: &str) -> Option<IndexMap<&str, Option<&str>>> {
+        let mut keys = IndexMap::new();
+        for section in ["DEFAULT", name] {
+            for (full, entry) in
+                self.entries.iter().filter(|(_, entry)| self.sections[entry.section] == section)
+            {
+                keys.insert(&full[section.len() + 1..], (!entry.is_bare).then_some(entry.value.as_str()));
+            }
+        }
+        self.sections.iter().any(|known| known == name).then_some(keys)
+    }
+
+    pub(super) fn entries(&self) -> impl Iterator<Item = (&String, &Entry)> {
         self.entries.iter()
     }
 }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use aplomb_template::{Error, Result};
 
-use self::file::ConfigFile;
+pub use self::file::{ConfigFile, Dialect};
 use self::given::Given;
 pub use self::reference::reference;
 use self::table::HONOURED;

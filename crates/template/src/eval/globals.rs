@@ -39,8 +39,8 @@ impl Run<'_> {
         let name = string(&name)?;
         let wants_list = args.take("wantlist").flag_or(false)? || wants_list;
         let errors = args.take("errors").string_or("strict")?;
-        let finish =
-            if name.rsplit('.').next() == Some("first_found") { Finish::Lenient } else { Finish::Operand };
+        let takes_undefined = matches!(name.rsplit('.').next(), Some("env" | "first_found" | "vars"));
+        let finish = if takes_undefined { Finish::Lenient } else { Finish::Operand };
         let args = args.try_map(|argument| self.templar.finish(&self.rendered(argument)?, finish))?;
         args.values().try_for_each(|argument| self.templar.refuse_objects(argument))?;
         let result = self.templar.marking(name.clone().into(), args, |_, args| {

@@ -1,0 +1,82 @@
+//! The `first_found` lookup.
+
+use aplomb_project::boolean;
+use aplomb_pytext::path;
+use aplomb_template::{Dict, Error, ErrorKind, Result, Value};
+
+use super::{Lookup, check_option};
+use crate::convert::as_items;
+
+pub const OPTIONS: &[&str] = &["files", "paths", "skip"];
+
+struct Search {
+    /// A mapping among the terms changes them for itself and for the terms after it.
+    options: Dict,
+    names: Vec<String>,
+}
+
+pub fn lookup(lookup: &Lookup) -> Result<Vec<Value>> {
+    lookup.vars.before_reading()?;
+    let mut search = Search { options: lookup.options.clone(), names: Vec::new() };
+    match lookup.terms {
+        [] => search.add(&Dict::default().into())?,
+        terms => terms.iter().try_for_each(|term| search.add(term))?,
+    }
+    let action = lookup.vars.looping_action.unwrap_or_default();
+    let kind = match action {
+        _ if action.contains("template") => "templates",
+        _ if action.contains("var") => "vars",
+        _ => "files",
+    };
+    if let Some(found) = search.names.iter().find_map(|name| lookup.vars.find(kind, name).ok()) {
+        return Ok(vec![path::normalize(&found.path.to_string_lossy()).into()]);
+    }
+    if search.options.get("skip").map_or(Ok(false), boolean)? {
+        return Ok(Vec::new());
+    }
+    Err(Error::invalid("No file was found when using first_found.")
+        .with_hint(format!("looked for {}; `skip: true` allows for none", search.names.join(", "))))
+}
+
+impl Search {
+    fn add(&mut self, term: &Value) -> Result<()> {
+        let files = match term {
+            Value::List(terms) | Value::Tuple(terms) => {
+                return terms.iter().try_for_each(|term| self.add(term));
+            }
+            Value::Dict(options) => {
+                options.keys().try_for_each(|name| check_option(&name.to_string(), OPTIONS))?;
+                self.options.extend(Dict::clone(options));
+                names(self.options.get("files"), &[',', ';'])?
+            }
+            Value::Str(_) | Value::Undefined(_) => names(Some(term), &[',', ';'])?,
+            other => {
+                return Err(Error::invalid(format!("`first_found` cannot look for {}", other.type_name())));
+            }
+        };
+        match names(self.options.get("paths"), &[',', ';', ':'])?.as_slice() {
+            [] => self.names.extend(files),
+            folders => {
+                for folder in folders {
+                    self.names.extend(files.iter().map(|file| path::join(folder, file)));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A name that uses an undefined variable is left out.
+fn names(list: Option<&Value>, separators: &[char]) -> Result<Vec<String>> {
+    let mut all = Vec::new();
+    for value in list.map(as_items).unwrap_or_default() {
+        match value {
+            Value::Undefined(error) if error.kind() == ErrorKind::Undefined => {}
+            Value::List(_) | Value::Tuple(_) => all.extend(names(Some(value), separators)?),
+            _ => {
+                all.extend(value.defined()?.to_string().split(separators).map(|name| name.trim().to_owned()))
+            }
+        }
+    }
+    Ok(all)
+}

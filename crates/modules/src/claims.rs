@@ -165,3 +165,16 @@ fn shown_tag(tag: &str, secret: bool) -> String {
     let start: String = start.collect();
     if start == tag { start } else { format!("{start}~{}", mark()) }
 }
+
+#[cfg(test)]
+impl Claims {
+    /// The packages, units and accounts, each with its wants.
+    pub fn listing(&self) -> impl Iterator<Item = String> {
+        self.staked.iter().filter_map(|(subject, wants)| {
+            let Subject::Named(resource) = subject else { return None };
+            Some(
+                wants.iter().fold(resource.to_string(), |all, (name, value)| format!("{all} {name}={value}")),
+            )
+        })
+    }
+}

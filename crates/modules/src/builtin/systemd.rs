@@ -258,7 +258,7 @@ fn file_actions(args: &Args, file: &UnitFile) -> Vec<(UnitAction, bool)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::testing::planned;
+    use crate::host::testing::{claimed, planned};
 
     fn state(load_state: &str, active_state: &str, file: &str) -> State {
         let problem = (load_state != "loaded").then(|| "why".to_owned());
@@ -271,6 +271,30 @@ mod tests {
             },
             file: UnitFile { state: file.into(), enabled: matches!(file, "enabled" | "static") },
             ..State::default()
+        }
+    }
+
+    #[test]
+    fn claims() {
+        let off = state("loaded", "inactive", "disabled");
+        let offline = State { is_offline: true, ..state("", "", "disabled") };
+        let cases = [
+            ("state=started enabled=yes", &off, "unit:a.service enabled=true state=started"),
+            ("masked=no scope=user", &off, "unit:user/a.service masked=false"),
+            ("state=restarted", &off, r#"Action("restart a.service")"#),
+            (
+                "state=reloaded enabled=no",
+                &off,
+                r#"unit:a.service enabled=false; Action("reload a.service")"#,
+            ),
+            (
+                "state=stopped",
+                &offline,
+                r#"unit:a.service state=stopped; NotCompared("systemd is not running, so nothing tells whether a runs")"#,
+            ),
+        ];
+        for (words, state, expected) in cases {
+            assert_eq!(claimed::<Systemd>(&format!("name=a {words}"), state), expected, "{words}");
         }
     }
 

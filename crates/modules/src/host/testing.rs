@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use aplomb_protocol::{Blob, Difference, Request};
+use aplomb_protocol::{Blob, Difference, Remark, Request};
 
 use crate::params::Params;
-use crate::{Change, Controller, Host, Module};
+use crate::{Change, Claims, Controller, Host, Module};
 
 #[derive(Default)]
 pub struct Listener {
@@ -59,4 +59,19 @@ pub fn planned<M: Module>(words: &str, state: &M::State) -> String {
         }
         Err(failure) => failure.message,
     }
+}
+
+/// What a module claims, as `resource wants`, and then its remarks.
+pub fn claimed<M: Module>(words: &str, state: &M::State) -> String {
+    let (args, mut claims) = (arguments(words), Claims::default());
+    M::claim(&args, state, &mut claims);
+    let changes = M::plan(&args, state).unwrap().changes;
+    let differences = changes.iter().flat_map(Change::differences);
+    let remarks = differences.filter_map(|difference| M::excuse(&args, state, &difference));
+    let remarks = changes.iter().filter_map(Change::remark).chain(remarks).chain(claims.remarks.clone());
+    let remarks = remarks.map(|remark| match remark {
+        Remark::UpdateAvailable { resource, version } => format!("{resource} could be {version}"),
+        other => format!("{other:?}"),
+    });
+    claims.listing().chain(remarks).collect::<Vec<_>>().join("; ")
 }

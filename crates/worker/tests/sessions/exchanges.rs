@@ -119,3 +119,17 @@ async fn an_interrupted_run_ends_its_command_and_starts_no_other() {
     eventually(|| is_over(&rig.read("worker")) && is_over(&rig.read("sleep"))).await;
     assert!(!rig.path("next").exists());
 }
+
+#[tokio::test]
+async fn what_is_pretended_lasts_for_the_session() {
+    let (rig, mut recorder) = (Rig::new(), Recorder::default());
+    let pretending = |request| Request { check: true, pretend: true, ..request };
+    let copies = ["a", "b"].map(|name| pretending(copy(&mut recorder, &format!("./{name}"), name)));
+    let read = [pretending(request("slurp", fields! { "src" => "b", "armor" => false }))];
+    let mut session = rig.session(LOG_IN);
+    assert_eq!(session.exchange(&[], &copies, &mut recorder).await.unwrap(), []);
+    session.exchange(&copies, &[], &mut recorder).await.unwrap();
+    assert_eq!((recorder.served, rig.path("b").exists()), (vec![0, 0], false));
+    assert_eq!(run(&mut session, &read).await.unwrap().values("content"), ["b"]);
+    assert_eq!(run(&mut rig.session(LOG_IN), &read).await.unwrap().outcomes[0].status, Status::Failed);
+}

@@ -1,6 +1,6 @@
 use super::*;
 use crate::host::packages_apt::Offer;
-use crate::host::testing::{arguments, planned};
+use crate::host::testing::{arguments, claimed, planned};
 
 fn installed(version: &str, automatic: bool) -> Package {
     Package { name: "a".into(), version: version.into(), condition: Condition::Installed, automatic }
@@ -83,5 +83,35 @@ fn plans_for_files() {
         let files = vec![(file, version.map(|version| installed(version, false)))];
         let state = State::Files { files, dependencies: None };
         assert_eq!(planned::<Apt>(&format!("deb=/a.deb {words}"), &state), expected, "{version:?}");
+    }
+}
+
+#[test]
+fn claims() {
+    let named =
+        |version: Option<&str>| State::Packages(vec![found(version.map(|old| installed(old, false)))]);
+    let pinned = |spec| {
+        State::Packages(vec![Found {
+            wanted: debian::parse(spec).unwrap(),
+            ..found(Some(installed("1", false)))
+        }])
+    };
+    let solved = |action| {
+        let steps = vec![Step { name: "b".into(), old: None, new: Target::Version("3".into()) }];
+        State::Solved(action, Simulation { steps, ..Simulation::default() })
+    };
+    let cases = [
+        ("", named(Some("1")), "package:a state=present"),
+        ("state=absent", named(None), "package:a state=absent"),
+        ("state=latest", named(None), "package:a state=present"),
+        ("state=latest", named(Some("1")), "package:a state=present; package:a could be 2"),
+        ("state=latest only_upgrade=yes", named(None), "package:a"),
+        ("state=latest", pinned("a=2"), "package:a state=present version=2"),
+        ("state=latest", pinned("a>=1"), "package:a state=present version=>=1; package:a could be 2"),
+        ("upgrade=dist", solved(PackageAction::Upgrade { full: true }), "package:b could be 3"),
+        ("autoremove=yes", solved(PackageAction::RemoveUnused), "package:(unused) state=absent"),
+    ];
+    for (words, state, expected) in cases {
+        assert_eq!(claimed::<Apt>(words, &state), expected, "{words} {state:?}");
     }
 }

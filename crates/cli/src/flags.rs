@@ -24,8 +24,8 @@ pub struct ProjectFlags {
     /// Ask for the vault password
     #[arg(short = 'J', long, alias = "ask-vault-pass")]
     ask_vault_password: bool,
-    /// Accepted for Ansible's sake: no facts are kept from run to run
-    #[arg(long, hide = true)]
+    /// Forget the cached facts of every host
+    #[arg(long)]
     flush_cache: bool,
     /// Show results, and the output of commands as they run
     #[arg(short, long, action = ArgAction::Count, help_heading = "Output")]
@@ -145,6 +145,7 @@ impl ProjectFlags {
         if !self.inventory.is_empty() {
             settings.inventory.clone_from(&self.inventory);
         }
+        settings.flush_cache = self.flush_cache;
         settings.verbosity = settings.verbosity.saturating_add(self.verbose);
     }
 

@@ -9,6 +9,7 @@ mod ahead;
 mod convert;
 mod event;
 mod execution;
+mod fact_cache;
 mod flow;
 pub mod ledger;
 mod links;

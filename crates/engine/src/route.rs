@@ -55,6 +55,7 @@ pub struct Access {
     /// How to reach root's ledger, if the machine's is still to be opened and the run may become root.
     pub keeper: Option<Become>,
     pub python: Option<String>,
+    pub shell: String,
 }
 
 pub fn access<'r>(vars: &Vars<'r>, stage: &'r Stage, delegate: Option<&Delegate>) -> Result<Access> {
@@ -116,6 +117,8 @@ impl Settings<'_, '_> {
             }
         };
         let python = self.text(&["ansible_python_interpreter"])?.filter(|python| !python.starts_with("auto"));
+        let shell = self.text(&["ansible_shell_executable", "ansible_executable"])?;
+        let shell = shell.unwrap_or_else(|| settings.executable.clone());
         let state_dir = self.text(&["aplomb_state_dir"])?;
         let route = Route {
             machine: if target == Target::Local { "".into() } else { machine.clone() },
@@ -123,7 +126,7 @@ impl Settings<'_, '_> {
             state_dir,
         };
         let run_as = self.becomes()?.then(|| self.run_as()).transpose()?;
-        Ok(Access { keeper: self.keeper(&route, run_as.is_some()), machine, route, run_as, python })
+        Ok(Access { keeper: self.keeper(&route, run_as.is_some()), machine, route, run_as, python, shell })
     }
 
     fn keeper(&self, route: &Route, becomes: bool) -> Option<Become> {

@@ -38,12 +38,14 @@ pub(crate) enum Standing {
 #[derive(Default)]
 pub(crate) struct HostState {
     pub learned: Learned,
+    /// What the fact cache gave.
+    pub recalled_facts: Arc<Dict>,
     pub stats: Option<Stats>,
     pub standing: Standing,
     /// How many blocks around the current task have a `rescue` still to come.
     pub rescues: u32,
-    /// And how many have a `rescue` or an `always`.
-    pub guards: u32,
+    /// How many `always` sections it is running in spite of a failure that nothing will rescue.
+    pub cleanups: u32,
     /// Positions in the play's list of handlers.
     pub notified: BTreeSet<usize>,
     pub finished_roles: Vec<Arc<Role>>,
@@ -59,11 +61,11 @@ impl HostState {
         matches!(self.standing, Standing::Failed | Standing::Refused | Standing::Unreachable)
     }
 
-    /// Whether it may still run a task of this play.
+    /// Whether it counts among the play's hosts.
     pub fn is_in_play(&self) -> bool {
         match self.standing {
-            Standing::Active | Standing::LeftRole => true,
-            Standing::Failed => self.guards > 0,
+            Standing::Active | Standing::LeftRole => self.cleanups == 0,
+            Standing::Failed => self.rescues > 0,
             Standing::Refused | Standing::Unreachable | Standing::LeftPlay => false,
         }
     }
@@ -187,6 +189,7 @@ impl Run {
             .flat_map(|play| &play.sections)
             .for_each(|section| self.note_tasks(section));
         let played = self.play_all(playbooks).await;
+        self.keep_facts();
         self.close_account(matches!(played, Ok(ControlFlow::Continue(()))));
         let writes = self.ledgers.as_ref().is_some_and(|ledgers| ledgers.options.write_within.is_some());
         if writes && matches!(self.purpose(), Purpose::Apply | Purpose::PayHandlers) {
@@ -307,7 +310,9 @@ impl Run {
 
     /// Makes room for the hosts that the inventory has gained.
     pub(crate) fn follow_inventory(&self) {
-        self.hosts.borrow_mut().resize_with(self.inventory.borrow().len(), HostState::default);
+        let (known, now) = (self.hosts.borrow().len(), self.inventory.borrow().len());
+        self.hosts.borrow_mut().resize_with(now, HostState::default);
+        (known..now).for_each(|host| self.recall_facts(HostId(host)));
     }
 
     pub(crate) fn writes(&self) -> u64 {

@@ -36,6 +36,8 @@ pub struct Stage {
     pub max_fail_percentage: Option<f64>,
     /// No further batch starts.
     pub ended: Cell<bool>,
+    /// A failure stopped the whole batch.
+    pub halted: Cell<bool>,
 }
 
 impl Stage {
@@ -58,6 +60,7 @@ impl Stage {
             role_variables: RefCell::default(),
             max_fail_percentage: None,
             ended: Cell::new(false),
+            halted: Cell::new(false),
             play,
         };
         stage.add(run, found);

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use aplomb_protocol::{Data, Fields};
+use aplomb_pytext::truth_of;
 
 use crate::{Failure, Host, Result};
 
@@ -179,15 +180,6 @@ pub fn text_of(data: &Data) -> String {
                 fields.iter().map(|(key, value)| format!("{}: {}", quoted(&key.into()), quoted(value)));
             format!("{{{}}}", pairs.collect::<Vec<_>>().join(", "))
         }
-    }
-}
-
-/// The words that Ansible reads as booleans.
-pub fn truth_of(word: &str) -> Option<bool> {
-    match word.trim().to_ascii_lowercase().as_str() {
-        "y" | "yes" | "on" | "1" | "1.0" | "true" | "t" => Some(true),
-        "n" | "no" | "off" | "0" | "0.0" | "false" | "f" => Some(false),
-        _ => None,
     }
 }
 

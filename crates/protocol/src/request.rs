@@ -26,6 +26,8 @@ pub struct Request {
     /// Seconds after which the task fails and its process group is ended.
     pub timeout: Option<u32>,
     pub environment: Vec<(String, String)>,
+    /// Where relative paths start from now on, if the user may enter it.
+    pub folder: Option<String>,
     pub run_as: Option<Become>,
     /// Without one, a write goes unrecorded and unguarded.
     pub ticket: Option<Box<Ticket>>,

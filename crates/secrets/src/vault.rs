@@ -92,11 +92,16 @@ impl Vault {
 
     /// Encrypts with the password of the given vault id, or with the first password.
     pub fn seal(&self, clear: &[u8], id: Option<&str>) -> Result<String, VaultError> {
-        let password = self.passwords.iter().find(|password| id.is_none() || password.id.as_deref() == id);
-        let password = password.ok_or_else(|| VaultError::NoPassword(id.map(str::to_owned)))?;
         let mut salt = [0; 32];
         getrandom::fill(&mut salt).map_err(VaultError::Random)?;
-        Ok(Envelope::seal(clear, password, &salt).to_string())
+        self.seal_with_salt(clear, id, &salt)
+    }
+
+    /// Gives the same text each time. Two contents under one salt and password reveal each other.
+    pub fn seal_with_salt(&self, clear: &[u8], id: Option<&str>, salt: &[u8]) -> Result<String, VaultError> {
+        let password = self.passwords.iter().find(|password| id.is_none() || password.id.as_deref() == id);
+        let password = password.ok_or_else(|| VaultError::NoPassword(id.map(str::to_owned)))?;
+        Ok(Envelope::seal(clear, password, salt).to_string())
     }
 
     fn keys(&self, password: usize, salt: &[u8]) -> Keys {

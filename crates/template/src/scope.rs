@@ -19,6 +19,7 @@ pub enum PathQuery {
     IsFolder,
     IsLink,
     IsMount,
+    IsVaulted,
     // These give a string.
     Real,
     Absolute,
@@ -90,6 +91,16 @@ pub trait Scope {
     /// Decrypts a `!vault` value into secret text.
     fn unseal(&self, _sealed: &Text) -> Result<Text> {
         Err(Error::invalid("a vaulted value cannot be used here"))
+    }
+
+    /// Whether this secret is what a `!vault` value held.
+    fn was_sealed(&self, _secret: &str) -> bool {
+        false
+    }
+
+    /// Whether a conditional may be empty, or give any value in place of a boolean.
+    fn allows_broken_conditionals(&self) -> bool {
+        false
     }
 
     /// Hears of each string that a filter, method or operator made from a secret, so that it can be masked.

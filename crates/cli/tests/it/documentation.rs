@@ -4,7 +4,9 @@ use std::fs;
 
 use crate::support::{Project, in_repository};
 
-tests![generated_pages_are_current, the_example_runs_without_root_and_converges];
+pub fn tests() -> Vec<libtest_mimic::Trial> {
+    tests![generated_pages_are_current, the_example_runs_without_root_and_converges]
+}
 
 fn generated_pages_are_current() {
     for page in ["modules", "settings"] {

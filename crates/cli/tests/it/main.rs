@@ -10,6 +10,7 @@ mod connection;
 mod differential;
 mod documentation;
 mod escalation;
+mod language;
 mod output;
 mod testbed;
 mod workload;
@@ -25,6 +26,7 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     differential::tests,
     documentation::tests,
     escalation::tests,
+    language::tests,
     output::tests,
     testbed::tests,
     workload::tests,

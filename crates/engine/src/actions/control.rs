@@ -126,6 +126,19 @@ pub fn set_fact(execution: &Execution, args: &Args) -> Result<Prepared> {
     Ok(Prepared::Ready(Reply { effect: Some(effect), ..Reply::ok(fields) }))
 }
 
+/// Only Ansible's callbacks read the figures, so they go no further than the result.
+pub fn set_stats(execution: &Execution, args: &Args) -> Result<Prepared> {
+    let data = args.get(execution, "data")?.unwrap_or_else(|| Dict::default().into());
+    let figures = data.as_dict().ok_or_else(|| Error::invalid("`data` must be a mapping"))?;
+    figures.keys().try_for_each(check_variable_name)?;
+    let stats = dict! {
+        "data" => data,
+        "per_host" => args.flag(execution, "per_host")?.unwrap_or(false),
+        "aggregate" => args.flag(execution, "aggregate")?.unwrap_or(true),
+    };
+    Ok(Prepared::Ready(Reply::ok(dict! { "ansible_stats" => stats })))
+}
+
 fn include(execution: &Execution, source: IncludeSource, fields: Dict) -> Result<Prepared> {
     let effect = Effect::Include(Inclusion { source, item: execution.vars.item.clone() });
     Ok(Prepared::Ready(Reply { effect: Some(effect), ..Reply::ok(fields) }))

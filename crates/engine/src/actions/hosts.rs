@@ -1,5 +1,6 @@
 //! Modules that change the inventory.
 
+use aplomb_project::inventory::split_port;
 use aplomb_project::playbook::words;
 use aplomb_template::{Error, Result, Value, dict};
 
@@ -25,13 +26,7 @@ pub fn add_host(execution: &Execution, args: &Args) -> Result<Prepared> {
         take(["name", "hostname", "host"]).map(|name| name.to_string()).filter(|name| !name.is_empty());
     let address = address.ok_or_else(|| Error::invalid("name, host or hostname needs to be provided"))?;
     let groups = names(take(["groupname", "groups", "group"]));
-    let with_port = address.rsplit_once(':').and_then(|(name, port)| Some((name, port.parse::<u32>().ok()?)));
-    let (name, port) = match with_port {
-        Some((name, port)) if !name.contains(':') || name.ends_with(']') => {
-            (name.trim_matches(['[', ']']), Some(port))
-        }
-        _ => (address.as_str(), None),
-    };
+    let (name, port) = split_port(&address);
     variables.extend(port.map(|port| ("ansible_ssh_port".into(), port.into())));
 
     let run = execution.flow.run;

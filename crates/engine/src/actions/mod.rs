@@ -1,5 +1,6 @@
 //! What the controller does for a task: all of it for some modules, the preparing of a request for the rest.
 
+mod argument_spec;
 mod control;
 pub mod fetch;
 mod files;
@@ -45,10 +46,15 @@ const LOCAL: &[(&str, Action)] = &[
     ("meta", Action::Local(control::meta, None)),
     ("pause", Action::Local(pause::pause, Some(&["echo", "minutes", "prompt", "seconds"]))),
     ("set_fact", Action::Local(control::set_fact, None)),
+    ("set_stats", Action::Local(control::set_stats, Some(&["aggregate", "data", "per_host"]))),
+    ("validate_argument_spec", Action::Local(argument_spec::validate, Some(argument_spec::PARAMETERS))),
 ];
 
 /// Other names of native modules.
 const ALIASES: &[(&str, &str)] = &[("gather_facts", "setup"), ("systemd_service", "systemd")];
+
+/// Modules that hand their work to another, whose `module_defaults` they therefore take too.
+const BACKENDS: &[(&str, &str)] = &[("package", "apt"), ("service", "systemd")];
 
 static PARAMETERS: LazyLock<Vec<Vec<&'static str>>> = LazyLock::new(|| {
     let names = |entry: &Entry| {
@@ -97,19 +103,11 @@ impl Args {
             args.extend(more.as_dict().ok_or_else(not_mapping)?.clone());
             Ok(())
         };
-        // The innermost defaults for a module replace the outer ones.
-        let mut defaults = None;
-        for written in &task.context.module_defaults {
-            let by_module =
-                if written.as_dict().is_some() { written.clone() } else { vars.resolve(written)? };
-            let entries = as_items(&by_module).iter().filter_map(Value::as_dict).flatten();
-            defaults = entries
-                .filter(|(name, _)| name.as_str().map(canonical) == Some(module))
-                .map(|(_, args)| args.clone())
-                .last()
-                .or(defaults);
+        let backend = BACKENDS.iter().filter(|(generic, _)| *generic == module).map(|(_, backend)| *backend);
+        for module in backend.chain([module]) {
+            defaults_for(execution, module)?.iter().try_for_each(&mut add)?;
         }
-        defaults.iter().chain(&task.action.templated_args).try_for_each(&mut add)?;
+        task.action.templated_args.iter().try_for_each(&mut add)?;
         // An argument that is omitted leaves its default in place.
         for (name, value) in task.action.args.iter() {
             if !args.contains_key(name) || !matches!(vars.templar().resolve_lenient(value)?, Value::Omit) {
@@ -143,6 +141,19 @@ impl Args {
             _ => Ok(Dict::default()),
         }
     }
+}
+
+/// The innermost defaults for a module replace the outer ones.
+fn defaults_for(execution: &Execution, module: &str) -> Result<Option<Value>> {
+    let mut defaults = None;
+    for written in &execution.task.context.module_defaults {
+        let by_module =
+            if written.as_dict().is_some() { written.clone() } else { execution.vars.resolve(written)? };
+        let entries = as_items(&by_module).iter().filter_map(Value::as_dict).flatten();
+        let own = entries.filter(|(name, _)| name.as_str().map(canonical) == Some(module));
+        defaults = own.map(|(_, args)| args.clone()).last().or(defaults);
+    }
+    Ok(defaults)
 }
 
 fn check_parameters(module: &str, args: &Dict, known: &[&str]) -> Result<()> {
@@ -213,6 +224,9 @@ fn prepare_call(execution: &mut Execution, entry: &Entry, known: &[&str], args: 
             )));
         }
         "fetch" => call.download = Some(fetch::Download::plan(execution, &mut args)?),
+        "shell" if args.get("executable").is_none_or(Value::is_none) => {
+            args.insert("executable".into(), call.manner.access.shell.as_str().into());
+        }
         "setup" => {
             args.extend(call.manner.access.python.as_deref().map(|python| ("_python".into(), python.into())))
         }

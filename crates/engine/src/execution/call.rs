@@ -7,7 +7,7 @@ use aplomb_project::playbook::Keyword;
 use aplomb_protocol::ledger::{Author, Owed};
 use aplomb_protocol::{Digest, Request};
 use aplomb_template::{Error, Result, Value};
-use aplomb_transport::Content;
+use aplomb_transport::{Content, Target};
 
 use super::Execution;
 use crate::actions::fetch::Download;
@@ -69,6 +69,8 @@ impl Execution<'_> {
             timeout: Some(timeout.map_or(options.settings.task_timeout, |seconds| seconds as u32))
                 .filter(|s| *s > 0),
             environment,
+            folder: (access.route.target == Target::Local)
+                .then(|| self.task.context.playbook_dir().display().to_string()),
             run_as: access.run_as.clone(),
             ..Request::default()
         };

@@ -148,11 +148,7 @@ impl Execution<'_> {
                 let lenient = name.ends_with("first_found");
                 let terms = if lenient { templar.resolve_lenient(terms) } else { templar.resolve(terms) }?;
                 let terms = terms.as_list().unwrap_or(std::slice::from_ref(&terms));
-                let mut vars = self.vars.clone();
-                vars.looping_action = Some(self.task.action.module());
-                let items = vars.lookup(name, terms, &Dict::default());
-                self.vars.absorb(&vars);
-                templar.resolve(&items?.into())
+                templar.resolve(&self.vars.lookup(name, terms, &Dict::default())?.into())
             }
         }
     }

@@ -64,7 +64,7 @@ impl<'r> Execution<'r> {
         };
         let mut execution =
             Execution { flow, task, host, vars, mode, manner: None, author: OnceCell::new(), altered: false };
-        execution.vars.lead = execution.settled_lead();
+        (execution.vars.lead, execution.vars.module) = (execution.settled_lead(), task.action.module());
         let finished = match (fault, &task.looping) {
             (Some(error), _) => execution.finish(Reply::of_error(error), false),
             (None, Some(looping)) => execution.run_loop(looping).await,

@@ -88,9 +88,7 @@ impl Reply {
             Status::Skipped => result.insert("skipped".into(), true.into()),
             Status::Ok | Status::Failed => None,
         };
-        if self.status != Status::Unreachable {
-            result.insert("failed".into(), (self.status == Status::Failed).into());
-        }
+        result.insert("failed".into(), (self.status == Status::Failed).into());
         result.extend(self.fields.iter().map(|(key, value)| (key.clone(), value.clone())));
         result
     }

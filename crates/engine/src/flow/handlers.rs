@@ -28,7 +28,8 @@ impl Flow<'_> {
         Ok(())
     }
 
-    /// The last handler of that name, and those that listen to it. Of listeners that share a name, the last.
+    /// The handler of that name, and those that listen to it. Of two with one name, that of the later file
+    /// counts, and within a file the first.
     pub(crate) fn handlers_for(&self, topic: &str, host: HostId) -> Vec<usize> {
         let handlers = self.stage.handlers.borrow();
         let rendered = |handler: &Task, value: &Value| match value.as_text().is_some_and(Text::is_template) {
@@ -48,9 +49,13 @@ impl Flow<'_> {
             let mut topics = handler.listen.iter().filter_map(|listen| rendered(handler, listen));
             topics.any(|listen| as_items(&listen).iter().any(|listen| listen.to_string() == topic))
         };
-        let mut found = Vec::from_iter(handlers.iter().rposition(|handler| is_named(handler)));
+        let numbered: Vec<_> = handlers.iter().enumerate().collect();
+        let files = numbered.chunk_by(|(_, a), (_, b)| a.context.files.last() == b.context.files.last());
+        let ranked = files.rev().flatten().copied();
+        let mut found =
+            Vec::from_iter(ranked.clone().find(|(_, handler)| is_named(handler)).map(|(at, _)| at));
         let mut listeners: Vec<&Text> = Vec::new();
-        for (position, handler) in handlers.iter().enumerate().rev().filter(|(_, handler)| listens(handler)) {
+        for (position, handler) in ranked.filter(|(_, handler)| listens(handler)) {
             if handler.name.as_ref().is_none_or(|name| !listeners.contains(&name)) {
                 listeners.extend(&handler.name);
                 found.push(position);

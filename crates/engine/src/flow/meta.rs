@@ -58,7 +58,7 @@ impl Flow<'_> {
             }
             "clear_facts" => self.update(&self.stage.batch.borrow(), |host| host.learned.forget_facts()),
             "clear_host_errors" => self.clear_host_errors(),
-            "refresh_inventory" => return Err(fault("`refresh_inventory` is not supported")),
+            "refresh_inventory" => self.refresh_inventory()?,
             "reset_connection" => {
                 for host in &chosen {
                     self.run.links.reset(&self.run.name(*host)).await;
@@ -90,6 +90,18 @@ impl Flow<'_> {
             }
         }
         Ok(passing)
+    }
+
+    /// Hosts that the inventory no longer has leave the play.
+    fn refresh_inventory(&self) -> Result<()> {
+        let (run, options) = (self.run, &self.run.options);
+        run.inventory.borrow_mut().refresh(&run.loader, &options.environment, &options.settings)?;
+        run.follow_inventory();
+        run.note_write();
+        let mut gone = self.active(&self.stage.hosts);
+        gone.retain(|host| run.inventory.borrow().is_retired(*host));
+        self.update(&gone, |host| host.standing = Standing::LeftPlay);
+        Ok(())
     }
 
     /// The lost hosts take part again from the next play on.

@@ -65,8 +65,8 @@ async fn run_batches(run: &Run, stage: &Stage) -> Result<ControlFlow<()>> {
     if stage.hosts.is_empty() {
         run.emit(Event::PlayStart { name: stage.name.clone(), hosts: Vec::new() });
     }
-    for batch in stage.batches(run)? {
-        let batch = flow.active(batch);
+    for whole_batch in stage.batches(run)? {
+        let batch = flow.active(whole_batch);
         if batch.is_empty() {
             continue;
         }
@@ -88,7 +88,9 @@ async fn run_batches(run: &Run, stage: &Stage) -> Result<ControlFlow<()>> {
                 host.standing = Standing::Active;
             }
         });
-        if batch.iter().all(|host| run.host(*host).is_lost()) && !run.compares() {
+        // As in Ansible, a batch with hosts that were lost earlier does not count as failing whole.
+        let counts = stage.halted.take() || batch.len() == whole_batch.len();
+        if counts && batch.iter().all(|host| run.host(*host).is_lost()) && !run.compares() {
             return Ok(ControlFlow::Break(()));
         }
         if stage.ended.get() {
@@ -201,22 +203,20 @@ impl Flow<'_> {
 
     async fn run_block(&self, block: &Block, hosts: &[HostId], rest: &Rest<'_>) -> Result<()> {
         let rescues = u32::from(!block.rescue.is_empty());
-        let guards = u32::from(rescues > 0 || !block.always.is_empty());
         let before_always = rest.after(&block.always);
-        self.update(hosts, |host| {
-            (host.rescues, host.guards) = (host.rescues + rescues, host.guards + guards)
-        });
+        self.update(hosts, |host| host.rescues += rescues);
         self.run_nodes(&block.body, hosts, &before_always).await?;
         self.update(hosts, |host| host.rescues -= rescues);
         if rescues > 0 {
             let failed = self.revive(hosts);
             self.run_nodes(&block.rescue, &failed, &before_always).await?;
         }
-        self.update(hosts, |host| host.guards -= guards);
         if !block.always.is_empty() {
             let failed = self.revive(hosts);
+            self.update(&failed, |host| host.cleanups += u32::from(host.rescues == 0));
             self.run_nodes(&block.always, hosts, rest).await?;
             self.update(&failed, |host| {
+                host.cleanups -= u32::from(host.rescues == 0);
                 if !host.is_lost() {
                     host.standing = Standing::Failed;
                 }
@@ -284,5 +284,6 @@ impl Flow<'_> {
     fn stop_batch(&self, standing: Standing) {
         let active = self.active(&self.stage.batch.borrow());
         self.update(&active, |host| host.standing = standing);
+        self.stage.halted.set(standing == Standing::Failed);
     }
 }

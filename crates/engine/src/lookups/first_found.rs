@@ -22,16 +22,18 @@ pub fn lookup(lookup: &Lookup) -> Result<Vec<Value>> {
         [] => search.add(&Dict::default().into())?,
         terms => terms.iter().try_for_each(|term| search.add(term))?,
     }
-    let action = lookup.vars.looping_action.unwrap_or_default();
-    let kind = match action {
-        _ if action.contains("template") => "templates",
-        _ if action.contains("var") => "vars",
+    let kind = match lookup.vars.module {
+        module if module.contains("template") => "templates",
+        module if module.contains("var") => "vars",
         _ => "files",
     };
-    if let Some(found) = search.names.iter().find_map(|name| lookup.vars.find(kind, name).ok()) {
+    let skip = search.options.get("skip").map_or(Ok(false), boolean)?;
+    let first_in = |kind| search.names.iter().find_map(|name| lookup.vars.find(kind, name).ok());
+    // Outside a `with_` loop, ansible-core 2.19 looks in `files` whatever the module is.
+    if let Some(found) = first_in(kind).or_else(|| first_in("files").filter(|_| !skip)) {
         return Ok(vec![path::normalize(&found.path.to_string_lossy()).into()]);
     }
-    if search.options.get("skip").map_or(Ok(false), boolean)? {
+    if skip {
         return Ok(Vec::new());
     }
     Err(Error::invalid("No file was found when using first_found.")

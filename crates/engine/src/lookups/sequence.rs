@@ -61,6 +61,10 @@ impl Sequence {
             (None, None) => refuse("must specify count or end in with_sequence"),
             (Some(_), Some(_)) => refuse("can't specify both count and end in with_sequence"),
             _ if self.stride == 0 => Ok(0),
+            // Ansible counts further when it counts down.
+            (Some(count @ 1..), None) if self.stride < 0 => {
+                Ok(count as usize + 1 + usize::from(self.stride == -1))
+            }
             (Some(count), None) => Ok(count as usize),
             (None, Some(end)) if self.stride > 0 && end < self.start => {
                 refuse("to count backwards make stride negative")

@@ -19,6 +19,7 @@ pub const VARS: &str = "vars";
 /// Those that `vars`, `hostvars` and `varnames` list, where they have a value.
 pub const NAMES: &[&str] = &[
     "ansible_check_mode",
+    "ansible_collection_name",
     "ansible_config_file",
     "ansible_dependent_role_names",
     "ansible_diff_mode",
@@ -81,7 +82,8 @@ impl Vars<'_> {
                 None => path(&self.run.playbook_dir.borrow()),
             },
             "role_name" => role()?.short_name().into(),
-            "ansible_role_name" => role()?.name.as_str().into(),
+            "ansible_collection_name" => role()?.collection().into(),
+            "ansible_role_name" => role()?.full_name().into(),
             "role_path" => path(&role()?.path),
             "ansible_parent_role_names" => parents()?.map(|role| role.name.as_str()).collect(),
             "ansible_parent_role_paths" => parents()?.map(|role| path(&role.path)).collect(),

@@ -46,8 +46,8 @@ pub struct Vars<'r> {
     pub item: Arc<Dict>,
     /// Of the template being rendered, for its includes.
     template_folder: Option<PathBuf>,
-    /// The module of the task whose `with_` lookup is running.
-    pub looping_action: Option<&'r str>,
+    /// Of the task being rendered, or empty.
+    pub module: &'r str,
     pub lead: Lead,
     /// Something from `carried` or `item` was read, so the result may differ for the next item.
     pub read_item: Cell<bool>,
@@ -76,7 +76,7 @@ impl<'r> Vars<'r> {
             carried: Dict::default(),
             item: run.nothing.clone(),
             template_folder: None,
-            looping_action: None,
+            module: "",
             lead: Lead::None,
             read_item: Cell::new(false),
             refused_effect: Cell::new(false),

@@ -4,13 +4,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use aplomb_pytext::{path as os_path, wildcard};
+use aplomb_secrets::Vault;
 use aplomb_template::{Dict, Error, PathQuery, Result, Scope, Text, Value, View};
 use indexmap::IndexSet;
 
 use super::magic::{self, HOSTVARS, ONE_HOST};
 use super::{Lead, Vars, not_yet_known};
 use crate::lookups;
-use crate::sources::Found;
+use crate::sources::{Found, unreadable};
 
 /// Views and lookups start a fresh evaluation, so the evaluator cannot see a cycle that runs through them.
 const MAX_NESTED_EVALUATIONS: u32 = 24;
@@ -127,6 +128,14 @@ impl Scope for Vars<'_> {
         self.run.loader.unseal(sealed)
     }
 
+    fn was_sealed(&self, secret: &str) -> bool {
+        self.run.loader.has_unsealed(secret)
+    }
+
+    fn allows_broken_conditionals(&self) -> bool {
+        self.run.options.settings.allow_broken_conditionals
+    }
+
     fn note_secret(&self, text: &str) {
         self.run.loader.masker().add(text);
     }
@@ -153,6 +162,9 @@ impl Scope for Vars<'_> {
             PathQuery::IsFile => full.is_file().into(),
             PathQuery::IsFolder => full.is_dir().into(),
             PathQuery::IsLink => full.is_symlink().into(),
+            PathQuery::IsVaulted => {
+                Vault::is_sealed(&std::fs::read(&full).map_err(unreadable(&full))?).into()
+            }
             PathQuery::IsMount => is_mount(&full).into(),
         })
     }

@@ -96,6 +96,9 @@ impl<'a> Host<'a> {
 
     pub(crate) fn begin(&mut self, request: &Request) {
         self.environment.clone_from(&request.environment);
+        if let Some(folder) = &request.folder {
+            std::env::set_current_dir(folder).ok();
+        }
         self.timeout = request.timeout.filter(|seconds| *seconds > 0);
         self.deadline = self.timeout.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
         self.live_output = request.live_output;

@@ -9,7 +9,7 @@ use super::edit::{MAX_HOSTS, too_many_hosts};
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 /// Splits `host:port` or `[address]:port`. Text that is neither is all name.
-pub(super) fn split_port(entry: &str) -> (&str, Option<u32>) {
+pub fn split_port(entry: &str) -> (&str, Option<u32>) {
     let split = entry.rsplit_once(':').and_then(|(host, port)| {
         let port = port.parse().ok().filter(|_| !port.starts_with('+'))?;
         let bracketed = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));

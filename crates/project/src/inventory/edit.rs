@@ -12,26 +12,37 @@ pub(super) const MAX_HOSTS: usize = 1_000_000;
 /// How deeply groups may nest.
 const MAX_DEPTH: usize = 100;
 
+#[derive(Clone)]
+pub(super) enum Addition {
+    Host { name: String, groups: Vec<String>, vars: Dict },
+    Member { host: HostId, group: String, parents: Vec<String> },
+}
+
 impl Inventory {
     /// Roots the groups, fills `ungrouped` and chooses the localhost, once every source is read.
     pub(super) fn finish(&mut self) -> Result<()> {
         (GroupId::UNGROUPED.0..self.groups.len())
             .try_for_each(|group| self.adopt_if_orphan(GroupId(group)))?;
-        (0..self.hosts.len()).for_each(|host| self.list_if_ungrouped(HostId(host)));
-        let listed = LOCAL_NAMES.iter().filter_map(|name| self.hosts.get_index_of(*name)).min();
-        self.localhost = HostId(listed.unwrap_or(self.hosts.len()));
-        if listed.is_none() {
+        self.hosts().collect::<Vec<_>>().into_iter().for_each(|host| self.list_if_ungrouped(host));
+        let listed = LOCAL_NAMES.iter().filter_map(|name| self.listed(name)).min();
+        self.localhost_is_implicit = listed.is_none();
+        self.localhost = listed.unwrap_or_else(|| {
             let vars = Arc::new(dict! { "ansible_connection" => "local" });
-            self.hosts.insert("localhost".into(), Host { vars, ..Host::default() });
-            self.localhost_is_implicit = true;
-        }
+            HostId(self.hosts.insert_full("localhost".into(), Host { vars, ..Host::default() }).0)
+        });
         Ok(())
     }
 
+    pub(super) fn repeat(&mut self, addition: &Addition) -> Result<()> {
+        match addition {
+            Addition::Host { name, groups, vars } => self.add_host(name, groups, vars.clone()).map(drop),
+            Addition::Member { host, .. } if self.is_retired(*host) => Ok(()),
+            Addition::Member { host, group, parents } => self.add_to_group(*host, group, parents).map(drop),
+        }
+    }
+
     /// The `add_host` task. Returns whether anything changed.
-    pub fn add_host(&mut self, name: &str, groups: &[String], mut vars: Dict) -> Result<bool> {
-        let (name, port) = address::split_port(name);
-        vars.extend(port.map(|port| ("ansible_ssh_port".into(), port.into())));
+    pub fn add_host(&mut self, name: &str, groups: &[String], vars: Dict) -> Result<bool> {
         let source = Arc::new(dict! { "inventory_file" => Value::None, "inventory_dir" => Value::None });
         let (host, mut changed) = self.ensure_host(name.into(), &source)?;
         if self.is_implicit(host) {
@@ -40,6 +51,7 @@ impl Inventory {
         if changed {
             self.join(host, GroupId::ALL);
         }
+        self.additions.push(Addition::Host { name: name.into(), groups: groups.into(), vars: vars.clone() });
         let before = self.hosts[host.0].vars.clone();
         self.set_host_vars(host, &Arc::new(vars));
         changed |= before != self.hosts[host.0].vars;
@@ -52,6 +64,7 @@ impl Inventory {
 
     /// The `group_by` task. Returns whether anything changed.
     pub fn add_to_group(&mut self, host: HostId, group: &str, parents: &[String]) -> Result<bool> {
+        let addition = Addition::Member { host, group: group.into(), parents: parents.into() };
         let group = self.ensure_group(&group.into())?;
         let mut changed = false;
         for parent in parents {
@@ -63,13 +76,14 @@ impl Inventory {
             }
         }
         self.adopt_if_orphan(group)?;
+        self.additions.push(addition);
         Ok(self.join(host, group) | changed)
     }
 
     /// The host of this name, and whether it is new.
     pub(super) fn ensure_host(&mut self, name: Text, source: &Arc<Dict>) -> Result<(HostId, bool)> {
-        if let Some(index) = self.hosts.get_index_of(&name) {
-            return Ok((HostId(index), false));
+        if let Some(host) = self.listed(&name) {
+            return Ok((host, false));
         }
         if name.trim().is_empty() {
             return Err(Error::invalid("a host's name cannot be empty").at(name.origin()));

@@ -18,6 +18,7 @@ use aplomb_template::{Dict, Result, Text, Value};
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
+pub use self::address::split_port;
 pub use self::pattern::Selection;
 pub use self::variables::Layer;
 use self::variables::VarsFolders;
@@ -40,6 +41,8 @@ impl GroupId {
 
 #[derive(Clone, Default)]
 struct Host {
+    /// A refresh did not find it again. It only holds its id.
+    retired: bool,
     /// The groups that list it.
     groups: Vec<GroupId>,
     /// `inventory_file` and `inventory_dir`, shared by the hosts of one source.
@@ -73,6 +76,8 @@ pub struct Inventory {
     merge_hashes: bool,
     force_valid_group_names: bool,
     host_pattern_mismatch: Severity,
+    /// What tasks added, which outlasts a refresh.
+    additions: Vec<edit::Addition>,
 }
 
 impl Inventory {
@@ -83,8 +88,31 @@ impl Inventory {
         environment: &Environment,
         settings: &Settings,
     ) -> Result<Inventory> {
+        Inventory::read(sources, &source::Reader { loader, environment, settings }, IndexMap::default())
+    }
+
+    /// Reads the sources of `settings` again. Every host keeps its id.
+    pub fn refresh(&mut self, loader: &Loader, environment: &Environment, settings: &Settings) -> Result<()> {
+        let retired = self.hosts.keys().map(|name| (name.clone(), Host { retired: true, ..Host::default() }));
+        let reader = source::Reader { loader, environment, settings };
+        let mut fresh = Inventory::read(&settings.inventory, &reader, retired.collect())?;
+        if let Some(folders) = &self.beside_playbook {
+            fresh.set_playbook_dir(&folders.folder, loader)?;
+        }
+        self.additions.iter().try_for_each(|addition| fresh.repeat(addition))?;
+        *self = fresh;
+        Ok(())
+    }
+
+    fn read(
+        sources: &[String],
+        reader: &source::Reader,
+        hosts: IndexMap<Text, Host, RandomState>,
+    ) -> Result<Inventory> {
+        let settings = reader.settings;
         let mut inventory = Inventory {
-            hosts: IndexMap::default(),
+            hosts,
+            additions: Vec::new(),
             groups: IndexMap::default(),
             localhost: HostId(0),
             localhost_is_implicit: false,
@@ -98,8 +126,7 @@ impl Inventory {
         inventory.groups.insert("all".into(), Group::default());
         inventory.ensure_group(&"ungrouped".into())?;
         inventory.add_child(GroupId::ALL, GroupId::UNGROUPED)?;
-        let sources_reader = source::Reader { loader, environment, settings };
-        sources.iter().try_for_each(|source| sources_reader.read(source, &mut inventory))?;
+        sources.iter().try_for_each(|source| reader.read(source, &mut inventory))?;
         inventory.finish()?;
         Ok(inventory)
     }
@@ -116,7 +143,7 @@ impl Inventory {
 
     /// Every host but the implicit localhost, in order of appearance.
     pub fn hosts(&self) -> impl Iterator<Item = HostId> {
-        (0..self.hosts.len()).map(HostId).filter(|&host| !self.is_implicit(host))
+        (0..self.hosts.len()).map(HostId).filter(|&host| !self.is_implicit(host) && !self.is_retired(host))
     }
 
     pub fn name(&self, host: HostId) -> &Text {
@@ -124,10 +151,16 @@ impl Inventory {
     }
 
     pub fn find(&self, name: &str) -> Option<HostId> {
-        self.hosts
-            .get_index_of(name)
-            .map(HostId)
-            .or_else(|| LOCAL_NAMES.contains(&name).then_some(self.localhost))
+        self.listed(name).or_else(|| LOCAL_NAMES.contains(&name).then_some(self.localhost))
+    }
+
+    fn listed(&self, name: &str) -> Option<HostId> {
+        self.hosts.get_index_of(name).map(HostId).filter(|&host| !self.is_retired(host))
+    }
+
+    /// Whether the host left the inventory at a refresh.
+    pub fn is_retired(&self, host: HostId) -> bool {
+        self.hosts[host.0].retired
     }
 
     /// The first host that has one of the controller's own names, or else the implicit localhost.

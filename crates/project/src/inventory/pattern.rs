@@ -96,9 +96,9 @@ impl Inventory {
         if text.is_empty() {
             return Err(Error::invalid(format!("`{written}` needs a host or a group right after it")));
         }
-        let hosts = match (self.hosts.get_index_of(text), split_subscript(text)) {
+        let hosts = match (self.listed(text), split_subscript(text)) {
             // A host's own name wins over a group of that name.
-            (Some(host), _) if operator == Operator::Add => Some(vec![HostId(host)]),
+            (Some(host), _) if operator == Operator::Add => Some(vec![host]),
             (_, Some((name, subscript))) => {
                 self.named(name)?.map(|hosts| subscript.pick(&hosts, text)).transpose()?
             }

@@ -389,7 +389,7 @@ fn tasks_add_hosts_and_groups() {
     assert!(site.inventory.add_host("n", &[], dict! { "x" => 1 }).unwrap());
     assert!(!site.inventory.add_host("n", &[], dict! { "x" => 1 }).unwrap());
     assert_eq!([site.groups(), site.vars("n")], ["all[n a z] ungrouped[a z n]", "{'x': 1}"]);
-    for (host, group) in [("n", "g"), ("m:23", "g"), ("a", "k")] {
+    for (host, group) in [("n", "g"), ("m", "g"), ("a", "k")] {
         assert!(site.inventory.add_host(host, &names(group), Dict::default()).unwrap());
     }
     let localhost = site.inventory.localhost();

@@ -23,7 +23,7 @@ fn inline(source: &'static str, vars: &Arc<Dict>) -> Layer {
 
 /// `group_vars` and `host_vars` in one folder.
 pub(super) struct VarsFolders {
-    folder: PathBuf,
+    pub folder: PathBuf,
     groups: VarsFolder,
     hosts: VarsFolder,
 }

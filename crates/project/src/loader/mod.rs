@@ -187,6 +187,11 @@ impl Loader {
         Ok(secret(&clear))
     }
 
+    /// Whether [`Loader::unseal`] has given this text.
+    pub fn has_unsealed(&self, clear: &str) -> bool {
+        lock(&self.unsealed).values().any(|known| **known == *clear)
+    }
+
     pub fn masker(&self) -> &Arc<Masker> {
         &self.masker
     }

@@ -95,6 +95,20 @@ impl RoleCall {
 }
 
 impl Role {
+    /// Such as `community.general`, for a role that a collection holds.
+    pub fn collection(&self) -> Option<String> {
+        match self.path.to_str()?.rsplit('/').collect::<Vec<_>>()[..] {
+            [_, "roles", name, namespace, "ansible_collections", ..] => Some(format!("{namespace}.{name}")),
+            _ => None,
+        }
+    }
+
+    /// The name with its collection in front.
+    pub fn full_name(&self) -> String {
+        self.collection()
+            .map_or_else(|| self.name.to_string(), |collection| format!("{collection}.{}", self.short_name()))
+    }
+
     /// The name without any folder or collection in front.
     pub fn short_name(&self) -> &str {
         self.path.file_name().and_then(|name| name.to_str()).unwrap_or(&self.name)

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use aplomb_pytext::truth_of;
 use aplomb_template::{Error, Origin, Result};
 
 use super::file::ConfigFile;
@@ -44,14 +45,10 @@ impl<'a> Given<'a> {
     }
 
     pub fn boolean(&self) -> Result<bool> {
-        let text = self.text().to_lowercase();
-        let is_false = |word| matches!(word, "n" | "no" | "off" | "0" | "false" | "f");
-        match text.as_str() {
-            "y" | "yes" | "on" | "1" | "true" | "t" => Ok(true),
-            // Ansible takes all other text for false, even `True # comment`. Only a plain no is safe.
-            _ if text.split(['#', ' ', '\t']).next().is_some_and(is_false) => Ok(false),
-            _ => Err(self.refuse("must be true or false")),
-        }
+        let text = self.text();
+        // Ansible takes all other text for false, even `True # comment`. Only a plain no is safe.
+        let commented_no = || text.split(['#', ' ', '\t']).next().and_then(truth_of).filter(|truth| !truth);
+        truth_of(&text).or_else(commented_no).ok_or_else(|| self.refuse("must be true or false"))
     }
 
     pub fn number<T: FromStr>(&self) -> Result<T> {

@@ -85,7 +85,6 @@ settings! {
     ssh_common_args: Option<String>,
     ssh_extra_args: Option<String>,
     ssh_retries: u32,
-    control_path: Option<String>,
     ask_pass: bool,
     connection_password_file: Option<PathBuf>,
 
@@ -106,7 +105,10 @@ settings! {
     ask_vault_pass: bool,
 
     gathering: Gathering,
-    fact_caching: String = "memory".into(),
+    /// Whether facts are kept from run to run, in the folder that `fact_caching_connection` names.
+    caches_facts: bool,
+    /// Only the command line sets it.
+    flush_cache: bool,
     fact_caching_connection: Option<PathBuf>,
     /// Seconds, or 0 for no expiry.
     fact_caching_timeout: u32 = 86_400,
@@ -161,6 +163,11 @@ impl Settings {
             if let Some(given) = given(names) {
                 apply(&mut settings, &given)?;
             }
+        }
+        if settings.caches_facts && settings.fact_caching_connection.is_none() {
+            return Err(Error::invalid(
+                "the `jsonfile` fact cache needs a folder in `fact_caching_connection`",
+            ));
         }
         settings.fill_search_paths();
         warnings.extend(config.entries().filter_map(|(name, entry)| Some(unknown(name)?.at(&entry.origin))));

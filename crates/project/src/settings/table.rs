@@ -57,7 +57,6 @@ honoured! { given;
     "ssh_connection.ssh_common_args ANSIBLE_SSH_COMMON_ARGS" => ssh_common_args = Some(given.text());
     "ssh_connection.ssh_extra_args ANSIBLE_SSH_EXTRA_ARGS" => ssh_extra_args = Some(given.text());
     "connection.retries ssh_connection.retries ANSIBLE_SSH_RETRIES" => ssh_retries = given.number()?;
-    "ssh_connection.control_path ANSIBLE_SSH_CONTROL_PATH" => control_path = Some(given.text());
     "defaults.ask_pass ANSIBLE_ASK_PASS" => ask_pass = given.boolean()?;
     "defaults.connection_password_file ANSIBLE_CONNECTION_PASSWORD_FILE"
         => connection_password_file = Some(given.path());
@@ -83,7 +82,7 @@ honoured! { given;
     "defaults.vault_id_match ANSIBLE_VAULT_ID_MATCH" => vault_id_match = given.boolean()?;
     "defaults.ask_vault_pass ANSIBLE_ASK_VAULT_PASS" => ask_vault_pass = given.boolean()?;
     "defaults.gathering ANSIBLE_GATHERING" => gathering = given.choice(GATHERING)?;
-    "defaults.fact_caching ANSIBLE_CACHE_PLUGIN" => fact_caching = given.text();
+    "defaults.fact_caching ANSIBLE_CACHE_PLUGIN" => caches_facts = given.choice(FACT_CACHES)?;
     "defaults.fact_caching_connection ANSIBLE_CACHE_PLUGIN_CONNECTION"
         => fact_caching_connection = Some(given.path());
     "defaults.fact_caching_timeout ANSIBLE_CACHE_PLUGIN_TIMEOUT" => fact_caching_timeout = given.number()?;
@@ -120,6 +119,12 @@ honoured! { given;
 
 const GATHERING: &[(&str, Gathering)] =
     &[("implicit", Gathering::Implicit), ("explicit", Gathering::Explicit), ("smart", Gathering::Smart)];
+const FACT_CACHES: &[(&str, bool)] = &[
+    ("memory", false),
+    ("jsonfile", true),
+    ("ansible.builtin.memory", false),
+    ("ansible.builtin.jsonfile", true),
+];
 const MERGING: &[(&str, bool)] = &[("replace", false), ("merge", true)];
 const RENAMING: &[(&str, bool)] =
     &[("never", false), ("ignore", false), ("always", true), ("silently", true)];
@@ -273,7 +278,7 @@ pub const ACCEPTED: &[&str] = &[
     "defaults.syslog_facility", "defaults.system_tmpdirs", "defaults.target_log_info",
     "defaults.use_persistent_connections", "defaults.worker_session_isolation", "connection.pipelining",
     "connection.ssh_agent_executable", "connection.ssh_agent_key_lifetime", "selinux.*",
-    "ssh_connection.control_path_dir", "ssh_connection.password_mechanism", "ssh_connection.pipelining",
+    "ssh_connection.control_path*", "ssh_connection.password_mechanism", "ssh_connection.pipelining",
     "ssh_connection.scp_*", "ssh_connection.sftp_*", "ssh_connection.sshpass_prompt",
     "ssh_connection.transfer_method", "ssh_connection.usetty", "ssh_connection.verbosity",
     // Where Ansible finds plugins. Content that uses one gets an error of its own.

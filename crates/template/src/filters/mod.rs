@@ -24,6 +24,7 @@ mod sizes;
 pub(crate) mod text;
 mod time;
 pub(crate) mod url;
+mod vault;
 mod wordwrap;
 
 use std::sync::LazyLock;
@@ -71,6 +72,7 @@ const FAMILIES: &[Family] = &[
     text::FILTERS,
     time::FILTERS,
     url::FILTERS,
+    vault::FILTERS,
     wordwrap::FILTERS,
 ];
 

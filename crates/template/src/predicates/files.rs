@@ -1,4 +1,4 @@
-//! Tests of the controller's files.
+//! Tests of the controller's files and vaults.
 
 use super::{Family, plain};
 use crate::filters::input::string;
@@ -19,7 +19,14 @@ pub const TESTS: Family = &[
     ("link_exists", |templar, value, args| ask(templar, value, args, PathQuery::LinkExists)),
     ("mount", |templar, value, args| ask(templar, value, args, PathQuery::IsMount)),
     ("same_file", same_file),
+    ("vault_encrypted", vault_encrypted),
+    ("vaulted_file", |templar, value, args| ask(templar, value, args, PathQuery::IsVaulted)),
 ];
+
+fn vault_encrypted(templar: &Templar, value: Value, args: Args) -> Result<bool> {
+    let opened = value.as_text().is_some_and(|text| text.is_secret() && templar.scope().was_sealed(text));
+    plain(args, opened || matches!(value, Value::Sealed(_)))
+}
 
 fn ask(templar: &Templar, value: Value, args: Args, query: PathQuery) -> Result<bool> {
     plain(args, templar.scope().path(query, string(&value)?)?.is_truthy()?)

@@ -111,11 +111,13 @@ impl<'a> Templar<'a> {
             Value::Str(text) if !text.trim_matches(is_space).is_empty() => {
                 self.evaluate(text, Reading::Condition)?
             }
+            Value::Str(_) | Value::None if self.scope.allows_broken_conditionals() => return Ok(true),
             Value::Str(_) | Value::None => return Err(Error::invalid("a conditional cannot be empty")),
             _ => condition,
         };
         match result.defined()? {
             Value::Bool(answer) => Ok(*answer),
+            other if self.scope.allows_broken_conditionals() => other.is_truthy(),
             other => Err(not_boolean(other)),
         }
     }

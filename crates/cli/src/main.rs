@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod exit;
 mod flags;
+mod invocation;
 mod prompt;
 mod repository;
 mod setup;

@@ -81,8 +81,12 @@ pub struct Summary {
     pub stats: Vec<(Text, Stats)>,
     pub any_failed: bool,
     pub any_unreachable: bool,
-    /// Commands that check mode skipped, whose effect is therefore not known.
+    /// Commands that check mode skipped, whose effect is therefore not known, and globs that gave nothing.
     pub not_compared: u32,
+    /// Some task had a state to compare, as `ping` and `debug` have not.
+    pub any_compared: bool,
+    /// Some resource was not as wanted, whatever its task reported.
+    pub any_differs: bool,
 }
 
 pub struct Run {
@@ -99,6 +103,8 @@ pub struct Run {
     pub(crate) nested_evaluations: Cell<u32>,
     pub(crate) tasks_started: Cell<usize>,
     pub(crate) not_compared: Cell<u32>,
+    pub(crate) any_compared: Cell<bool>,
+    pub(crate) any_differs: Cell<bool>,
     /// An empty set of variables, shared so that none is allocated.
     pub(crate) nothing: Arc<Dict>,
     hosts: RefCell<Vec<HostState>>,
@@ -139,6 +145,8 @@ impl Run {
             nested_evaluations: Cell::default(),
             tasks_started: Cell::default(),
             not_compared: Cell::default(),
+            any_compared: Cell::default(),
+            any_differs: Cell::default(),
             nothing: Arc::default(),
             hosts: RefCell::default(),
             writes: Cell::default(),
@@ -289,6 +297,8 @@ impl Run {
                 .any(|host| matches!(host.standing, Standing::Failed | Standing::Refused)),
             any_unreachable: hosts.iter().any(|host| host.standing == Standing::Unreachable),
             not_compared: self.not_compared.get(),
+            any_compared: self.any_compared.get(),
+            any_differs: self.any_differs.get(),
         }
     }
 

@@ -14,6 +14,10 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    pub fn of<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Verdict {
+        findings.into_iter().map(|finding| finding.kind.counts_as()).max().unwrap_or(Verdict::Agrees)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Verdict::Agrees => "agrees",
@@ -42,6 +46,22 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub const ALL: [Kind; 13] = [
+        Kind::Conflict,
+        Kind::Edited,
+        Kind::TwoOwners,
+        Kind::OwedHandler,
+        Kind::SourceGone,
+        Kind::Pending,
+        Kind::Orphan,
+        Kind::Unmanaged,
+        Kind::Unknown,
+        Kind::Held,
+        Kind::Accepted,
+        Kind::UpdateAvailable,
+        Kind::Action,
+    ];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Kind::Conflict => "conflict",
@@ -71,7 +91,7 @@ impl Kind {
 }
 
 /// A property that is not as wanted. Digests are left out.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Property {
     pub name: String,
     pub applied: Option<String>,
@@ -86,6 +106,8 @@ pub struct Finding {
     pub reason: &'static str,
     /// The machine. Absent for a finding about the project itself.
     pub host: Option<String>,
+    /// The inventory host whose task it is, if that is not the machine.
+    pub delegated_by: Option<String>,
     pub resource: Option<Resource>,
     pub task: Option<String>,
     pub role: Option<String>,
@@ -111,6 +133,7 @@ impl Finding {
             kind,
             reason,
             host: None,
+            delegated_by: None,
             resource: None,
             task: None,
             role: None,
@@ -127,6 +150,34 @@ impl Finding {
 
     pub fn on(self, host: &str) -> Finding {
         Finding { host: Some(host.to_owned()), ..self }
+    }
+
+    pub fn about(self, resource: &Resource) -> Finding {
+        Finding { resource: Some(resource.clone()), ..self }
+    }
+
+    /// On `machine`, for a task of the inventory's `host`.
+    pub fn on_behalf(self, machine: &str, host: &str) -> Finding {
+        Finding { delegated_by: (machine != host).then(|| host.to_owned()), ..self.on(machine) }
+    }
+
+    /// The host that a run must select to get to this.
+    pub fn played_host(&self) -> Option<&str> {
+        self.delegated_by.as_deref().or(self.host.as_deref())
+    }
+
+    /// Whether it is about this resource, or about one of its lines.
+    pub fn concerns(&self, resource: &Resource) -> bool {
+        self.resource.as_ref().is_some_and(|own| own == resource || own.whole() == *resource)
+    }
+
+    /// Nothing on the host was judged.
+    pub fn is_whole_host(&self) -> bool {
+        matches!(self.reason, "unreachable" | "left-inventory" | "ledger")
+    }
+
+    pub fn is_accepted_unknown(&self) -> bool {
+        self.kind == Kind::Accepted && self.reason == Kind::Unknown.as_str()
     }
 
     pub fn by(self, author: &Author) -> Finding {
@@ -147,6 +198,6 @@ pub struct Assessment {
 
 impl Assessment {
     pub fn verdict(&self) -> Verdict {
-        self.findings.iter().map(|finding| finding.kind.counts_as()).max().unwrap_or(Verdict::Agrees)
+        Verdict::of(&self.findings)
     }
 }

@@ -1,5 +1,6 @@
 //! What the repository's history says, through the `git` program.
 
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -27,12 +28,16 @@ fn git(folder: &Path) -> Command {
     command
 }
 
-fn output(command: &mut Command) -> Option<Vec<u8>> {
-    command.output().ok().filter(|output| output.status.success()).map(|output| output.stdout)
+/// Its lines are those that [`parse_commit`] reads.
+fn log(folder: &Path) -> Command {
+    let mut command = git(folder);
+    command.args(["log", "--no-show-signature", "--no-color", "--format=%H %ct %s"]);
+    command
 }
 
 fn text(command: &mut Command) -> Option<String> {
-    output(command).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    let output = command.output().ok().filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 pub fn head(folder: &Path) -> Option<String> {
@@ -44,32 +49,20 @@ fn parse_commit(line: &str) -> Option<Commit> {
     Some(Commit {
         id: parts.next()?.to_owned(),
         time: parts.next()?.parse().ok()?,
-        subject: parts.next()?.to_owned(),
+        subject: parts.next().unwrap_or_default().to_owned(),
     })
 }
 
 /// `id` comes from a host's ledger, so only a commit's own spelling is let through.
 pub fn commit(folder: &Path, id: &str) -> Option<Commit> {
     let id = Some(id).filter(|id| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
-    parse_commit(
-        text(git(folder).args(["log", "-1", "--no-show-signature", "--format=%H %ct %s", id, "--"]))?
-            .trim_end(),
-    )
+    parse_commit(text(log(folder).args(["-1", id, "--"]))?.trim_end())
 }
 
 /// The commits that changed a file, newest first, each with the digest of what it left.
 pub fn versions(folder: &Path, file: &str) -> Vec<(Commit, Digest)> {
-    let format = [
-        "log",
-        "--follow",
-        "--no-show-signature",
-        "--raw",
-        "--no-abbrev",
-        "--format=%H %ct %s",
-        "-n",
-        MAX_VERSIONS,
-    ];
-    let log = text(git(folder).args(format).args(["--", file])).unwrap_or_default();
+    let flags = ["--follow", "--raw", "--no-abbrev", "-n", MAX_VERSIONS, "--", file];
+    let log = text(log(folder).args(flags)).unwrap_or_default();
     let (mut blobs, mut current) = (Vec::new(), None);
     for line in log.lines().filter(|line| !line.is_empty()) {
         match line.strip_prefix(':') {
@@ -86,9 +79,7 @@ pub fn versions(folder: &Path, file: &str) -> Vec<(Commit, Digest)> {
 }
 
 /// The digest of each object in a list, or `None` for one that is missing.
-fn digests(folder: &Path, ids: &str) -> std::io::Result<Vec<Option<Digest>>> {
-    use std::io::{BufRead, BufReader, Read, Write};
-
+fn digests(folder: &Path, ids: &str) -> io::Result<Vec<Option<Digest>>> {
     let mut child =
         git(folder).args(["cat-file", "--batch"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     // The list is shorter than a pipe's buffer, so writing it cannot wait on the reading.
@@ -107,4 +98,57 @@ fn digests(folder: &Path, ids: &str) -> std::io::Result<Vec<Option<Digest>>> {
     }
     child.wait()?;
     Ok(digests)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn commit_all(folder: &Path, subject: &str) {
+        let commit =
+            ["-c", "user.name=t", "-c", "user.email=t@example.org", "commit", "--allow-empty-message"];
+        for words in [&["init"][..], &["add", "-A"], &[&commit[..], &["-m", subject]].concat()] {
+            let mut command = git(folder);
+            command
+                .args(words)
+                .env("GIT_CONFIG_GLOBAL", "/dev/null")
+                .env("GIT_COMMITTER_DATE", "@1700000000 +0000");
+            text(&mut command).unwrap();
+        }
+    }
+
+    #[test]
+    fn versions_follow_a_file_through_a_rename_and_a_deletion() {
+        let checkout = tempfile::tempdir().unwrap();
+        let folder = checkout.path().join("project");
+        let (old, new) = (folder.join("old"), folder.join("-é *"));
+        std::fs::create_dir(&folder).unwrap();
+        std::fs::write(&old, "one\n").unwrap();
+        commit_all(checkout.path(), "Add: it");
+        std::fs::rename(&old, &new).unwrap();
+        commit_all(checkout.path(), "");
+        std::fs::remove_file(&new).unwrap();
+        commit_all(checkout.path(), "Remove it");
+        std::fs::write(&new, "two\n\nno end").unwrap();
+        commit_all(checkout.path(), "Bring it back");
+
+        let found = versions(&folder, "-é *");
+        let found: Vec<_> = found.iter().map(|(commit, digest)| (commit.subject.as_str(), *digest)).collect();
+        let [one, two] = ["one\n", "two\n\nno end"].map(|text| Digest::of(text.as_bytes()));
+        assert_eq!(found, [("Bring it back", two), ("", one), ("Add: it", one)]);
+        assert_eq!(versions(&folder, "*"), []);
+    }
+
+    #[test]
+    fn only_an_id_names_a_commit() {
+        let checkout = tempfile::tempdir().unwrap();
+        let folder = checkout.path();
+        std::fs::write(folder.join("file"), "").unwrap();
+        commit_all(folder, "Start");
+        let id = head(folder).unwrap();
+        assert_eq!(commit(folder, &id), Some(Commit { id, time: 1_700_000_000, subject: "Start".into() }));
+        for name in ["", "HEAD", "--output=file", "0123456789abcdef"] {
+            assert_eq!(commit(folder, name), None);
+        }
+    }
 }

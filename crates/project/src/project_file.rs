@@ -232,6 +232,9 @@ fn acceptance(value: &Value, origin: Option<&Origin>) -> Result<Acceptance> {
         _ => return Err(entry.fault("task", "or `resource` must say what is accepted, and only one of them")),
     };
     let hosts = entry.texts("hosts")?;
+    if hosts.is_empty() && !entry.entry("hosts").0.is_none() {
+        return Err(entry.fault("hosts", "names no host").with_hint("leave it out to mean every host"));
+    }
     Ok(Acceptance {
         subject,
         hosts: hosts
@@ -241,4 +244,56 @@ fn acceptance(value: &Value, origin: Option<&Origin>) -> Result<Acceptance> {
             .text("reason")?
             .ok_or_else(|| entry.fault("reason", "must say why this is accepted"))?,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> (tempfile::TempDir, Result<ProjectFile>) {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join(ProjectFile::NAME), text).unwrap();
+        let file = ProjectFile::find(&folder.path().join("roles/web")).map(Option::unwrap);
+        (folder, file)
+    }
+
+    #[test]
+    fn it_is_found_upward_and_its_paths_start_at_it() {
+        let text = "\u{feff}name: lab\r\nplaybook: ./a b.yml\r\ninventory: [hosts, 'x,y']\r\ndrift:\r\n  watch: /srv//a/\r\n  \
+                    expect: {web: 2}\r\n  accept: {task: T, hosts: [a, b], reason: R}";
+        let (folder, file) = read(text);
+        let ProjectFile { name, playbooks, inventory, drift, .. } = file.unwrap();
+        assert_eq!((name.unwrap().as_str(), playbooks), ("lab", vec![folder.path().join("a b.yml")]));
+        assert_eq!(inventory, [folder.path().join("hosts").to_str().unwrap(), "x,y"]);
+        assert_eq!((drift.watch[0].as_str(), drift.expect[0].1), ("/srv/a", 2));
+        assert_eq!(drift.accept[0].hosts.as_deref(), Some("a,b"));
+        assert_eq!(read("# Nothing yet.\n").1.unwrap().name, None);
+    }
+
+    #[test]
+    fn a_mistake_has_its_line_and_cause() {
+        for (text, line, message) in [
+            ("- a", 1, "aplomb.yml must be a mapping, not list"),
+            ("name: a\nplaybok: b", 2, "`playbok` is not a key of aplomb.yml"),
+            ("name: a\n\nname: b", 3, "`name` is already set on line 1"),
+            ("name: [a]", 1, "`name` takes one value, not a list"),
+            ("name: 12", 1, "`name` takes text, not int"),
+            ("\nplaybook: [a, ' ']", 2, "`playbook` has an empty entry"),
+            ("\ndrift: [a]", 2, "`drift` must be a mapping, not list"),
+            ("drift:\n  probe: []", 2, "`probe` is not a key of `drift`"),
+            ("drift:\n  watch:\n  - bin", 3, "`watch` takes absolute paths, not `bin`"),
+            ("drift:\n  shared: '*.yml'", 2, "`shared` takes absolute paths, not `*.yml`"),
+            ("drift:\n  expect: [web]", 2, "`expect` must map groups to numbers of hosts"),
+            ("drift:\n  expect:\n    web: 0", 3, "`expect` needs a number of hosts for `web`"),
+            ("drift:\n  accept: [A task]", 2, "an entry of `accept` must be a mapping, not str"),
+            ("drift:\n  accept:\n  - task: T", 3, "`reason` must say why this is accepted"),
+            ("drift:\n  accept:\n  - {task: T, host: a}", 3, "`host` is not a key of an entry of `accept`"),
+            ("drift:\n  accept:\n  - {task: T, resource: /a, reason: R}", 3, "`task` or `resource` must say"),
+            ("drift:\n  accept:\n  - {task: T, hosts: [], reason: R}", 3, "`hosts` names no host"),
+        ] {
+            let error = read(text).1.unwrap_err();
+            assert!(error.message().starts_with(message), "{text}: {}", error.message());
+            assert_eq!(error.origin().map(|origin| origin.line), Some(line), "{text}");
+        }
+    }
 }

@@ -1,22 +1,27 @@
 //! `aplomb drift`.
 
-use std::rc::Rc;
+use std::collections::HashSet;
 
-use aplomb_engine::Run;
 use aplomb_engine::ledger::{Account, Purpose};
+use aplomb_engine::{Run, Summary};
 use aplomb_fleet::{Assessment, Kind, Verdict};
+use aplomb_protocol::Resource;
 use aplomb_template::{Error, Text};
 use clap::Args;
 
 use crate::exit::{self, Outcome, Stop};
 use crate::flags::{ConnectionFlags, DryRunFlags, ProjectFlags, TaskFlags};
+use crate::invocation::Invocation;
 use crate::repository::Repository;
 use crate::setup::Project;
 use crate::view;
+use crate::view::verdict::{Report, VerdictFlags};
 
 #[derive(Args)]
 #[command(args_override_self = true)]
 pub struct Drift {
+    #[command(flatten)]
+    invocation: Invocation,
     /// Playbooks to compare [default: those of aplomb.yml, or site.yml]
     #[arg(value_name = "PLAYBOOK")]
     playbooks: Vec<String>,
@@ -30,36 +35,61 @@ pub struct Drift {
     #[command(flatten)]
     connection: ConnectionFlags,
     #[command(flatten)]
-    output: view::verdict::VerdictFlags,
+    output: VerdictFlags,
 }
 
 impl Drift {
     pub fn execute(self) -> Outcome {
+        self.run().map_err(|stop| {
+            self.output.print_failure(&stop.error, jiff::Timestamp::now().as_second());
+            // Ansible's codes for faults would be read as verdicts.
+            if stop.code == exit::INTERRUPTED { stop } else { stop.error.into() }
+        })
+    }
+
+    fn run(&self) -> Outcome {
+        if self.tasks.step {
+            return Err(Error::invalid("--step is for `apply`: `drift` changes nothing").into());
+        }
         let project = Project::load(&self.project, |settings, environment| {
             self.connection.adjust(settings, environment);
             self.tasks.adjust(settings);
         })?;
         let repository = Repository::new(&project, &self.playbooks)?;
+        let name = project.file.as_ref().and_then(|file| file.name.clone());
+        let verbose = project.settings.verbosity > 0;
+        let assessment = self.assess(project, &repository)?;
+        self.output.print(&Report {
+            assessment: &assessment,
+            project: name.as_deref(),
+            invocation: &self.invocation,
+            now: jiff::Timestamp::now().as_second(),
+            verbose,
+        });
+        Ok(match assessment.verdict() {
+            Verdict::Agrees => 0,
+            Verdict::Drift => exit::DRIFT,
+            Verdict::Unknown => exit::UNKNOWN,
+        })
+    }
+
+    fn assess(&self, project: Project, repository: &Repository) -> Result<Assessment, Stop> {
         let command = if self.record { "drift --record" } else { "drift" };
         let mut ledger = repository.ledger(&project, command, Purpose::Compare, self.record)?;
         ledger.watch = repository.rules.watch.iter().map(Text::to_string).collect();
         let mut options = project.options(&DryRunFlags::default())?;
         options.start_at_task.clone_from(&self.tasks.start_at_task);
         options.ledger = Some(ledger);
-        let assessment =
-            project.drive(options, repository.folder(), Rc::new(view::WarningsOnly), async |run| {
-                let (account, assessment) = compare(run, &repository).await?;
-                if self.record {
-                    record(run, &account, &assessment).await?;
-                }
-                Ok(assessment)
-            })?;
-        self.output.print(&assessment);
-        Ok(match assessment.verdict() {
-            Verdict::Agrees => 0,
-            Verdict::Drift => exit::DRIFT,
-            Verdict::Unknown => exit::UNKNOWN,
-        })
+        let progress = view::for_progress(&mut options);
+        let assessment = project.drive(options, repository.folder(), progress.clone(), async |run| {
+            let (account, assessment) = compare(run, repository).await?;
+            if self.record {
+                record(run, &account, &assessment).await?;
+            }
+            Ok(assessment)
+        });
+        progress.finish(&Summary::default(), None);
+        assessment
     }
 }
 
@@ -76,9 +106,9 @@ pub async fn compare(run: &Run, repository: &Repository) -> Result<(Account, Ass
 
 async fn record(run: &Run, account: &Account, assessment: &Assessment) -> Result<(), Error> {
     let differing = assessment.findings.iter().filter(|finding| finding.kind != Kind::UpdateAvailable);
-    let differing: std::collections::HashSet<_> =
+    let differing: HashSet<_> =
         differing.filter_map(|finding| finding.book.zip(finding.resource.clone())).collect();
-    let agrees = |book: usize, resource: &aplomb_protocol::Resource| {
+    let agrees = |book: usize, resource: &Resource| {
         [resource.clone(), resource.whole()]
             .into_iter()
             .all(|resource| !differing.contains(&(book, resource)))

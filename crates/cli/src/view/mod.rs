@@ -15,6 +15,7 @@ mod recap;
 mod terminal;
 mod values;
 pub mod verdict;
+mod watch;
 
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -29,7 +30,7 @@ use clap::{Args, ValueEnum};
 
 use self::adhoc::AdHoc;
 pub use self::adhoc::COMMANDS;
-pub use self::diagnostic::{hide_secrets_of, relative};
+pub use self::diagnostic::{hide_secrets_of, masked, relative};
 pub use self::page::{Page, Tone};
 use self::plain::Plain;
 use self::terminal::Terminal;
@@ -161,7 +162,7 @@ pub fn for_playbooks(flags: OutputFlags, options: &mut Options) -> Rc<dyn View> 
         Format::Plain => Box::new(Plain::new(wishes)),
         Format::Json => Box::new(json::Json(wishes)),
     };
-    Output::start(format, renderer, Box::new(Plain::new(wishes)), options)
+    Output::start(format, renderer, Some(Box::new(Plain::new(wishes))), options)
 }
 
 pub fn for_one_module(flags: OutputFlags, one_line: bool, options: &mut Options) -> Rc<dyn View> {
@@ -172,7 +173,17 @@ pub fn for_one_module(flags: OutputFlags, one_line: bool, options: &mut Options)
         Format::Terminal | Format::Plain => Box::new(AdHoc::new(one_line)),
         Format::Json => Box::new(json::Json(wishes)),
     };
-    Output::start(format, renderer, Box::new(AdHoc::new(one_line)), options)
+    Output::start(format, renderer, Some(Box::new(AdHoc::new(one_line))), options)
+}
+
+/// Shows a run's warnings, and on a terminal its progress, until it is finished.
+pub fn for_progress(options: &mut Options) -> Rc<dyn View> {
+    (options.full_results, options.live_output) = (false, false);
+    if !console::has_screen() {
+        return Rc::new(WarningsOnly);
+    }
+    let terminal = Terminal::new(Wishes { verbose: false, ..Wishes::of(options) }, None);
+    Output::start(Format::Terminal, Box::new(watch::ProgressOnly(terminal)), None, options)
 }
 
 /// For a command that reads playbooks and runs none.
@@ -184,6 +195,10 @@ impl Observer for WarningsOnly {
             print_warning(&warning);
         }
     }
+}
+
+impl View for WarningsOnly {
+    fn finish(&self, _: &Summary, _: Option<&Error>) {}
 }
 
 /// A renderer and its page, which the run and the timer take turns with.
@@ -236,7 +251,7 @@ impl Output {
     fn start(
         format: Format,
         renderer: Box<dyn Renderer>,
-        log: Box<dyn Renderer>,
+        log: Option<Box<dyn Renderer>>,
         options: &Options,
     ) -> Rc<dyn View> {
         let page = if format == Format::Json { Page::default() } else { console::page() };
@@ -245,7 +260,7 @@ impl Output {
         std::thread::spawn(move || Screen::keep_current(&shared));
         let user = ["USER", "LOGNAME"].iter().find_map(|name| options.environment.vars.get(*name).cloned());
         let user = user.unwrap_or_else(|| rustix::process::getuid().as_raw().to_string());
-        let log = options.settings.log_path.as_ref().map(|path| {
+        let log = options.settings.log_path.as_ref().zip(log).map(|(path, log)| {
             warn_of_log(
                 log::open(path, &user)
                     .map_err(|error| io::Error::other(format!("{}: {error}", path.display()))),

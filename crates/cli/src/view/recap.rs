@@ -1,11 +1,13 @@
 //! The counts at the end of a run, and the verdict of a dry run.
 
 use aplomb_engine::{Stats, Summary};
+use aplomb_fleet::Verdict;
 use aplomb_template::Text;
 use indexmap::IndexMap;
 use unicode_width::UnicodeWidthStr;
 
 use super::page::counted;
+use super::verdict::tone_of;
 use super::{Page, Tone, hosts};
 
 const NAME_COLUMNS: usize = 26;
@@ -106,16 +108,17 @@ pub fn verdict(summary: &Summary, stopped: bool) -> (Tone, String) {
         stopped.then(|| "; the run stopped early".to_owned()),
     ];
     let doubts: String = doubts.into_iter().flatten().collect();
-    let (tone, finding) = match total(|stats| stats.changed) {
-        0 if total(|stats| stats.ok) == 0 => (Tone::Warning, "nothing was compared".into()),
-        0 if doubts.is_empty() => (Tone::Good, "nothing would change".into()),
-        0 => (Tone::Warning, "no change found".into()),
+    let (verdict, finding) = match total(|stats| stats.changed) {
+        0 if summary.any_differs => (Verdict::Drift, "a change is hidden by `changed_when`".into()),
+        0 if !summary.any_compared => (Verdict::Unknown, "nothing was compared".into()),
+        0 if doubts.is_empty() => (Verdict::Agrees, "nothing would change".into()),
+        0 => (Verdict::Unknown, "no change found".into()),
         changes => (
-            Tone::Changed,
+            Verdict::Drift,
             format!("{} would change {}", counted(changes, "task"), counted(changing, "host")),
         ),
     };
-    (tone, format!("Check: {finding}{doubts}"))
+    (tone_of(verdict), format!("Check: {}: {finding}{doubts}", verdict.as_str()))
 }
 
 #[cfg(test)]
@@ -124,7 +127,8 @@ mod tests {
 
     fn summary(stats: impl IntoIterator<Item = Stats>, not_compared: u32) -> Summary {
         let stats = stats.into_iter().zip(1..).map(|(stats, number)| (format!("w{number}").into(), stats));
-        Summary { stats: stats.collect(), not_compared, ..Summary::default() }
+        let stats: Vec<(Text, Stats)> = stats.collect();
+        Summary { any_compared: stats[0].1.ok > 0, stats, not_compared, ..Summary::default() }
     }
 
     fn stats(ok: u32, changed: u32, failed: u32) -> Stats {
@@ -154,13 +158,28 @@ mod tests {
     fn the_verdict_is_green_only_if_everything_was_compared() {
         let ignoring = Stats { ignored: 1, ..stats(1, 0, 0) };
         for (all, not_compared, stopped, expected) in [
-            (vec![stats(3, 0, 0)], 0, false, "nothing would change"),
-            (vec![stats(3, 2, 0), stats(3, 1, 0), stats(3, 0, 0)], 0, false, "3 tasks would change 2 hosts"),
-            (vec![stats(3, 1, 0)], 2, false, "1 task would change 1 host; 2 tasks could not be compared"),
-            (vec![stats(3, 0, 1)], 1, false, "no change found; 1 task and 1 host could not be compared"),
-            (vec![ignoring], 0, false, "no change found; 1 failure ignored"),
-            (vec![stats(3, 0, 0)], 0, true, "no change found; the run stopped early"),
-            (vec![stats(0, 0, 0)], 0, false, "nothing was compared"),
+            (vec![stats(3, 0, 0)], 0, false, "agrees: nothing would change"),
+            (
+                vec![stats(3, 2, 0), stats(3, 1, 0), stats(3, 0, 0)],
+                0,
+                false,
+                "drift: 3 tasks would change 2 hosts",
+            ),
+            (
+                vec![stats(3, 1, 0)],
+                2,
+                false,
+                "drift: 1 task would change 1 host; 2 tasks could not be compared",
+            ),
+            (
+                vec![stats(3, 0, 1)],
+                1,
+                false,
+                "unknown: no change found; 1 task and 1 host could not be compared",
+            ),
+            (vec![ignoring], 0, false, "unknown: no change found; 1 failure ignored"),
+            (vec![stats(3, 0, 0)], 0, true, "unknown: no change found; the run stopped early"),
+            (vec![stats(0, 0, 0)], 0, false, "unknown: nothing was compared"),
         ] {
             assert_eq!(verdict(&summary(all, not_compared), stopped).1, format!("Check: {expected}"));
         }

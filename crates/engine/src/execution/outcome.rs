@@ -8,6 +8,7 @@ use aplomb_transport::Content;
 
 use super::{Call, Effect, Execution, Reply};
 use crate::Status;
+use crate::actions::is_command;
 use crate::convert::{from_diffs, from_fields};
 use crate::ledger::{explain_refusal, show_time};
 use crate::variables::{Learning, not_yet_known};
@@ -27,8 +28,8 @@ impl Execution<'_> {
             protocol::Status::Failed => Status::Failed,
             protocol::Status::Skipped => Status::Skipped,
         };
-        if outcome.remarks.iter().any(|remark| matches!(remark, Remark::NotCompared(_))) && !self.is_scout() {
-            self.flow.run.not_compared.set(self.flow.run.not_compared.get() + 1);
+        if !self.is_scout() {
+            self.count_comparison(&outcome);
         }
         let read =
             self.task.register.is_some() || self.flow.run.options.full_results || call.download.is_some();
@@ -84,6 +85,17 @@ impl Execution<'_> {
                 .unwrap_or_else(|error| Reply::failed(dict! { "msg" => error.message() })),
             None => reply,
         }
+    }
+
+    fn count_comparison(&self, outcome: &Outcome) {
+        let run = self.flow.run;
+        if outcome.remarks.iter().any(|remark| matches!(remark, Remark::NotCompared(_))) {
+            run.not_compared.update(|count| count + 1);
+        } else if !outcome.claims.is_empty() || is_command(self.task.action.module()) {
+            run.any_compared.set(true);
+        }
+        let is_held = outcome.remarks.iter().any(|remark| matches!(remark, Remark::Held(_)));
+        run.any_differs.update(|any| any || !is_held && outcome.claims.iter().any(|claim| claim.differs));
     }
 
     fn tell_of_holds(&self, remarks: &[Remark], machine: &str) {

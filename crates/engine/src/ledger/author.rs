@@ -229,6 +229,7 @@ impl Execution<'_> {
             && !self.all_skipped_by_condition()
         {
             coverage.empty_globs.extend(key);
+            self.flow.run.not_compared.update(|count| count + 1);
             drop(coverage);
             self.flow.note(self.task, self.task_author(), self.host, NoteKind::EmptyGlob);
         }

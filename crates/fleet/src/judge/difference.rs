@@ -3,38 +3,49 @@
 use std::collections::{BTreeSet, HashMap};
 
 use aplomb_engine::ledger::{Claimed, NoteKind, still_stands};
-use aplomb_protocol::ledger::{Stake, Surveyed, Tenure};
+use aplomb_protocol::ledger::{Stake, Surveyed, Tenure, Versions};
 use aplomb_protocol::{DIGEST_PROPERTIES, Resource, ResourceKind, State};
 
 use super::Judge;
-use super::machine::{Machine, about};
+use super::machine::Machine;
 use crate::git::{self, Commit};
 use crate::{Finding, Kind, Property};
 
 /// How a run's claims on a resource stand to its record.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq)]
 enum Asked {
     Same,
     Moved,
     Never,
 }
 
+impl Asked {
+    fn and(self, other: Asked) -> Asked {
+        if self == other { self } else { Asked::Moved }
+    }
+}
+
+/// A resource that some task would change, with all that is known of it.
+struct Case<'a> {
+    machine: &'a Machine<'a>,
+    /// The resource, and its lines if it is written whole.
+    parts: &'a [&'a Resource],
+    claims: &'a [&'a Claimed],
+    surveyed: &'a Surveyed,
+    live: &'a State,
+}
+
 impl Judge<'_> {
     pub(super) fn differences(&self, machine: &Machine) -> Vec<Finding> {
         // The lines of a file that is written whole are judged with it, as one final content.
-        let is_whole = |resource: &Resource| {
-            machine.claims.get(resource).is_some_and(|claims| claims.iter().any(|claimed| claimed.is_whole()))
-        };
         let mut parts = HashMap::<Resource, Vec<&Resource>>::new();
         for resource in machine.claims.keys() {
-            let judged_as = Some(resource.whole()).filter(is_whole).unwrap_or_else(|| (*resource).clone());
-            parts.entry(judged_as).or_default().push(resource);
+            let whole = Some(resource.whole()).filter(|whole| machine.writes_whole(whole));
+            parts.entry(whole.unwrap_or_else(|| (*resource).clone())).or_default().push(resource);
         }
         let differs = |part: &&Resource| machine.claims[*part].iter().any(|claimed| claimed.claim.differs);
         let differing = parts.iter().filter(|(_, parts)| parts.iter().any(differs));
-        differing
-            .filter_map(|(resource, parts)| Some(about(resource, self.difference(machine, resource, parts)?)))
-            .collect()
+        differing.filter_map(|(resource, parts)| self.difference(machine, resource, parts)).collect()
     }
 
     fn difference(&self, machine: &Machine, resource: &Resource, parts: &[&Resource]) -> Option<Finding> {
@@ -42,97 +53,43 @@ impl Judge<'_> {
         let latest = |wanted: fn(&Claimed) -> bool| claims.iter().rfind(|claimed| wanted(claimed));
         let claimed =
             latest(Claimed::is_whole).or(latest(|claimed| claimed.claim.differs)).or(claims.last())?;
-        let finding = |kind, reason, detail: &str| {
-            Finding::new(kind, reason, detail).by(&claimed.author).on(&claimed.machine)
-        };
-        let (surveyed, live) = match machine.survey.get(resource).map(|surveyed| (surveyed, &surveyed.live)) {
-            Some((surveyed, Ok(live))) => (surveyed, live),
-            Some((_, Err(why))) => {
-                return Some(finding(Kind::Unknown, "unreadable", &format!("It cannot be read: {why}")));
+        let unreadable =
+            |why: &str| Finding::new(Kind::Unknown, "unreadable", format!("It cannot be read: {why}"));
+        let finding = match machine.survey.get(resource).map(|surveyed| (surveyed, &surveyed.live)) {
+            Some((surveyed, Ok(live))) => {
+                self.weigh(&Case { machine, parts, claims, surveyed, live }, claimed)?
             }
-            None => return Some(finding(Kind::Unknown, "unreadable", "The host did not describe it.")),
+            Some((_, Err(why))) => unreadable(why),
+            None => unreadable("the host did not describe it"),
         };
-        let mut names = differing_properties(claims, live, &surveyed.wanted);
-        let asked = parts
-            .iter()
-            .map(|part| self.asked(machine, part))
-            .reduce(|a, b| if a == b { a } else { Asked::Moved })?;
-        let is_shared = resource.kind == ResourceKind::File && self.options.is_shared(&resource.name);
+        Some(finding.about(resource).by(&claimed.author).on_behalf(&claimed.machine, &claimed.owner.host))
+    }
+
+    /// There is no finding if the run would end where it began.
+    fn weigh(&self, case: &Case, claimed: &Claimed) -> Option<Finding> {
+        let Case { machine, surveyed, live, .. } = *case;
+        let asked = case.parts.iter().map(|part| self.asked(machine, part)).reduce(Asked::and)?;
+        let is_shared =
+            surveyed.resource.kind == ResourceKind::File && self.options.is_shared(&surveyed.resource.name);
+        let mut names = case.differing_properties();
         if asked == Asked::Same
-            && (is_shared || self.is_as_left(machine, parts, surveyed, live))
+            && (is_shared || self.is_as_left(case))
             && live.contains_key("content") == surveyed.wanted.contains_key("content")
         {
             names.retain(|name| is_shared && *name != "content");
         }
-        // A tree whose top is as wanted may differ further down.
-        let is_deep = claims.len() == 1
-            && parts.len() == 1
-            && !claimed.is_whole()
-            && resource.kind != ResourceKind::Line
-            && *live == surveyed.wanted;
-        if names.is_empty() && !is_deep {
+        if names.is_empty() && !case.is_deep() {
             return None;
         }
-
-        let recorded = surveyed.record.as_ref().map(|record| &record.state);
-        let moved = |name: &&str| {
-            *name != "content" && recorded.is_some_and(|recorded| recorded.get(*name) != live.get(*name))
-        };
-        let host_moved = match resource.kind {
-            ResourceKind::Line => surveyed.edited || asked == Asked::Same,
-            _ => {
-                (surveyed.edited && !is_shared && names.contains(&"content"))
-                    || names.iter().any(moved)
-                    || (is_deep && asked == Asked::Same)
-            }
-        };
-        let is_absent = |state: &State| state.values().any(|value| value == "absent") && state.len() == 1;
-        let mut finding = match (asked, host_moved) {
-            (Asked::Never, _) => finding(Kind::Pending, "never-applied", "This was never applied."),
-            (Asked::Moved, true) => finding(
-                Kind::Conflict,
-                "both-moved",
-                "The repository and the host have both changed since the last apply.",
-            ),
-            (Asked::Moved, false) => {
-                finding(Kind::Pending, "repository-moved", "The repository has changed since the last apply.")
-            }
-            (Asked::Same, true) if is_absent(live) => {
-                finding(Kind::Edited, "deleted", "It was removed from the host after the last apply.")
-            }
-            (Asked::Same, true) => {
-                finding(Kind::Edited, "host-moved", "It was changed on the host after the last apply.")
-            }
-            (Asked::Same, false) => finding(
-                Kind::Pending,
-                "left-otherwise",
-                "A run or a package left it otherwise than the playbook wants.",
-            ),
-        };
+        let mut finding = blame(asked, case.host_moved(asked, &names, is_shared), is_absent(live));
         if is_absent(live) || is_absent(&surveyed.wanted) {
             names.retain(|name| matches!(*name, "type" | "state"));
         }
-        let shown = |state: Option<&State>, name: &str| {
-            state?.get(name).filter(|_| !DIGEST_PROPERTIES.contains(&name)).cloned()
-        };
-        let property = |name: &&str| Property {
-            name: (*name).to_owned(),
-            applied: shown(recorded, name),
-            live: shown(Some(live), name),
-            wanted: shown(Some(&surveyed.wanted), name),
-        };
-        finding.properties = names.iter().map(property).collect();
+        finding.properties = names.iter().map(|name| case.property(name)).collect();
         if names.contains(&"content") {
-            let is_secret =
-                parts.iter().flat_map(|part| &machine.claims[*part]).any(|claimed| claimed.author.secret);
-            finding.versions = machine.survey.get(&resource.whole()).and_then(|file| file.versions.clone());
-            finding
-                .versions
-                .iter_mut()
-                .filter(|_| is_secret)
-                .for_each(aplomb_protocol::ledger::Versions::withhold);
-            finding.matches =
-                self.matching_commit(machine, claimed, surveyed).filter(|_| finding.kind == Kind::Pending);
+            finding.versions = case.versions();
+            let is_pending = finding.kind == Kind::Pending;
+            finding.matches = is_pending.then(|| self.matching_commit(machine, claimed, surveyed)).flatten();
         }
         Some(finding)
     }
@@ -155,13 +112,13 @@ impl Judge<'_> {
             let then: BTreeSet<&State> = tenure.stakes.iter().filter(ran).map(|stake| &stake.wants).collect();
             if then == now.iter().map(|stake| &stake.wants).collect() { Asked::Same } else { Asked::Moved }
         });
-        per_owner.reduce(|a, b| if a == b { a } else { Asked::Moved }).unwrap_or(Asked::Never)
+        per_owner.reduce(Asked::and).unwrap_or(Asked::Never)
     }
 
     /// Whether a real run ends where the last one did, though pretending cannot get there: the content is made
     /// from the clock, or a later command rewrites it.
-    fn is_as_left(&self, machine: &Machine, parts: &[&Resource], surveyed: &Surveyed, live: &State) -> bool {
-        let claims = || parts.iter().flat_map(|part| &machine.claims[*part]);
+    fn is_as_left(&self, case: &Case) -> bool {
+        let Case { machine, surveyed, live, .. } = *case;
         let command_follows = |claimed: &&Claimed| {
             let mut later = self.account.notes[claimed.notes_before..].iter();
             later.any(|note| {
@@ -177,45 +134,102 @@ impl Judge<'_> {
                     left.keys().filter(compared).all(|name| left.get(name) == live.get(name))
                 })
         };
-        claims().any(as_left)
-            && claims().any(|claimed| claimed.author.recipe.is_some() || command_follows(claimed))
+        case.all_claims().any(as_left)
+            && case.all_claims().any(|claimed| claimed.author.recipe.is_some() || command_follows(claimed))
     }
 
     fn matching_commit(&self, machine: &Machine, claimed: &Claimed, surveyed: &Surveyed) -> Option<Commit> {
         let live = surveyed.live.as_ref().ok()?.get("content")?;
-        git::checkout_of(&self.options.root)?;
-        let in_history =
-            claimed.author.content_from.as_ref().filter(|source| !source.ends_with('/')).and_then(|source| {
-                let mut histories = self.histories.borrow_mut();
-                let versions = histories
-                    .entry(source.clone())
-                    .or_insert_with(|| git::versions(&self.options.root, source));
-                versions
-                    .iter()
-                    .find(|(_, digest)| machine.opened.key.digest(&digest.to_string()) == *live)
-                    .map(|(commit, _)| commit.clone())
-            });
+        let root = &self.options.root;
+        git::checkout_of(root)?;
+        let source = claimed.author.content_from.as_ref().filter(|source| !source.ends_with('/'));
+        let in_history = source.and_then(|source| {
+            let mut histories = self.histories.borrow_mut();
+            let versions = histories.entry(source.clone()).or_insert_with(|| git::versions(root, source));
+            let found =
+                versions.iter().find(|(_, digest)| machine.opened.key.digest(&digest.to_string()) == *live);
+            found.map(|(commit, _)| commit.clone())
+        });
         in_history.or_else(|| {
             let as_applied = surveyed.record.as_ref()?.state.get("content") == Some(live);
             let id = self.tenure(machine, claimed)?.run.commit.as_ref().filter(|_| as_applied)?;
-            self.commits
-                .borrow_mut()
-                .entry(id.clone())
-                .or_insert_with(|| git::commit(&self.options.root, id))
-                .clone()
+            self.commits.borrow_mut().entry(id.clone()).or_insert_with(|| git::commit(root, id)).clone()
         })
     }
 }
 
-/// Among the properties that the claims speak of.
-fn differing_properties<'s>(claims: &[&Claimed], live: &'s State, wanted: &'s State) -> Vec<&'s str> {
-    let is_claimed = |name: &str| match claims[0].claim.resource.kind {
-        ResourceKind::Line => matches!(name, "type" | "content"),
-        ResourceKind::File => {
-            name == "type" || claims.iter().any(|claimed| claimed.claim.wants.contains_key(name))
+impl Case<'_> {
+    fn all_claims(&self) -> impl Iterator<Item = &&Claimed> {
+        self.parts.iter().flat_map(|part| &self.machine.claims[*part])
+    }
+
+    fn recorded(&self) -> Option<&State> {
+        self.surveyed.record.as_ref().map(|record| &record.state)
+    }
+
+    /// Among the properties that the claims speak of.
+    fn differing_properties(&self) -> Vec<&str> {
+        let (live, wanted) = (self.live, &self.surveyed.wanted);
+        let is_claimed = |name: &str| match self.surveyed.resource.kind {
+            ResourceKind::Line => matches!(name, "type" | "content"),
+            ResourceKind::File => {
+                name == "type" || self.claims.iter().any(|claimed| claimed.claim.wants.contains_key(name))
+            }
+            _ => true,
+        };
+        let names: BTreeSet<&str> = live.keys().chain(wanted.keys()).map(String::as_str).collect();
+        names.into_iter().filter(|name| is_claimed(name) && live.get(*name) != wanted.get(*name)).collect()
+    }
+
+    /// A tree whose top is as wanted may differ further down.
+    fn is_deep(&self) -> bool {
+        matches!((self.claims, self.parts), ([only], [_]) if !only.is_whole())
+            && self.surveyed.resource.kind != ResourceKind::Line
+            && *self.live == self.surveyed.wanted
+    }
+
+    fn host_moved(&self, asked: Asked, differing: &[&str], is_shared: bool) -> bool {
+        if self.surveyed.resource.kind == ResourceKind::Line || self.is_deep() {
+            return asked == Asked::Same || (self.surveyed.edited && !self.is_deep());
         }
-        _ => true,
+        differing.iter().any(|name| match *name {
+            "content" => self.surveyed.edited && !is_shared,
+            name => self.recorded().is_some_and(|recorded| recorded.get(name) != self.live.get(name)),
+        })
+    }
+
+    fn property(&self, name: &str) -> Property {
+        let shown = |state: &State| state.get(name).filter(|_| !DIGEST_PROPERTIES.contains(&name)).cloned();
+        let (live, wanted) = (shown(self.live), shown(&self.surveyed.wanted));
+        Property { name: name.to_owned(), applied: self.recorded().and_then(shown), live, wanted }
+    }
+
+    fn versions(&self) -> Option<Versions> {
+        let mut versions = self.machine.survey.get(&self.surveyed.resource.whole())?.versions.clone()?;
+        if self.all_claims().any(|claimed| claimed.author.secret) {
+            versions.withhold();
+        }
+        Some(versions)
+    }
+}
+
+fn is_absent(state: &State) -> bool {
+    state.len() == 1 && state.values().all(|value| value == "absent")
+}
+
+fn blame(asked: Asked, host_moved: bool, is_gone: bool) -> Finding {
+    use Kind::{Conflict, Edited, Pending};
+    let (kind, reason, detail) = match (asked, host_moved) {
+        (Asked::Never, _) => (Pending, "never-applied", "This was never applied."),
+        (Asked::Moved, true) => (Conflict, "both-moved", "The repository and the host have both changed."),
+        (Asked::Moved, false) => {
+            (Pending, "repository-moved", "The repository changed after the last apply.")
+        }
+        (Asked::Same, true) if is_gone => (Edited, "deleted", "It was removed after the last apply."),
+        (Asked::Same, true) => (Edited, "host-moved", "It was changed on the host after the last apply."),
+        (Asked::Same, false) => {
+            (Pending, "left-otherwise", "A run or a package left it otherwise than wanted.")
+        }
     };
-    let names: BTreeSet<&str> = live.keys().chain(wanted.keys()).map(String::as_str).collect();
-    names.into_iter().filter(|name| is_claimed(name) && live.get(*name) != wanted.get(*name)).collect()
+    Finding::new(kind, reason, detail)
 }

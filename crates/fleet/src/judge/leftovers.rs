@@ -7,7 +7,7 @@ use aplomb_protocol::ResourceKind;
 use aplomb_protocol::ledger::{Stake, Surveyed, Tenure};
 
 use super::Judge;
-use super::machine::{Machine, about};
+use super::machine::Machine;
 use crate::{Finding, Kind};
 
 /// From the mildest to the gravest. A resource takes the mildest of its stakes'.
@@ -20,61 +20,57 @@ enum Standing {
     TaskRemoved,
 }
 
+impl Standing {
+    fn explain(self, tenure: &Tenure, stake: &Stake) -> Option<(Kind, &'static str, String)> {
+        let left_behind = |why| format!("It is still on the host, and its task {why}.");
+        Some(match self {
+            Standing::Declared => return None,
+            Standing::SourceGone => {
+                let source: String =
+                    stake.author.content_from.iter().map(|path| format!(" ({path})")).collect();
+                let detail = format!("The glob or folder that it came from{source} now gives nothing.");
+                (Kind::SourceGone, "source", detail)
+            }
+            Standing::PlaybookGone => {
+                let detail = format!("The playbook that applied it, {}, is gone.", tenure.owner.playbook);
+                (Kind::SourceGone, "playbook", detail)
+            }
+            Standing::ItemRemoved => (Kind::Orphan, "item-removed", left_behind("no longer names it")),
+            Standing::TaskRemoved => (Kind::Orphan, "task-removed", left_behind("was removed")),
+        })
+    }
+}
+
 impl Judge<'_> {
     pub(super) fn leftovers(&self, machine: &Machine) -> Vec<Finding> {
         let unclaimed =
             machine.survey.values().filter(|surveyed| !machine.claims.contains_key(&surveyed.resource));
         // A file that is written whole has no lines of its own to leave behind.
-        let is_rewritten = |surveyed: &&Surveyed| {
-            machine
-                .claims
-                .get(&surveyed.resource.whole())
-                .is_some_and(|claims| claims.iter().any(|claimed| claimed.is_whole()))
-        };
         unclaimed
-            .filter(|surveyed| !is_rewritten(surveyed))
-            .filter_map(|surveyed| Some(about(&surveyed.resource, self.leftover(surveyed)?)))
+            .filter(|surveyed| !machine.writes_whole(&surveyed.resource.whole()))
+            .filter_map(|surveyed| Some(self.leftover(machine, surveyed)?.about(&surveyed.resource)))
             .collect()
     }
 
-    fn leftover(&self, surveyed: &Surveyed) -> Option<Finding> {
+    fn leftover(&self, machine: &Machine, surveyed: &Surveyed) -> Option<Finding> {
         let record = surveyed.record.as_ref()?;
         let stakes =
             record.tenures.iter().flat_map(|tenure| tenure.stakes.iter().map(move |stake| (tenure, stake)));
         let (standing, tenure, stake) = stakes
             .map(|(tenure, stake)| (self.standing(tenure, stake), tenure, stake))
             .min_by_key(|(standing, ..)| *standing)?;
-        let finding = |kind, reason, detail: &str| Finding::new(kind, reason, detail).by(&stake.author);
-        let source =
-            stake.author.content_from.as_deref().map_or_else(String::new, |source| format!(" ({source})"));
-        let mut finding = match (standing, &surveyed.live) {
-            (Standing::Declared, _) => return None,
-            (_, Err(why)) => finding(Kind::Unknown, "unreadable", &format!("It cannot be read: {why}")),
-            _ if !is_in_force(surveyed, tenure) => return None,
-            (Standing::SourceGone, _) => finding(
-                Kind::SourceGone,
-                "source",
-                &format!("The glob or folder that it came from{source} now gives nothing."),
-            ),
-            (Standing::PlaybookGone, _) => finding(
-                Kind::SourceGone,
-                "playbook",
-                &format!("The playbook that applied it, {}, is gone.", tenure.owner.playbook),
-            ),
-            (Standing::ItemRemoved, _) => finding(
-                Kind::Orphan,
-                "item-removed",
-                "It is still on the host, and its task no longer names it.",
-            ),
-            (Standing::TaskRemoved, _) => {
-                finding(Kind::Orphan, "task-removed", "It is still on the host, and its task was removed.")
-            }
+        let (kind, reason, detail) = match &surveyed.live {
+            _ if standing == Standing::Declared => return None,
+            Err(why) => (Kind::Unknown, "unreadable", format!("It cannot be read: {why}")),
+            Ok(_) if !is_in_force(surveyed, tenure) => return None,
+            Ok(_) => standing.explain(tenure, stake)?,
         };
+        let mut finding = Finding::new(kind, reason, detail).by(&stake.author);
         finding.prunable = finding.kind == Kind::Orphan
             && record.created
             && !surveyed.edited
             && tenure.owner.project.is_some();
-        Some(finding)
+        Some(finding.on_behalf(machine.name_for(&tenure.owner), &tenure.owner.host))
     }
 
     fn standing(&self, tenure: &Tenure, stake: &Stake) -> Standing {

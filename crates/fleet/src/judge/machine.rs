@@ -2,17 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use aplomb_engine::ledger::{Book, Claimed, Holdings};
-use aplomb_protocol::ledger::{Answer, Call, Opened, Surveyed};
-use aplomb_protocol::{Resource, ResourceKind};
-use aplomb_pytext::wildcard;
-use indexmap::IndexMap;
+use aplomb_engine::ledger::{Book, Claimed, Holdings, show_time};
+use aplomb_protocol::Resource;
+use aplomb_protocol::ledger::{Answer, Call, Opened, Owed, Owner, Surveyed};
+use indexmap::{IndexMap, IndexSet};
 
 use super::Judge;
 use crate::{Finding, Kind, Verdict};
 
 /// A machine with its claims and its survey.
 pub struct Machine<'a> {
+    /// The inventory's names for it. All local hosts are one machine.
+    pub names: Vec<&'a str>,
     pub opened: &'a Opened,
     pub holdings: Holdings<'a>,
     /// In the order of the tasks.
@@ -20,19 +21,23 @@ pub struct Machine<'a> {
     pub survey: HashMap<Resource, Surveyed>,
 }
 
-pub fn about(resource: &Resource, finding: Finding) -> Finding {
-    Finding { resource: Some(resource.clone()), ..finding }
+impl Machine<'_> {
+    pub fn writes_whole(&self, resource: &Resource) -> bool {
+        self.claims.get(resource).is_some_and(|claims| claims.iter().any(|claimed| claimed.is_whole()))
+    }
+
+    /// The owner's own host, unless its task was delegated here.
+    pub fn name_for(&self, owner: &Owner) -> &str {
+        self.names.iter().find(|name| **name == owner.host).unwrap_or(&self.names[0])
+    }
 }
 
 impl<'a> Judge<'a> {
     pub(super) async fn machine(&self, index: usize, claims: &[&'a Claimed]) -> Vec<Finding> {
         let book = &self.account.books[index];
         let findings = self.examine(book, claims).await.unwrap_or_else(|why| {
-            vec![Finding::new(
-                Kind::Unknown,
-                "ledger",
-                format!("The ledger cannot be read, so nothing here was judged: {why}"),
-            )]
+            let detail = format!("The ledger cannot be read, so nothing here was judged: {why}");
+            vec![Finding::new(Kind::Unknown, "ledger", detail)]
         });
         // Local hosts share a machine. Its findings go under the host whose task it is.
         let host_of =
@@ -42,7 +47,12 @@ impl<'a> Judge<'a> {
 
     async fn examine(&self, book: &'a Book, claims: &[&'a Claimed]) -> Result<Vec<Finding>, String> {
         let opened = book.opened.as_ref().map_err(String::clone)?;
+        let names: IndexSet<&str> = [book.machine.as_str()]
+            .into_iter()
+            .chain(claims.iter().map(|claimed| claimed.machine.as_str()))
+            .collect();
         let mut machine = Machine {
+            names: names.into_iter().collect(),
             opened,
             holdings: Holdings::new(claims, opened.key),
             claims: IndexMap::new(),
@@ -65,11 +75,8 @@ impl<'a> Judge<'a> {
         }
         set_held_aside(opened, &mut findings);
         findings.extend(opened.busy_with.iter().map(|run| {
-            Finding::new(
-                Kind::Unknown,
-                "busy",
-                format!("`aplomb {}` by {} was changing the host meanwhile.", run.command, run.by),
-            )
+            let detail = format!("`aplomb {}` by {} was changing the host meanwhile.", run.command, run.by);
+            Finding::new(Kind::Unknown, "busy", detail)
         }));
         Ok(findings)
     }
@@ -100,102 +107,27 @@ impl<'a> Judge<'a> {
 
     fn owed_handlers(&self, opened: &Opened) -> Vec<Finding> {
         let own = opened.owed.iter().filter(|owed| self.account.coverage_of(&owed.owner).is_some());
-        own.map(|owed| Finding {
-            task: Some(owed.topic.clone()),
-            source: Some(owed.source.clone()),
-            ..Finding::new(
-                Kind::OwedHandler,
-                "notified",
-                format!("The handler `{}` was notified and never ran.", owed.topic),
-            )
-            .on(&owed.owner.host)
-        })
-        .collect()
-    }
-
-    /// The controller is no part of the fleet just because tasks run on it.
-    fn is_watched(&self, book: &Book) -> bool {
-        let inventory = self.run.inventory();
-        let is_played = self.account.coverage().any(|coverage| coverage.owner.host == *book.machine);
-        self.account.books.len() == 1
-            || (is_played && inventory.find(&book.machine).is_some_and(|host| !inventory.is_implicit(host)))
-    }
-
-    fn unmanaged(&self, machine: &Machine) -> Vec<Finding> {
-        let claimed: HashSet<Resource> = machine.claims.keys().map(|resource| resource.whole()).collect();
-        let is_ignored = |path: &str| {
-            let name = path.rsplit('/').next().unwrap_or(path);
-            self.rules
-                .ignore
-                .iter()
-                .any(|pattern| wildcard::matches(pattern, if pattern.contains('/') { path } else { name }))
+        let finding = |owed: &Owed| {
+            let detail = format!("The handler `{}` was notified and never ran.", owed.topic);
+            let finding = Finding::new(Kind::OwedHandler, "notified", detail).on(&owed.owner.host);
+            Finding { task: Some(owed.topic.clone()), source: Some(owed.source.clone()), ..finding }
         };
-        let mut findings = Vec::new();
-        for watched in &machine.opened.watched {
-            let file = |name: &String| Resource { kind: ResourceKind::File, name: name.clone() };
-            match &watched.unowned {
-                // It is reported as pending already.
-                Err(_)
-                    if machine
-                        .claims
-                        .get(&file(&watched.folder))
-                        .is_some_and(|claims| claims[0].claim.differs) => {}
-                Err(why) => {
-                    let finding = Finding::new(
-                        Kind::Unknown,
-                        "watch-gone",
-                        format!("This watched folder cannot be read: {why}"),
-                    );
-                    findings.push(about(&file(&watched.folder), finding));
-                }
-                Ok(paths) => {
-                    let unowned = paths
-                        .iter()
-                        .filter(|path| !is_ignored(path))
-                        .map(file)
-                        .filter(|file| !claimed.contains(file));
-                    let unowned = unowned.filter(|file| !enables_claimed_unit(file, &claimed));
-                    let finding = Finding::new(
-                        Kind::Unmanaged,
-                        "unowned",
-                        "Neither the repository nor a package owns it.",
-                    );
-                    findings.extend(unowned.map(|file| about(&file, finding.clone())));
-                }
-            }
-        }
-        findings
+        own.map(finding).collect()
     }
-}
-
-/// A link such as `timers.target.wants/backup.timer`, on a host with no record of that unit yet.
-fn enables_claimed_unit(file: &Resource, claimed: &HashSet<Resource>) -> bool {
-    let Some((folder, name)) = file.name.rsplit_once('/') else { return false };
-    (folder.ends_with(".wants") || folder.ends_with(".requires"))
-        && claimed.contains(&Resource { kind: ResourceKind::Unit, name: name.to_owned() })
 }
 
 /// Every hold is listed, so that none is forgotten.
 fn set_held_aside(opened: &Opened, findings: &mut Vec<Finding>) {
     for hold in &opened.holds {
-        let detail = format!(
-            "{} holds it until {}: {}",
-            hold.by,
-            aplomb_engine::ledger::show_time(hold.until),
-            hold.reason
-        );
+        let detail = format!("{} holds it until {}: {}", hold.by, show_time(hold.until), hold.reason);
         let is_held = |finding: &&mut Finding| {
-            finding.kind.counts_as() == Verdict::Drift
-                && finding
-                    .resource
-                    .iter()
-                    .any(|resource| *resource == hold.resource || resource.whole() == hold.resource)
+            finding.kind.counts_as() == Verdict::Drift && finding.concerns(&hold.resource)
         };
         let mut listed = false;
         for finding in findings.iter_mut().filter(is_held) {
             (finding.kind, finding.reason, finding.prunable, listed) = (Kind::Held, "differs", false, true);
             finding.detail.clone_from(&detail);
         }
-        findings.extend((!listed).then(|| about(&hold.resource, Finding::new(Kind::Held, "agrees", detail))));
+        findings.extend((!listed).then(|| Finding::new(Kind::Held, "agrees", detail).about(&hold.resource)));
     }
 }

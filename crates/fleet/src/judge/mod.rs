@@ -7,6 +7,7 @@ mod machine;
 mod owners;
 mod project;
 mod tasks;
+mod unmanaged;
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -46,18 +47,24 @@ pub async fn assess(run: &Run, account: &Account, rules: &DriftRules, roll: &Rol
     findings.extend(stale);
     findings.extend(judge.project_findings(roll, &findings)?);
     findings.iter_mut().for_each(|finding| judge.mask(finding));
-    findings.sort_by(|a, b| {
-        (a.kind, &a.resource, &a.source, &a.detail).cmp(&(b.kind, &b.resource, &b.source, &b.detail))
-    });
+    findings.sort_by(|a, b| order(a).cmp(&order(b)));
     findings.dedup();
     let hosts: BTreeSet<&String> = account.coverage().map(|coverage| &coverage.owner.host).collect();
     Ok(Assessment { compared: account.compared, hosts: hosts.into_iter().cloned().collect(), findings })
 }
 
+fn order(finding: &Finding) -> impl Ord {
+    let place = finding.source.as_ref().and_then(|source| source.rsplit_once(':'));
+    let place = place.map(|(file, line)| (file, line.len(), line));
+    (finding.kind, &finding.resource, place, &finding.task, &finding.detail, &finding.host)
+}
+
 impl Judge<'_> {
-    /// Whether every host and task of the playbooks was looked at.
+    /// Whether every host and task of the project was looked at.
     fn saw_everything(&self) -> bool {
-        self.run.options().limit.is_none() && self.account.coverage().all(|coverage| coverage.complete)
+        self.options.is_whole_project
+            && self.run.options().limit.is_none()
+            && self.account.coverage().all(|coverage| coverage.complete)
     }
 
     fn mask(&self, finding: &mut Finding) {
@@ -70,11 +77,13 @@ impl Judge<'_> {
         for text in values.flatten().chain(name).chain([&mut finding.detail]) {
             *text = masker.mask(text).into_owned();
         }
-        let tells = |side: &Option<DiffSide>| matches!(side, Some(DiffSide::Text(text)) if masker.mask(text) != text.as_str());
-        finding
-            .versions
-            .iter_mut()
-            .filter(|sides| [&sides.applied, &sides.live, &sides.wanted].into_iter().any(tells))
+        let tells = |side: &Option<DiffSide>| match side {
+            Some(DiffSide::Text(text)) => masker.mask(text) != text.as_str(),
+            _ => false,
+        };
+        let versions = finding.versions.iter_mut();
+        versions
+            .filter(|it| [&it.applied, &it.live, &it.wanted].into_iter().any(tells))
             .for_each(Versions::withhold);
     }
 }

@@ -14,55 +14,47 @@ impl Judge<'_> {
         let probes = self.rules.probes.iter().filter(|name| !self.has_task(name));
         let mut findings: Vec<Finding> =
             probes.map(|name| self.stale_entry("probes", name, "no task")).collect();
-        let inventory = self.run.inventory();
         for (pattern, expected) in &self.rules.expect {
-            let found = inventory.select(pattern).map_err(|error| error.at(pattern.origin()))?.hosts.len();
-            if found < *expected {
-                let detail =
-                    format!("`{pattern}` has {found} of the {expected} hosts that `drift.expect` counts.");
-                findings.push(self.at(pattern, Finding::new(Kind::Unknown, "too-few-hosts", detail)));
-            }
+            findings.extend(self.too_few_hosts(pattern, *expected)?);
         }
         if self.run.options().limit.is_none() {
-            let seen = roll
-                .hosts()
-                .map_err(|error| Error::invalid(format!("cannot read the hosts seen before: {error}")))?;
-            let gone = Finding::new(
-                Kind::Unknown,
-                "left-inventory",
-                "This controller reached the host before, and the inventory no longer has it.",
-            );
-            findings.extend(
-                seen.iter().filter(|host| inventory.find(host).is_none()).map(|host| gone.clone().on(host)),
-            );
+            findings.extend(self.departed_hosts(roll)?);
         }
-        let probed = self.account.notes.iter().any(|note| matches!(note.kind, NoteKind::Probed { .. }));
-        let is_green =
-            known.iter().chain(&findings).all(|finding| finding.kind.counts_as() == Verdict::Agrees);
-        if is_green && self.account.claims.is_empty() && self.account.guarded_commands == 0 && !probed {
-            findings.push(Finding::new(
-                Kind::Unknown,
-                "nothing-compared",
-                "No task that was selected has any state to compare.",
-            ));
+        if Verdict::of(known.iter().chain(&findings)) == Verdict::Agrees && !self.compared_anything() {
+            let detail = "No task that was selected has any state to compare.";
+            findings.push(Finding::new(Kind::Unknown, "nothing-compared", detail));
         }
         Ok(findings)
     }
 
+    fn too_few_hosts(&self, pattern: &Text, expected: usize) -> Result<Option<Finding>> {
+        let found =
+            self.run.inventory().select(pattern).map_err(|error| error.at(pattern.origin()))?.hosts.len();
+        let detail = format!("`{pattern}` has {found} of the {expected} hosts that `drift.expect` counts.");
+        Ok((found < expected).then(|| self.at(pattern, Finding::new(Kind::Unknown, "too-few-hosts", detail))))
+    }
+
+    fn departed_hosts(&self, roll: &Roll) -> Result<Vec<Finding>> {
+        let unreadable = |error| Error::invalid(format!("cannot read the hosts seen before: {error}"));
+        let (seen, inventory) = (roll.hosts().map_err(unreadable)?, self.run.inventory());
+        let detail = "This controller reached the host before, and the inventory no longer has it.";
+        let gone = seen.iter().filter(|host| inventory.find(host).is_none());
+        Ok(gone.map(|host| Finding::new(Kind::Unknown, "left-inventory", detail).on(host)).collect())
+    }
+
+    fn compared_anything(&self) -> bool {
+        let probed = self.account.notes.iter().any(|note| matches!(note.kind, NoteKind::Probed { .. }));
+        probed || !self.account.claims.is_empty() || self.account.guarded_commands > 0
+    }
+
     fn at(&self, entry: &Text, finding: Finding) -> Finding {
-        Finding {
-            source: entry
-                .origin()
-                .map(|origin| format!("{}:{}", self.options.relative(&origin.file), origin.line)),
-            ..finding
-        }
+        let source = entry.origin().map(|at| format!("{}:{}", self.options.relative(&at.file), at.line));
+        Finding { source, ..finding }
     }
 
     pub(super) fn stale_entry(&self, key: &str, entry: &Text, what: &str) -> Finding {
-        self.at(
-            entry,
-            Finding::new(Kind::Unknown, "stale-entry", format!("`{entry}` in `drift.{key}` matches {what}.")),
-        )
+        let detail = format!("`{entry}` in `drift.{key}` matches {what}.");
+        self.at(entry, Finding::new(Kind::Unknown, "stale-entry", detail))
     }
 
     pub(super) fn has_task(&self, entry: &str) -> bool {
@@ -76,8 +68,7 @@ impl Judge<'_> {
         }
         // It may be in another playbook, or in a file that no selected host included.
         let name = entry.split_once(" : ").map_or(entry, |(_, name)| name);
-        let has_skipped_includes = self.account.has_unread_includes();
-        (has_skipped_includes || !self.saw_everything() || !self.options.is_whole_project)
+        (!self.saw_everything() || self.account.has_unread_includes())
             && names_a_task(&self.options.root, name)
     }
 }

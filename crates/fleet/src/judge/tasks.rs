@@ -5,15 +5,13 @@ use std::collections::HashSet;
 use aplomb_engine::ledger::{Note, NoteKind};
 
 use super::Judge;
-use super::machine::about;
 use crate::{Finding, Kind};
 
 impl Judge<'_> {
     /// `known` are the findings about resources.
     pub(super) fn task_findings(&self, known: &[Finding]) -> Vec<Finding> {
         let gone = known.iter().filter(|finding| finding.kind == Kind::SourceGone);
-        let gone: HashSet<_> =
-            gone.map(|finding| (finding.host.as_deref(), finding.task.as_deref())).collect();
+        let gone: HashSet<_> = gone.map(|finding| (finding.played_host(), finding.task.as_deref())).collect();
         let mut unreachable = HashSet::new();
         let notes = self.account.notes.iter().filter(|note| match note.kind {
             NoteKind::EmptyGlob => {
@@ -46,10 +44,10 @@ fn finding_of(note: &Note) -> Option<Finding> {
         NoteKind::Action(what) => {
             Finding::new(Kind::Action, "every-run", format!("Every run does this: {what}"))
         }
-        NoteKind::UpdateAvailable { resource, version } => about(
-            resource,
-            Finding::new(Kind::UpdateAvailable, "newer", format!("Version {version} is available.")),
-        ),
+        NoteKind::UpdateAvailable { resource, version } => {
+            Finding::new(Kind::UpdateAvailable, "newer", format!("Version {version} is available."))
+                .about(resource)
+        }
     };
     Some(finding.by(&note.author).on(&note.owner.host))
 }

@@ -64,7 +64,11 @@ fn a_syntax_check_needs_no_hosts() {
 fn flags_are_honoured_or_refused() {
     let project = project(1, "- file: {path: made, state: touch}");
     for (line, code, said) in [
-        ("apply --che --inv hosts --flush-cache -M lib --scp-extra-args -l", 0, "Check: 1 task would change"),
+        (
+            "apply --che --inv hosts --flush-cache -M lib --scp-extra-args -l",
+            0,
+            "Check: drift: 1 task would change",
+        ),
         ("apply --list", 2, "--list"),
         ("apply --chekc", 2, "--check"),
         ("apply -check", 2, "`-check` needs two dashes"),

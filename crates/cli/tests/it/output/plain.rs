@@ -132,13 +132,23 @@ fn colour_is_forced_or_absent() {
 
 fn a_dry_run_ends_with_its_verdict() {
     for (tasks, code, verdict) in [
-        ("- ping:", 0, "nothing would change"),
-        ("- copy: {content: x, dest: f}", 0, "2 tasks would change 2 hosts"),
-        ("- ping:\n- command: 'true'", 0, "no change found; 2 tasks could not be compared"),
+        ("- file: {path: ., state: directory}", 0, "agrees: nothing would change"),
+        ("- ping:\n- debug:", 0, "unknown: nothing was compared"),
         (
-            "- {fail: , when: inventory_hostname == 'w1'}\n- ping:",
+            "- {copy: {content: x, dest: f}, changed_when: false}",
+            0,
+            "drift: a change is hidden by `changed_when`",
+        ),
+        ("- copy: {content: x, dest: f}", 0, "drift: 2 tasks would change 2 hosts"),
+        (
+            "- file: {path: .}\n- command: 'true'",
+            0,
+            "unknown: no change found; 2 tasks could not be compared",
+        ),
+        (
+            "- {fail: , when: inventory_hostname == 'w1'}\n- file: {path: .}",
             2,
-            "no change found; 1 host could not be compared",
+            "unknown: no change found; 1 host could not be compared",
         ),
     ] {
         let run = run(&project(2, tasks), "apply --check");

@@ -15,6 +15,7 @@ mod packages;
 pub mod params;
 mod pretence;
 mod running;
+pub mod warden;
 
 pub use builtin::{MODULES, find};
 pub use change::Change;

@@ -5,7 +5,7 @@ use aplomb_protocol::{Difference, Fields, Outcome, Payload, Remark, Request, Sta
 use crate::change::{Change, Effect};
 use crate::files::describe_path;
 use crate::params::{Param, Params};
-use crate::{Claims, Failure, Host, Part, Result};
+use crate::{Claims, Failure, Host, Part, Result, warden};
 
 /// An outcome lists no more than these, so that a change to a huge tree still fits in a reply.
 const MAX_DIFFERENCES: usize = 100_000;
@@ -160,7 +160,8 @@ fn run<M: Module>(request: &Request, intent: Intent, host: &mut Host, outcome: &
         return Ok(());
     }
     // These are all actions, which trigger nothing in pretence.
-    let mut effects = if host.pretending { Vec::new() } else { carry_out(&first, intent, host, outcome)? };
+    let mut effects =
+        if host.pretending { Vec::new() } else { carry_out(&first, request, intent, host, outcome)? };
 
     let state = M::observe(&args, &request.payload, host)?;
     if let Some(reason) = &host.unknowable {
@@ -190,7 +191,7 @@ fn run<M: Module>(request: &Request, intent: Intent, host: &mut Host, outcome: &
     if host.pretending {
         return pretend::<M>(&args, &state, &due, plan.changes.iter().any(Change::is_opaque), host, outcome);
     }
-    effects.extend(carry_out(&plan.changes, intent, host, outcome)?);
+    effects.extend(carry_out(&plan.changes, request, intent, host, outcome)?);
     if intent == Intent::PlanOnly && plan.changes.iter().any(Change::is_opaque) {
         outcome.status = Status::Skipped;
         outcome.changed = false;
@@ -262,22 +263,15 @@ fn account<'c, M: Module>(
 
 fn carry_out(
     changes: &[Change],
+    request: &Request,
     intent: Intent,
     host: &mut Host,
     outcome: &mut Outcome,
 ) -> Result<Vec<Effect>> {
-    let mut effects = Vec::new();
-    for change in changes {
-        if intent == Intent::Apply {
-            // A task that has outlived its timeout stops here.
-            host.controller.keep_alive();
-            outcome.wrote = true;
-            effects.push(change.apply(host)?);
-        } else {
-            effects.extend(change.rehearse(host)?);
-        }
+    if intent == Intent::Apply {
+        return warden::apply(changes, request.ticket.as_deref(), host, outcome);
     }
-    Ok(effects)
+    changes.iter().filter_map(|change| change.rehearse(host).transpose()).collect()
 }
 
 fn at_most<T>(

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::consult::{Consultation, Ruling};
 use crate::{DIGEST_PROPERTIES, DiffSide, Digest, Resource, State};
 
 /// Seconds since 1970.
@@ -250,7 +251,8 @@ pub enum Call {
     Release(Resource),
     /// Drops the open run's project from these records, and leaves the resources.
     Forget(Vec<Resource>),
-    /// Removes those of these that a run created and nobody has edited, and forgets them.
+    /// Removes those of these that a run created and nobody has edited, and forgets them. One with several
+    /// tenures is left unless it is listed once for each.
     Prune {
         resources: Vec<Resource>,
         dry_run: bool,
@@ -261,6 +263,11 @@ pub enum Call {
     },
     /// The runs that changed anything, newest first; or those that changed one resource.
     Log(Option<Resource>),
+    /// Between workers, about a write under the request's ticket. `writer` is its user, unless that is root.
+    Consult {
+        writer: Option<u32>,
+        consultation: Consultation,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -297,6 +304,7 @@ pub enum Answer {
     /// Of `Prune`, `Undo`, `Forget` and `Release`: one for each resource.
     Handled(Vec<Handled>),
     Done,
+    Ruled(Ruling),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 pub mod bootstrap;
 mod bounds;
 mod claim;
+pub mod consult;
 mod content;
 mod data;
 pub mod frame;

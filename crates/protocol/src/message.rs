@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::consult::{Consultation, Ruling};
 use crate::frame::Message;
 use crate::{Digest, Outcome, Request};
 
@@ -21,6 +22,8 @@ pub enum Order<'a> {
     SpanEnd(Result<(), String>),
     /// From a worker to its child, before a batch: one thing that the session has pretended.
     Pretended(#[serde(serialize_with = "as_bytes")] &'a [u8]),
+    /// From a worker to the child that consulted it.
+    Ruling(Ruling),
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -46,6 +49,8 @@ pub enum Reply<'a> {
     Done,
     /// From a child worker to its parent, after the outcomes: one thing that it has pretended.
     Pretended(#[serde(serialize_with = "as_bytes")] &'a [u8]),
+    /// From a child worker that does not keep the ledger to its parent, about a write.
+    Consult(Consultation),
 }
 
 /// Part of a payload's blob.

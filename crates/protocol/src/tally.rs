@@ -34,7 +34,7 @@ impl<'a> Tally<'a> {
                 self.answered += 1;
                 return Ok(());
             }
-            Reply::Pretended(_) => "a message that only workers exchange",
+            Reply::Pretended(_) | Reply::Consult(_) => "a message that only workers exchange",
             Reply::Done if running => "fewer outcomes than requests",
             Reply::Output(_) | Reply::Fetched(_) | Reply::Want(_) if !running => {
                 "a reply to no running request"

@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use aplomb_protocol::ledger::Call;
 use aplomb_protocol::message::Batch;
 use aplomb_protocol::{Become, Request};
 
@@ -37,16 +38,21 @@ pub struct Answered {
 }
 
 pub fn answer(link: &'static Link, batch: Batch, children: &mut Children) -> io::Result<()> {
-    for (run_as, segment) in split(batch) {
+    for (run_as, segment) in split(batch, &mut children.calls_run_as) {
         let size = segment.requests.len();
         let run_as = run_as.filter(|run_as| !children.is_this_user(run_as));
-        if segment.run().iter().any(|request| !request.check) {
+        if segment.run().first().is_some_and(opens_ledger) {
+            children.appoint_keeper(link, run_as.as_ref());
+        }
+        if segment.run().iter().any(may_write) {
             children.make_way_for(run_as.as_ref());
         }
+        children.lend_keeper(link, run_as.as_ref());
         let answered = match run_as {
             Some(run_as) => children.answer(link, run_as, &segment),
             None => runner::run(link, segment)?,
         };
+        children.reclaim_keeper(link);
         if answered.wrote {
             children.note_write();
         }
@@ -57,13 +63,28 @@ pub fn answer(link: &'static Link, batch: Batch, children: &mut Children) -> io:
     Ok(())
 }
 
-fn split(batch: Batch) -> Vec<(Option<Become>, Segment)> {
+fn opens_ledger(request: &Request) -> bool {
+    matches!(request.call.as_deref(), Some(Call::Open(_)))
+}
+
+fn may_write(request: &Request) -> bool {
+    !request.check && matches!(request.call.as_deref(), None | Some(Call::Prune { .. }))
+}
+
+/// Every call goes where the last `Open` went, and each `Open` starts a segment.
+fn split(batch: Batch, calls_run_as: &mut Option<Become>) -> Vec<(Option<Become>, Segment)> {
     let run_count = batch.run.len();
     let mut segments: Vec<(Option<Become>, Segment)> = Vec::new();
     for (index, mut request) in batch.run.into_owned().into_iter().chain(batch.ahead.into_owned()).enumerate()
     {
-        let run_as = request.run_as.take();
-        let mut current = segments.pop_if(|(last, _)| *last == run_as).unwrap_or_else(|| {
+        let mut run_as = request.run_as.take();
+        let opens = index < run_count && opens_ledger(&request);
+        if opens {
+            calls_run_as.clone_from(&run_as);
+        } else if request.call.is_some() {
+            run_as.clone_from(calls_run_as);
+        }
+        let mut current = segments.pop_if(|(last, _)| !opens && *last == run_as).unwrap_or_else(|| {
             (run_as, Segment { silence_limit: batch.silence_limit, ..Segment::default() })
         });
         current.1.requests.push(request);
@@ -111,7 +132,10 @@ mod tests {
                 let user = run_as.map_or("-".to_owned(), |run_as| run_as.user);
                 format!("{user}:{}+{}", segment.run().len(), segment.ahead().len())
             };
-            assert_eq!(split(batch).into_iter().map(describe).collect::<Vec<_>>().join(" "), expected);
+            assert_eq!(
+                split(batch, &mut None).into_iter().map(describe).collect::<Vec<_>>().join(" "),
+                expected
+            );
         }
     }
 }

@@ -12,11 +12,14 @@ use std::time::{Duration, Instant};
 use aplomb_modules::Pretence;
 use aplomb_protocol::Outcome;
 use aplomb_protocol::bootstrap::ready_line;
+use aplomb_protocol::consult::{Consultation, Ruling};
 use aplomb_protocol::frame::{Fault, Inbox, encode};
 use aplomb_protocol::message::{Batch, Order, Reply, Span};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::keeper::Keeper;
 
 const FLUSH_BYTES: usize = 64 << 10;
 const BEAT_EVERY: Duration = Duration::from_secs(1);
@@ -31,6 +34,9 @@ pub struct Link {
     progress: AtomicU64,
     /// It lasts as long as the connection.
     pub pretence: Pretence,
+    pub keeper: Keeper,
+    /// The other end is a worker.
+    pub has_parent: bool,
 }
 
 /// A module's thread may unwind while it holds a lock, between two consistent states.
@@ -45,7 +51,7 @@ pub fn read_into(inbox: &mut Inbox, source: impl AsFd) -> io::Result<bool> {
 
 impl Link {
     /// Moves the protocol to descriptors that no child inherits, and says that the worker is ready.
-    pub fn take_standard_streams() -> io::Result<&'static Link> {
+    pub fn take_standard_streams(has_parent: bool) -> io::Result<&'static Link> {
         let source = io::stdin().as_fd().try_clone_to_owned()?;
         let sink = io::stdout().as_fd().try_clone_to_owned()?.into();
         let null = File::options().read(true).write(true).open("/dev/null")?;
@@ -61,6 +67,8 @@ impl Link {
             busy: false.into(),
             progress: 0.into(),
             pretence: Pretence::default(),
+            keeper: Keeper::default(),
+            has_parent,
         }));
         let (signals, alarm) = UnixStream::pair()?;
         for signal in [SIGHUP, SIGINT, SIGTERM] {
@@ -147,6 +155,13 @@ impl Link {
         }
     }
 
+    fn send_consultation(&self, consultation: Consultation) -> io::Result<()> {
+        let mut output = lock(&self.output);
+        encode(&Reply::Consult(consultation), &mut output.pending)?;
+        self.write(&mut output);
+        Ok(())
+    }
+
     pub fn flush(&self) {
         self.write(&mut lock(&self.output));
     }
@@ -198,6 +213,16 @@ impl Input {
         Ok(())
     }
 
+    /// Has the parent ask the ledger.
+    pub fn consult(&mut self, link: &Link, consultation: Consultation) -> io::Result<Ruling> {
+        self.discard_due(link)?;
+        link.send_consultation(consultation)?;
+        match self.next(link)? {
+            Some(Order::Ruling(ruling)) => Ok(ruling),
+            _ => Err(io::Error::other("the controller is gone")),
+        }
+    }
+
     /// The next chunk or end of a span, or `None` once all that was wanted has come.
     pub fn content(&mut self, link: &Link) -> io::Result<Option<Order<'_>>> {
         if self.spans_due == 0 {
@@ -209,7 +234,7 @@ impl Input {
         link.note_progress();
         let order = self.inbox.take()?;
         match order {
-            Order::Batch(_) | Order::Pretended(_) => {
+            Order::Batch(_) | Order::Pretended(_) | Order::Ruling(_) => {
                 return Err(Fault::Unexpected("a batch in place of content").into());
             }
             Order::SpanEnd(_) => self.spans_due -= 1,

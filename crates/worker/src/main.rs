@@ -3,6 +3,7 @@
 mod batch;
 mod escalation;
 mod install;
+mod keeper;
 mod link;
 mod runner;
 mod supply;
@@ -39,7 +40,7 @@ fn main() -> ExitCode {
 }
 
 fn serve(program: Program, has_parent: bool) -> io::Result<()> {
-    let link = Link::take_standard_streams()?;
+    let link = Link::take_standard_streams(has_parent)?;
     let mut children = Children::new(program);
     let mut parent = Peer::trusted();
     while let Some(batch) = link.next_batch(|fact| aside(link, |host| parent.hear(fact, host)))? {

@@ -106,6 +106,7 @@ impl Shift {
         let (running, spoiled) = (Cell::new(None), Cell::new(false));
         let mut desk = Desk { shift: self, running: &running, spoiled: &spoiled, supply: Supply::default() };
         let mut host = Host::in_session(&mut desk, self.link.pretence.clone());
+        host.warden = Some(self.link);
         let State { answered, foreseeing, .. } = *self.state();
         if foreseeing
             && catch_unwind(AssertUnwindSafe(|| foresee(&self.segment.requests, &mut host))).is_err()
@@ -122,10 +123,13 @@ impl Shift {
             running.set((index < self.segment.run_count).then_some(index));
             spoiled.set(false);
             let outcome = match running.get() {
-                Some(_) => Some(execute(request, &mut host)),
+                Some(_) => Some(execute(request, self.link, &mut host)),
                 None => observe(request, &mut host).filter(|_| !spoiled.get()),
             };
             let Some(outcome) = outcome else { return };
+            if request.secret {
+                self.link.keeper.note_secrets(&outcome);
+            }
             self.report(&mut self.state(), outcome);
         }
     }
@@ -156,7 +160,10 @@ fn foresee(requests: &[Request], host: &mut Host) {
     }
 }
 
-fn execute(request: &Request, host: &mut Host) -> Outcome {
+fn execute(request: &Request, link: &Link, host: &mut Host) -> Outcome {
+    if let Some(call) = &request.call {
+        return survive(request, || link.keeper.call(call, request, host)).unwrap_or_else(|crash| *crash);
+    }
     let Some(entry) = aplomb_modules::find(&request.module) else {
         return Outcome::failed(format!("The worker has no module named {}.", request.module));
     };
@@ -177,7 +184,9 @@ fn survive(request: &Request, module: impl FnOnce() -> Outcome) -> Result<Outcom
         let text =
             panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         let text = text.unwrap_or("no message");
-        let message = format!("The {} module crashed, which is a fault in Aplomb: {text}", request.module);
+        let part =
+            if request.call.is_some() { "ledger".to_owned() } else { format!("{} module", request.module) };
+        let message = format!("The {part} crashed, which is a fault in Aplomb: {text}");
         Box::new(Outcome { wrote: !request.check, ..Outcome::failed(message) })
     })
 }

@@ -18,7 +18,7 @@ use crate::host::files::{Kind, Stat, folder_of};
 use crate::{Failure, Host, Result};
 
 /// Starts the name of what is not in place yet. The dot keeps it out of `conf.d/*`.
-pub(super) const STAGING_PREFIX: &str = ".aplomb-";
+pub const STAGING_PREFIX: &str = ".aplomb-";
 
 pub(super) fn make_folder(path: &Path, settings: &Settings, host: &mut Host) -> Result<()> {
     let mode = match settings.wanted.mode {

@@ -21,6 +21,7 @@ use aplomb_protocol::{Diff, Difference, Remark};
 
 use self::account::AccountChange;
 use self::file::{FileAction, FileChange};
+pub use self::file_entries::STAGING_PREFIX;
 use self::package::PackageChange;
 use self::run::Script;
 use self::unit::UnitChange;

@@ -7,12 +7,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use aplomb_protocol::Digest;
 use rustix::fs::{Access, FileType, Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
+use super::digests;
 use crate::{Failure, Host};
 
 /// The most that [`Host::read`] holds in memory.
@@ -223,10 +224,18 @@ impl Host<'_> {
     }
 
     pub fn digest(&mut self, path: &Path) -> Result<Digest> {
-        match self.withheld_digest(path) {
-            Some(Some(digest)) => Ok(digest),
-            _ => self.scan(path, |reader| Digest::of_reader(reader)),
+        if let Some(Some(digest)) = self.withheld_digest(path) {
+            return Ok(digest);
         }
+        let began = SystemTime::now();
+        self.scan(path, |reader| {
+            let Source::Disk(file) = &reader.get_ref().source else { return Digest::of_reader(reader) };
+            let stat = Stat::from(file.metadata()?);
+            match digests::recall(&stat) {
+                Some(digest) => Ok(digest),
+                None => Digest::of_reader(reader).inspect(|digest| digests::remember(&stat, began, *digest)),
+            }
+        })
     }
 
     /// Whether the worker's user may do that to the file.

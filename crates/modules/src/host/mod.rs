@@ -2,6 +2,7 @@
 
 pub mod accounts;
 mod clock;
+mod digests;
 mod expand;
 pub mod files;
 pub mod packages;
@@ -23,6 +24,7 @@ use std::time::{Duration, Instant};
 use aplomb_protocol::{Blob, Request};
 
 use crate::Pretence;
+use crate::warden::Warden;
 
 /// The other end of the connection.
 pub trait Controller {
@@ -47,6 +49,7 @@ pub trait Controller {
 /// Lives for one batch of requests, which bounds the age of what it caches.
 pub struct Host<'a> {
     pub controller: &'a mut dyn Controller,
+    pub warden: Option<&'a dyn Warden>,
     environment: Vec<(String, String)>,
     timeout: Option<u32>,
     deadline: Option<Instant>,
@@ -77,6 +80,7 @@ impl<'a> Host<'a> {
     pub fn in_session(controller: &'a mut dyn Controller, pretence: Pretence) -> Host<'a> {
         Host {
             controller,
+            warden: None,
             environment: Vec::new(),
             timeout: None,
             deadline: None,
@@ -94,7 +98,7 @@ impl<'a> Host<'a> {
         }
     }
 
-    pub(crate) fn begin(&mut self, request: &Request) {
+    pub fn begin(&mut self, request: &Request) {
         self.environment.clone_from(&request.environment);
         if let Some(folder) = &request.folder {
             std::env::set_current_dir(folder).ok();
@@ -107,6 +111,14 @@ impl<'a> Host<'a> {
         self.look(request.check && request.pretend);
         self.unknowable = None;
         self.planned_changes = false;
+    }
+
+    /// The ledger must learn of a task that has timed out too.
+    pub(crate) fn without_deadline<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let deadline = self.deadline.take();
+        let result = work(self);
+        self.deadline = deadline;
+        result
     }
 
     fn look(&mut self, pretending: bool) {

@@ -82,7 +82,7 @@ impl Host<'_> {
     }
 
     /// The name as [`Package::name`] has it.
-    pub(crate) fn short_package_name(&mut self, name: &str) -> Result<String> {
+    pub fn short_package_name(&mut self, name: &str) -> Result<String> {
         Ok(short_name(name, &self.package_database()?.architecture).to_owned())
     }
 

@@ -19,6 +19,7 @@ use super::method::Method;
 use super::terminal;
 use crate::link::lock;
 
+const NOBODY: u32 = 65534;
 const EXIT_LIMIT: Duration = Duration::from_secs(2);
 
 pub struct Child {
@@ -28,6 +29,8 @@ pub struct Child {
     pub inbox: Inbox,
     /// What it may hear and say of the pretence.
     pub peer: Peer,
+    /// Its user, unless that is root.
+    pub writer: Option<u32>,
     /// Its terminal, or else a pipe from its standard error.
     pub side: Arc<File>,
     pub words: Arc<Mutex<LastWords>>,
@@ -50,7 +53,16 @@ impl Child {
                 lock(&heard).push(&buffer[..count]);
             }
         })?;
-        Ok(Child { process, socket, inbox: Inbox::default(), peer: Peer::stranger(), side, words, listener })
+        Ok(Child {
+            process,
+            socket,
+            inbox: Inbox::default(),
+            peer: Peer::stranger(),
+            writer: Some(NOBODY),
+            side,
+            words,
+            listener,
+        })
     }
 
     /// Whether the socket has something to read, or has closed, within `limit`.

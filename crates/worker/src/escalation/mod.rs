@@ -17,8 +17,9 @@ use aplomb_protocol::{Become, Blob, Outcome};
 use rustix::fs::Access;
 
 use crate::batch::{Answered, Segment};
-use crate::link::Link;
-use child::Child;
+use crate::link::{Link, lock};
+pub use child::Child;
+pub use relay::ask;
 use start::{Cause, Refusal};
 
 /// This program, for a user who lacks it. It is held open, because a newer build may remove it from the cache.
@@ -68,11 +69,22 @@ pub struct Children {
     failed: HashMap<Become, Failed>,
     /// By name.
     is_this_user: HashMap<String, bool>,
+    /// As whom the ledger was last opened.
+    pub calls_run_as: Option<Become>,
+    /// The same, if that took a child.
+    keeper: Option<Become>,
 }
 
 impl Children {
     pub fn new(program: Program) -> Children {
-        Children { program, running: HashMap::new(), failed: HashMap::new(), is_this_user: HashMap::new() }
+        Children {
+            program,
+            running: HashMap::new(),
+            failed: HashMap::new(),
+            is_this_user: HashMap::new(),
+            calls_run_as: None,
+            keeper: None,
+        }
     }
 
     /// Whether there is nobody to become. An unsupported method is an error all the same.
@@ -85,8 +97,28 @@ impl Children {
     /// Ends the other unprivileged workers before one user's tasks run. Those may remove a user, which a running
     /// process would prevent, or change its groups, which a running process would not see.
     pub fn make_way_for(&mut self, next: Option<&Become>) {
-        let others = self.running.extract_if(|run_as, _| !is_root(&run_as.user) && Some(run_as) != next);
+        let stay = [next, self.keeper.as_ref()];
+        let others =
+            self.running.extract_if(|run_as, _| !is_root(&run_as.user) && !stay.contains(&Some(run_as)));
         others.for_each(|(_, child)| drop(child.end()));
+    }
+
+    /// Closes the session's ledger, which this user's worker is about to open again.
+    pub fn appoint_keeper(&mut self, link: &Link, run_as: Option<&Become>) {
+        link.keeper.close();
+        let old = std::mem::replace(&mut self.keeper, run_as.cloned()).filter(|old| Some(old) != run_as);
+        old.and_then(|old| self.running.remove(&old)).map(Child::end);
+    }
+
+    /// Puts the child that keeps the ledger within reach of the worker that runs next, unless they are the same.
+    pub fn lend_keeper(&mut self, link: &Link, next: Option<&Become>) {
+        let keeper = self.keeper.as_ref().filter(|keeper| Some(*keeper) != next);
+        *lock(&link.keeper.child) = keeper.and_then(|keeper| self.running.remove(keeper));
+    }
+
+    pub fn reclaim_keeper(&mut self, link: &Link) {
+        let lent = lock(&link.keeper.child).take();
+        self.running.extend(lent.and_then(|child| Some((self.keeper.clone()?, child))));
     }
 
     pub fn note_write(&mut self) {
@@ -128,8 +160,10 @@ impl Children {
             Some(failed) => failed,
             None => match start::start(link, run_as, &self.program, segment.silence_limit) {
                 Ok(mut child) => {
-                    child.peer = uid_of(&run_as.user)
-                        .map_or_else(Peer::stranger, |uid| aside(link, |host| Peer::user(uid, host)));
+                    if let Some(uid) = uid_of(&run_as.user) {
+                        child.peer = aside(link, |host| Peer::user(uid, host));
+                        child.writer = Some(uid).filter(|uid| *uid != 0);
+                    }
                     return Ok(child);
                 }
                 Err(refusal) => Failed { refusal, reported: false, outdated: false },
@@ -150,13 +184,13 @@ fn uid_of(user: &str) -> Option<u32> {
     match user.strip_prefix('#') {
         _ if is_root(user) => Some(0),
         Some(number) => number.parse().ok(),
-        None => Host::new(&mut Nobody).user(user).map(|user| user.uid),
+        None => Host::new(&mut Nobody(None)).user(user).map(|user| user.uid),
     }
 }
 
 /// For work on the host that belongs to no request.
 pub fn aside<T>(link: &Link, work: impl FnOnce(&mut Host) -> T) -> T {
-    work(&mut Host::in_session(&mut Nobody, link.pretence.clone()))
+    work(&mut Host::in_session(&mut Nobody(Some(link)), link.pretence.clone()))
 }
 
 /// For pretending requests of a user whom only a real run would have made by now.
@@ -171,9 +205,9 @@ fn not_yet_there(link: &Link, user: &str, segment: &Segment) -> Option<Outcome> 
 }
 
 /// The controller of a lookup that belongs to no request.
-struct Nobody;
+struct Nobody<'a>(Option<&'a Link>);
 
-impl Controller for Nobody {
+impl Controller for Nobody<'_> {
     fn receive(&mut self, _: &Blob, _: &mut dyn Write) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
@@ -184,5 +218,10 @@ impl Controller for Nobody {
 
     fn show_output(&mut self, _: &[u8]) {}
 
-    fn keep_alive(&mut self) {}
+    fn keep_alive(&mut self) {
+        if let Some(link) = self.0 {
+            link.note_progress();
+            link.beat();
+        }
+    }
 }

@@ -1,0 +1,117 @@
+//! Asks the ledger before and after the changes of a request that has a ticket.
+
+use aplomb_protocol::consult::{Act, Consultation, Proposal, Ruling, Source, Step};
+use aplomb_protocol::ledger::Ticket;
+use aplomb_protocol::{Claim, Digest, Outcome, Remark};
+
+use crate::change::file::{Content, FileAction, FileChange};
+use crate::change::{Change, Effect};
+use crate::{Failure, Host, Result};
+
+/// The way to the machine's ledger.
+pub trait Warden {
+    fn consult(&self, ticket: &Ticket, consultation: Consultation, host: &mut Host) -> Ruling;
+}
+
+/// Applies the changes that the ledger clears.
+pub(crate) fn apply(
+    changes: &[Change],
+    ticket: Option<&Ticket>,
+    host: &mut Host,
+    outcome: &mut Outcome,
+) -> Result<Vec<Effect>> {
+    let Some(ticket) = ticket else { return apply_each(changes, host, outcome) };
+    let proposal = propose(changes, &outcome.claims, host)?;
+    let notifies = proposal.counts && !ticket.notifies.is_empty();
+    if !notifies && proposal.steps.iter().all(|step| *step == Step::Other) {
+        return apply_each(changes, host, outcome);
+    }
+    let held = consult(ticket, Consultation::Before(proposal), host).map_err(|refusal| {
+        let failure = Failure::new(refusal.to_string());
+        outcome.refusal = Some(refusal);
+        failure
+    })?;
+    let is_cleared = |at: &usize| held.binary_search_by_key(at, |(held, _)| *held).is_err();
+    let cleared: Vec<&Change> = (0..changes.len()).filter(is_cleared).map(|at| &changes[at]).collect();
+    if !held.is_empty() {
+        outcome.changed &= cleared.iter().any(|change| change.counts_as_changed());
+        outcome.diffs.retain(|diff| {
+            let writes_it =
+                |change: &&Change| matches!(change, Change::File(file) if file.path == *diff.path);
+            cleared.iter().any(writes_it)
+        });
+        outcome.remarks.extend(held.into_iter().map(|(_, hold)| Remark::Held(hold)));
+        outcome.remarks.dedup();
+    }
+    let effects = apply_each(cleared, host, outcome);
+    if let Err(refusal) = consult(ticket, Consultation::After { failed: effects.is_err() }, host) {
+        outcome.warnings.push(format!("The ledger has only the intent of this change: {refusal}"));
+    }
+    effects
+}
+
+fn consult(ticket: &Ticket, consultation: Consultation, host: &mut Host) -> Ruling {
+    let warden = host.warden.ok_or_else(|| "No ledger is open.".to_owned())?;
+    host.without_deadline(|host| warden.consult(ticket, consultation, host))
+}
+
+fn apply_each<'c>(
+    changes: impl IntoIterator<Item = &'c Change>,
+    host: &mut Host,
+    outcome: &mut Outcome,
+) -> Result<Vec<Effect>> {
+    let apply = |change: &Change| {
+        // A task that has outlived its timeout stops here.
+        host.controller.keep_alive();
+        outcome.wrote = true;
+        change.apply(host)
+    };
+    changes.into_iter().map(apply).collect()
+}
+
+/// The changes as the ledger needs to know them.
+pub fn propose(changes: &[Change], claims: &[Claim], host: &mut Host) -> Result<Proposal> {
+    let step = |change: &Change| {
+        Ok(match change {
+            Change::Run { .. } | Change::RunScript { .. } => Step::Command,
+            Change::File(file) => match act_of(file, host)? {
+                Some(act) => Step::File { path: host.file_resource(&file.path)?.name, act },
+                None => Step::Other,
+            },
+            _ if !change.counts_as_changed() => Step::Other,
+            Change::Unit(_) => Step::Unit(change.differences()),
+            Change::Account(_) => Step::Tool(change.differences()),
+            Change::Package(_) => {
+                let mut differences = change.differences();
+                for package in differences.iter_mut().map(|difference| &mut difference.resource) {
+                    package.name = host.short_package_name(&package.name)?;
+                }
+                Step::Tool(differences)
+            }
+        })
+    };
+    Ok(Proposal {
+        steps: changes.iter().map(step).collect::<Result<_>>()?,
+        claims: claims.iter().filter(|claim| claim.differs).cloned().collect(),
+        counts: changes.iter().any(Change::counts_as_changed),
+        rewrites_in_place: changes.iter().any(is_unsafe_write),
+    })
+}
+
+fn is_unsafe_write(change: &Change) -> bool {
+    matches!(change, Change::File(file) if matches!(&file.action, FileAction::Write(write) if write.unsafe_writes))
+}
+
+fn act_of(change: &FileChange, host: &mut Host) -> Result<Option<Act>> {
+    Ok(Some(match &change.action {
+        FileAction::Write(write) => match &write.content {
+            Content::Blob(blob) => Act::Write(blob.digest, Source::Payload),
+            Content::Bytes(bytes) => Act::Write(Digest::of(bytes), Source::Edit),
+            Content::File(source) => Act::Write(host.digest(source)?, Source::OtherFile),
+        },
+        FileAction::MakeFolder | FileAction::Link { .. } | FileAction::HardLink { .. } => Act::Replace,
+        FileAction::Remove => Act::Remove,
+        FileAction::SetAttributes | FileAction::SetTimes { .. } => Act::Adjust,
+        FileAction::MakeTemporary { .. } | FileAction::Send => return Ok(None),
+    }))
+}

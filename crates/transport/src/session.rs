@@ -161,7 +161,7 @@ impl<'a> Exchange<'a> {
                 self.fetch_error = self.client.fetched(index, bytes).err();
             }
             Reply::Want(spans) => self.feeder.want(spans)?,
-            Reply::Fetched(_) | Reply::Beat | Reply::Pretended(_) => {}
+            Reply::Fetched(_) | Reply::Beat | Reply::Pretended(_) | Reply::Consult(_) => {}
             Reply::Done => return Ok(self.feeder.expect_idle().map(|()| true)?),
         }
         Ok(false)

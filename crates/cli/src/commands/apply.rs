@@ -58,8 +58,7 @@ impl Apply {
         let mut options = project.options(&self.dry_run)?;
         options.start_at_task.clone_from(&self.tasks.start_at_task);
         options.ledger =
-            Some(LedgerOptions { overwrite: self.overwrite, take_over: self.take_over, ..ledger })
-                .filter(|_| project.environment.vars.contains_key("APLOMB_LEDGER"));
+            Some(LedgerOptions { overwrite: self.overwrite, take_over: self.take_over, ..ledger });
         options.step = self.tasks.step;
         // What was observed ahead goes stale while a person thinks.
         options.observe_ahead &= !options.step;

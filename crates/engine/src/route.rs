@@ -29,7 +29,10 @@ pub struct Delegate {
 
 impl Delegate {
     pub fn of(vars: &Vars) -> Result<Option<Delegate>> {
-        let Some(name) = vars.keyword(Keyword::DelegateTo)? else { return Ok(None) };
+        vars.seeks_delegate.set(true);
+        let name = vars.keyword(Keyword::DelegateTo);
+        vars.seeks_delegate.set(false);
+        let Some(name) = name? else { return Ok(None) };
         let name = Text::from(name.to_string());
         if name.is_empty() {
             return Err(

@@ -30,7 +30,7 @@ pub struct Stage {
     pub vars: Vec<Arc<Dict>>,
     pub vars_files: Vec<VarsFile>,
     pub handlers: RefCell<Vec<Arc<Task>>>,
-    pub public_roles: RefCell<Vec<Arc<Role>>>,
+    pub roles: RefCell<Vec<Arc<Role>>>,
     /// The public roles' defaults and variables, each merged into one.
     role_variables: RefCell<(Arc<Dict>, Arc<Dict>)>,
     pub max_fail_percentage: Option<f64>,
@@ -56,7 +56,7 @@ impl Stage {
             vars: play.vars.clone(),
             vars_files: Vec::new(),
             handlers: RefCell::default(),
-            public_roles: RefCell::default(),
+            roles: RefCell::default(),
             role_variables: RefCell::default(),
             max_fail_percentage: None,
             ended: Cell::new(false),
@@ -124,7 +124,7 @@ impl Stage {
             role.exported.defaults.iter().for_each(|layer| combine(defaults, layer, merge));
             role.exported.vars.iter().for_each(|layer| combine(vars, layer, merge));
         }
-        self.public_roles.borrow_mut().extend(found.public_roles);
+        self.roles.borrow_mut().extend(found.roles);
     }
 
     pub fn role_variables(&self) -> (Arc<Dict>, Arc<Dict>) {

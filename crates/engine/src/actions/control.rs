@@ -23,9 +23,8 @@ pub fn debug(execution: &Execution, args: &Args) -> Result<Prepared> {
     }
     let needed = execution.number(args.written("verbosity"), "verbosity")?.unwrap_or(0.0);
     if needed > f64::from(execution.flow.run.options.settings.verbosity) {
-        return Ok(Prepared::Ready(Reply::skipped(
-            dict! { "skipped_reason" => "Verbosity threshold not met." },
-        )));
+        let reason = "Verbosity threshold not met.";
+        return Ok(Prepared::Ready(Reply::skipped(dict! { "skipped_reason" => reason, "msg" => reason })));
     }
     // Nothing is learned from a message, and it may be costly to render.
     if execution.is_scout() && execution.task.register.is_none() {
@@ -33,7 +32,13 @@ pub fn debug(execution: &Execution, args: &Args) -> Result<Prepared> {
     }
     if let Some(written) = args.written("var") {
         let expression = expression_of(execution, written)?;
-        let value = show_undefined(execution.vars.templar().expression(&expression), execution)?;
+        let value = match execution.vars.templar().expression(&expression) {
+            // A fault inside a variable is shown. One in the expression itself fails the task.
+            Err(error) if error.kind() != ErrorKind::Undefined && !names_variable(&expression) => {
+                return Err(error);
+            }
+            value => show_undefined(value, execution)?,
+        };
         return message(Reply::ok(dict! { expression.as_str() => value }));
     }
     let text = args.written("msg").map(|text| execution.vars.resolve(text)).transpose()?;
@@ -41,16 +46,20 @@ pub fn debug(execution: &Execution, args: &Args) -> Result<Prepared> {
     message(Reply::ok(dict! { "msg" => text }))
 }
 
-/// Rendered text may come from a host, so it may name a variable but never call anything.
-fn expression_of(execution: &Execution, written: &Value) -> Result<Text> {
+fn names_variable(expression: &str) -> bool {
     static PATH: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r#"\w+(\.\w+|\[(\w+|'[^'\\]*'|"[^"\\]*")\])*"#, Flags::default()).ok());
+    PATH.as_ref().is_some_and(|path| matches!(path.fullmatch(expression), Ok(Some(_))))
+}
+
+/// Rendered text may come from a host, so it may name a variable but never call anything.
+fn expression_of(execution: &Execution, written: &Value) -> Result<Text> {
     if let Some(text) = written.as_text().filter(|text| text.is_trusted() && !text.is_template()) {
         return Ok(text.clone());
     }
     let rendered = execution.vars.resolve(written)?.to_string();
     let origin = written.as_text().and_then(Text::origin);
-    if PATH.as_ref().is_some_and(|path| matches!(path.fullmatch(&rendered), Ok(Some(_)))) {
+    if names_variable(&rendered) {
         return Ok(Text::trusted(rendered, origin.cloned()));
     }
     Err(Error::invalid("`var` takes an expression, without braces")
@@ -113,6 +122,10 @@ pub fn set_fact(execution: &Execution, args: &Args) -> Result<Prepared> {
         return Err(Error::invalid(
             "No key/value pairs provided, at least one is required for this action to succeed",
         ));
+    }
+    if facts.keys().any(|name| name.as_text().is_some_and(Text::is_template)) {
+        let named = facts.into_iter().map(|(name, value)| Ok((execution.vars.resolve(&name)?, value)));
+        facts = named.collect::<Result<_>>()?;
     }
     facts.keys().try_for_each(check_variable_name)?;
     let how = match cacheable {

@@ -9,7 +9,6 @@ use aplomb_pytext::{Flags, Regex};
 use aplomb_template::{Dict, Error, ErrorKind, Result, Scope, Value, dict};
 
 use super::{Args, Prepared};
-use crate::convert::as_items;
 use crate::execution::{Effect, Execution, Reply};
 use crate::sources::unreadable;
 use crate::variables::Learning;
@@ -32,7 +31,8 @@ pub fn include_vars(execution: &Execution, args: &Args) -> Result<Prepared> {
     let paths = match (file, args.text(execution, "dir")?) {
         (Some(file), None) => execution.vars.find("vars", file.trim()).map(|found| vec![found.path]),
         (None, Some(folder)) => files_in(execution, args, &folder),
-        _ => return Err(Error::invalid("`include_vars` needs either a file or `dir`")),
+        (None, None) => Err(Error::invalid("Could not find file: `include_vars` needs a file or `dir`")),
+        _ => return Err(Error::invalid("`include_vars` has a file and `dir`, and these are incompatible")),
     };
     let reply = paths.and_then(|paths| read(execution, args, paths)).or_else(|error| {
         let fields = dict! { "message" => error.message(), "ansible_included_var_files" => Vec::new(), "ansible_facts" => Dict::default() };
@@ -78,11 +78,20 @@ fn files_in(execution: &Execution, args: &Args, name: &str) -> Result<Vec<PathBu
     let beside =
         context.files.last().and_then(|file| file.parent()).into_iter().chain([context.playbook_dir()]);
     let candidates = in_role.chain(beside.map(Path::to_owned)).map(|folder| folder.join(name));
-    let folder =
-        candidates.clone().find(|folder| folder.is_dir()).ok_or_else(|| not_found(name, candidates))?;
+    let folder = candidates.clone().find(|folder| folder.is_dir()).ok_or_else(|| {
+        match candidates.clone().find(|path| path.exists()) {
+            Some(path) => Error::invalid(format!("{} is not a directory", path.display())),
+            None => not_found(name, candidates).context("the directory does not exist"),
+        }
+    })?;
 
     let list = |name: &str| -> Result<Option<Vec<String>>> {
-        Ok(args.get(execution, name)?.map(|list| as_items(&list).iter().map(Value::to_string).collect()))
+        let words = |list: Value| match (list.as_str(), list.as_list()) {
+            (Some(text), _) => Ok(text.split_whitespace().map(String::from).collect()),
+            (_, Some(items)) => Ok(items.iter().map(Value::to_string).collect()),
+            _ => Err(Error::invalid(format!("the `{name}` option must be a list"))),
+        };
+        args.get(execution, name)?.map(words).transpose()
     };
     let regex = |pattern: &str| {
         Regex::new(pattern, Flags::default()).map_err(|error| Error::invalid(error.to_string()))
@@ -107,7 +116,7 @@ fn files_in(execution: &Execution, args: &Args, name: &str) -> Result<Vec<PathBu
         if is_role_main || !matching.iter().all(hits) || ignored.iter().any(hits) {
             continue;
         }
-        if extensions.iter().any(|known| path.extension().is_some_and(|ending| ending == known.as_str())) {
+        if extensions.iter().any(|known| path.extension().unwrap_or_default() == known.as_str()) {
             files.push(path);
         } else if !skip_unknown {
             return Err(Error::invalid(format!(
@@ -126,6 +135,10 @@ fn walk(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
     let mut entries: Vec<PathBuf> = entries.map_err(unreadable(folder))?;
     entries.sort();
     files.extend(entries.iter().filter(|path| path.is_file()).cloned());
-    let mut folders = entries.iter().filter(|path| depth > 1 && path.is_dir() && !path.is_symlink());
+    let leads_back = |path: &Path| {
+        path.is_symlink()
+            && folder.ancestors().any(|above| above.canonicalize().ok() == path.canonicalize().ok())
+    };
+    let mut folders = entries.iter().filter(|path| depth > 1 && path.is_dir() && !leads_back(path));
     folders.try_for_each(|folder| walk(folder, depth - 1, files))
 }

@@ -108,12 +108,7 @@ impl Args {
             defaults_for(execution, module)?.iter().try_for_each(&mut add)?;
         }
         task.action.templated_args.iter().try_for_each(&mut add)?;
-        // An argument that is omitted leaves its default in place.
-        for (name, value) in task.action.args.iter() {
-            if !args.contains_key(name) || !matches!(vars.templar().resolve_lenient(value)?, Value::Omit) {
-                args.insert(name.clone(), value.clone());
-            }
-        }
+        args.extend(Dict::clone(&task.action.args));
         Ok(Args(args.into()))
     }
 

@@ -14,6 +14,8 @@ use crate::actions::fetch::Download;
 use crate::convert::{as_items, number};
 use crate::route::{self, Access, Delegate};
 
+const MAX_TIMEOUT: f64 = 1e8;
+
 /// How a task's requests are carried out, apart from the module and its arguments.
 pub struct Manner {
     pub access: Access,
@@ -55,6 +57,11 @@ impl Execution<'_> {
         let (check_mode, pretends) = (self.vars.flag(Keyword::CheckMode)?, self.flow.pretends());
         let timeout =
             self.vars.keyword(Keyword::Timeout)?.map(|timeout| number(&timeout, "timeout")).transpose()?;
+        if let Some(seconds) = timeout.filter(|seconds| !(0.0..=MAX_TIMEOUT).contains(seconds)) {
+            return Err(Error::invalid(format!(
+                "Timeout {seconds} is invalid: it must be from 0 to {MAX_TIMEOUT}"
+            )));
+        }
         let (environment, secret) = self.environment()?;
         let censored = self.is_censored();
         let template = Request {

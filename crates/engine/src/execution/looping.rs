@@ -212,7 +212,10 @@ impl Execution<'_> {
         }
         self.carry(reply);
         match self.vars.first_false(conditions) {
-            Ok(failing) => failing.is_none(),
+            Ok(failing) => {
+                reply.fields.insert("break_when_result".into(), failing.is_none().into());
+                failing.is_none()
+            }
             Err(error) => {
                 *reply = Reply::of_error(error);
                 true
@@ -223,11 +226,11 @@ impl Execution<'_> {
     /// Takes in the result of the current item.
     fn record(&mut self, mut reply: Reply, tally: &mut Tally) {
         let ignored = self.settle_item(&mut reply);
+        self.carry(&reply);
         if let Some(mut report) = self.report(&reply, ignored) {
-            report.label = (!report.censored).then(|| self.label());
+            report.label = (!report.censored).then(|| self.label(&mut reply));
             self.flow.run.emit(Event::Item(report));
         }
-        self.carry(&reply);
         tally.changed |= reply.changed;
         tally.ran |= reply.status != Status::Skipped;
         tally.refused |= reply.refused;
@@ -245,10 +248,13 @@ impl Execution<'_> {
         }
     }
 
-    fn label(&self) -> String {
+    fn label(&self, reply: &mut Reply) -> String {
         let written = self.task.looping.as_ref().and_then(|looping| looping.control.get("label"));
         let label = match written {
-            Some(label) => self.vars.resolve(label).unwrap_or_else(|error| format!("<{error}>").into()),
+            Some(label) => self.vars.resolve(label).unwrap_or_else(|error| {
+                reply.fields.insert("warnings".into(), Value::from_iter([error.message()]));
+                format!("<{error}>").into()
+            }),
             None => self.vars.item.first().map(|(_, item)| item.clone()).unwrap_or_default(),
         };
         redact::value(self.flow.run.loader.masker(), &label).to_string()

@@ -94,11 +94,14 @@ impl<'r> Execution<'r> {
         let mut prepared = self.prepare();
         let mut attempt = 1;
         loop {
-            let reply = match prepared {
+            let mut reply = match prepared {
                 Prepared::Ready(reply) => reply,
                 Prepared::Call(call) => self.send_one(*call).await,
                 Prepared::Pause(pause) => pause.wait(self.flow.run).await,
             };
+            if reply.has_run() && self.retries().is_ok_and(|retries| retries > 0) {
+                reply.fields.insert("attempts".into(), attempt.into());
+            }
             let mut reply = self.judge(reply);
             match self.retry(&mut reply, attempt) {
                 Ok(Some(delay)) => self.sleep(delay).await,
@@ -137,6 +140,11 @@ impl<'r> Execution<'r> {
                     reply.fields.insert("changed_when_result".into(), holds.into());
                 }
                 Ok(holds) => {
+                    if reply.status == Status::Failed {
+                        reply
+                            .fields
+                            .insert("failed_when_suppressed_exception".into(), reply::NO_TRACEBACK.into());
+                    }
                     reply.status = if holds { Status::Failed } else { Status::Ok };
                     reply.fields.insert("failed_when_result".into(), holds.into());
                     if holds && !reply.fields.contains_key("msg") {
@@ -144,7 +152,8 @@ impl<'r> Execution<'r> {
                     }
                 }
                 Err(error) => {
-                    reply.fields.insert(format!("{keyword}_result").into(), error.message().into());
+                    let fault = format!("Error while evaluating conditional: {}", error.message());
+                    reply.fields.insert(format!("{keyword}_result").into(), fault.into());
                     return Reply { status: Status::Failed, error: Some(error), ..reply };
                 }
             }
@@ -162,18 +171,18 @@ impl<'r> Execution<'r> {
         }
     }
 
+    fn retries(&self) -> Result<u32> {
+        let unless_given = if self.task.until.is_empty() { 0.0 } else { DEFAULT_RETRIES };
+        Ok(self.number(self.task.retries.as_ref(), "retries")?.unwrap_or(unless_given) as u32)
+    }
+
     /// How long to wait before trying again, if the task is to be tried again.
     fn retry(&mut self, reply: &mut Reply, attempt: u32) -> Result<Option<Duration>> {
         let task = self.task;
-        let ran = reply.error.is_none() && !reply.fields.contains_key("false_condition");
-        if !ran || reply.status == Status::Unreachable || (task.until.is_empty() && task.retries.is_none()) {
-            return Ok(None);
-        }
-        let retries = self.number(task.retries.as_ref(), "retries")?.unwrap_or(DEFAULT_RETRIES) as u32;
+        let retries = if reply.has_run() { self.retries()? } else { 0 };
         if retries == 0 {
             return Ok(None);
         }
-        reply.fields.insert("attempts".into(), attempt.into());
         self.carry(reply);
         let done = if task.until.is_empty() {
             !reply.has_failed()

@@ -13,6 +13,9 @@ use crate::run::Run;
 use crate::variables::Learning;
 use crate::{Heading, Report, Status, redact};
 
+/// What a failure has under `exception`.
+pub const NO_TRACEBACK: &str = "(traceback unavailable)";
+
 /// What a result does to the run once every host has finished the task.
 #[derive(Clone, Debug)]
 pub enum Effect {
@@ -75,6 +78,13 @@ impl Reply {
         self.error.as_ref().is_some_and(|error| error.kind() == ErrorKind::Unknown)
     }
 
+    /// Whether the module gave this result.
+    pub fn has_run(&self) -> bool {
+        self.error.is_none()
+            && self.status != Status::Unreachable
+            && !self.fields.contains_key("false_condition")
+    }
+
     pub fn has_failed(&self) -> bool {
         matches!(self.status, Status::Failed | Status::Unreachable)
     }
@@ -89,6 +99,7 @@ impl Reply {
             Status::Ok | Status::Failed => None,
         };
         result.insert("failed".into(), (self.status == Status::Failed).into());
+        result.extend((self.status == Status::Failed).then(|| ("exception".into(), NO_TRACEBACK.into())));
         result.extend(self.fields.iter().map(|(key, value)| (key.clone(), value.clone())));
         result
     }

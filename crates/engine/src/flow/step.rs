@@ -132,6 +132,8 @@ impl Flow<'_> {
 
     /// Updates the recap and the host's standing.
     pub(super) fn count(&self, task: &Task, host: HostId, finished: &Finished) {
+        let failed_task = (finished.status == Status::Failed)
+            .then(|| describe(task, Vars::of_task(self.run, self.stage, &task.context, host).ok()));
         let mut host = self.run.host_mut(host);
         let rescued = host.rescues > 0 && !finished.refused;
         host.tasks_run += u64::from(matches!(finished.status, Status::Ok | Status::Failed));
@@ -152,7 +154,7 @@ impl Flow<'_> {
             _ if rescued => {
                 stats.rescued += 1;
                 host.standing = Standing::Failed;
-                host.learned.set("ansible_failed_task", describe(task));
+                host.learned.set("ansible_failed_task", failed_task.into());
                 host.learned.set("ansible_failed_result", finished.result.clone());
             }
             _ => {
@@ -201,10 +203,11 @@ pub fn is_run_once(task: &Task, vars: &Vars) -> Result<bool> {
 }
 
 /// `ansible_failed_task`.
-fn describe(task: &Task) -> Value {
+fn describe(task: &Task, vars: Option<Vars>) -> Value {
+    let rendered = |name: &Text| vars.as_ref()?.resolve(&name.clone().into()).ok();
     let untrusted = |text: &Text| Value::from(text.as_str());
     dict! {
-        "name" => task.name.as_ref().map_or_else(|| "".into(), untrusted),
+        "name" => task.name.as_ref().map_or_else(|| "".into(), |name| rendered(name).unwrap_or_else(|| untrusted(name))),
         "action" => untrusted(&task.action.name),
         "args" => Value::Dict(task.action.args.clone()),
         "register" => task.register.as_ref().map(untrusted),

@@ -19,7 +19,7 @@ pub fn lookup(lookup: &Lookup) -> Result<Vec<Value>> {
     lookup.vars.before_reading()?;
     let mut search = Search { options: lookup.options.clone(), names: Vec::new() };
     match lookup.terms {
-        [] => search.add(&Dict::default().into())?,
+        [] => lookup.option("files").map_or(Ok(()), |files| search.add(files.defined()?))?,
         terms => terms.iter().try_for_each(|term| search.add(term))?,
     }
     let kind = match lookup.vars.module {
@@ -53,7 +53,10 @@ impl Search {
             }
             Value::Str(_) | Value::Undefined(_) => names(Some(term), &[',', ';'])?,
             other => {
-                return Err(Error::invalid(format!("`first_found` cannot look for {}", other.type_name())));
+                return Err(Error::invalid(format!(
+                    "a term of `first_found` is a string, a mapping or a list, not '{}'",
+                    other.type_name()
+                )));
             }
         };
         match names(self.options.get("paths"), &[',', ';', ':'])?.as_slice() {

@@ -41,7 +41,10 @@ pub fn flattened(lookup: &Lookup) -> Result<Vec<Value>> {
 /// The terms as lists. Text is a list of one.
 fn columns(lookup: &Lookup) -> Result<Vec<Vec<Value>>> {
     if lookup.terms.is_empty() {
-        return Err(Error::invalid("this lookup needs at least one list"));
+        return Err(Error::invalid(format!(
+            "with_{} requires at least one element in each list",
+            lookup.name
+        )));
     }
     let column = |term: &Value| match term {
         Value::Str(_) => Ok(vec![term.clone()]),
@@ -77,32 +80,36 @@ pub fn random_choice(lookup: &Lookup) -> Result<Vec<Value>> {
 }
 
 pub fn subelements(lookup: &Lookup) -> Result<Vec<Value>> {
+    let refuse = |why| Err(Error::invalid(format!("`subelements` {why}")));
     let (owners, path, flags) = match lookup.terms {
-        [owners, Value::Str(path)] => (owners, path, lookup.options),
-        [owners, Value::Str(path), Value::Dict(flags)] => (owners, path, &**flags),
-        _ => return Err(Error::invalid("`subelements` takes a list, a key and perhaps a mapping of flags")),
+        [owners @ (Value::List(_) | Value::Tuple(_) | Value::Dict(_)), Value::Str(path), rest @ ..] => {
+            match rest {
+                [] => (owners, path, lookup.options),
+                [Value::Dict(flags)] => (owners, path, &**flags),
+                [_] => return refuse("has flags: the optional third item must be a dict"),
+                _ => return refuse("expects a list of two or three terms"),
+            }
+        }
+        _ => return refuse("takes first a dict or a list, and second a string"),
     };
     flags.keys().try_for_each(|flag| check_option(&flag.to_string(), lookup.known_options))?;
     let skip_missing = flags.get("skip_missing").map_or(Ok(false), boolean)?;
     let was_skipped = |value: &Value| {
         value.as_dict().and_then(|result| result.get("skipped")).is_some_and(|flag| *flag != false.into())
     };
-    let owners: Vec<&Value> = match (owners.as_dict(), owners.as_list()) {
+    let owners: Vec<&Value> = match owners.as_dict() {
         _ if was_skipped(owners) => Vec::new(),
-        (Some(owners), _) => owners.values().collect(),
-        (_, Some(owners)) => owners.iter().collect(),
-        _ => return Err(Error::invalid("the first term of `subelements` must be a list or a mapping")),
+        Some(owners) => owners.values().collect(),
+        None => crate::convert::as_items(owners).iter().collect(),
     };
     let mut pairs = Vec::new();
     for owner in owners.into_iter().filter(|owner| !was_skipped(owner)) {
         if owner.as_dict().is_none() {
             return Err(Error::invalid(format!("`subelements` needs mappings, not {}", owner.type_name())));
         }
-        let Some((owner, found)) = take_out(owner, path) else {
-            if skip_missing {
-                continue;
-            }
-            return Err(Error::invalid(format!("could not find '{path}' key in iterated item")));
+        let (owner, found) = match take_out(owner, path) {
+            Err(_) if skip_missing => continue,
+            taken => taken?,
         };
         let not_list =
             || Error::invalid(format!("the key {path} should point to a list, not {}", found.type_name()));
@@ -113,25 +120,27 @@ pub fn subelements(lookup: &Lookup) -> Result<Vec<Value>> {
 }
 
 /// A mapping without the value at a dotted path, and that value.
-fn take_out(owner: &Value, path: &str) -> Option<(Value, Value)> {
-    let mut owner = owner.as_dict()?.clone();
+fn take_out(owner: &Value, path: &str) -> Result<(Value, Value)> {
+    let not_mapping = || Error::invalid(format!("the key before '{path}' should point to a dictionary"));
+    let mut owner = owner.as_dict().ok_or_else(not_mapping)?.clone();
+    let missing = |key| Error::invalid(format!("could not find '{key}' key in iterated item"));
     let found = match path.split_once('.') {
-        None => owner.shift_remove(path)?,
+        None => owner.shift_remove(path).ok_or_else(|| missing(path))?,
         Some((key, rest)) => {
-            let inner = owner.get_mut(key)?;
+            let inner = owner.get_mut(key).ok_or_else(|| missing(key))?;
             let found;
             (*inner, found) = take_out(inner, rest)?;
             found
         }
     };
-    Some((owner.into(), found))
+    Ok((owner.into(), found))
 }
 
 pub fn dict(lookup: &Lookup) -> Result<Vec<Value>> {
     let mut items = Vec::new();
     for term in lookup.terms {
         let mapping = term.as_dict().ok_or_else(|| {
-            Error::invalid(format!("the lookup `dict` needs a mapping, not {}", term.type_name()))
+            Error::invalid(format!("the 'dict' lookup plugin expects a dictionary, not {}", term.type_name()))
         })?;
         items.extend(
             mapping

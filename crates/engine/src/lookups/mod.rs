@@ -25,6 +25,7 @@ pub struct Lookup<'a, 'r> {
     pub terms: &'a [Value],
     /// Rendered. A `default` may be undefined.
     pub options: &'a Dict,
+    name: &'static str,
     known_options: &'static [&'static str],
 }
 
@@ -64,7 +65,7 @@ const PLUGINS: &[(&str, Plugin, &[&str])] = &[
 pub fn run(vars: &Vars, name: &str, terms: &[Value], options: &Dict) -> Result<Vec<Value>> {
     let short = short_name(name);
     let is_named = |known: &str| known == short || known.strip_prefix("community.general.") == Some(short);
-    let Some((_, plugin, known_options)) = PLUGINS.iter().find(|(known, ..)| is_named(known)) else {
+    let Some((name, plugin, known_options)) = PLUGINS.iter().find(|(known, ..)| is_named(known)) else {
         let known = PLUGINS.iter().map(|(name, ..)| name);
         let error = Error::invalid(format!("the lookup `{name}` is not supported"));
         return Err(error.suggesting(short, known).fatal());
@@ -74,14 +75,14 @@ pub fn run(vars: &Vars, name: &str, terms: &[Value], options: &Dict) -> Result<V
     let defined =
         |term: &Value| if short == "first_found" { Ok(term.clone()) } else { templar.materialize(term) };
     let terms = terms.iter().map(defined).collect::<Result<Vec<_>>>()?;
-    plugin(&Lookup { vars, terms: &terms, options, known_options })
+    plugin(&Lookup { vars, terms: &terms, options, name, known_options })
 }
 
 fn check_option(name: &str, known: &[&str]) -> Result<()> {
     if known.contains(&name) {
         return Ok(());
     }
-    Err(Error::invalid(format!("this lookup does not support the option `{name}`"))
+    Err(Error::invalid(format!("`{name}` is not a valid option of this lookup, or is not supported"))
         .suggesting(name, known)
         .fatal())
 }
@@ -101,8 +102,11 @@ impl Lookup<'_, '_> {
 
     pub fn integer<T: std::str::FromStr>(&self, name: &str) -> Result<Option<T>> {
         let parse = |text: String| {
-            let wrong =
-                |_| Error::invalid(format!("`{name}` must be a whole number in its range, not `{text}`"));
+            let wrong = |_| {
+                Error::invalid(format!(
+                    "`{name}` has an invalid value: `{text}` is no whole number in its range"
+                ))
+            };
             text.trim().parse().map_err(wrong)
         };
         self.text(name).map(parse).transpose()
@@ -120,7 +124,7 @@ impl Lookup<'_, '_> {
     ) -> Result<Vec<Value>> {
         let mut found = Vec::new();
         for term in self.terms {
-            let (subject, own) = split_options(&term.to_string(), self.known_options)?;
+            let (subject, own) = split_options(self.name, &term.to_string(), self.known_options)?;
             let mut options = self.options.clone();
             options.extend(own.iter().map(|(name, value)| (name.as_str().into(), unquote(value).into())));
             found.extend(look_up(&subject, &Lookup { options: &options, ..*self })?);
@@ -130,14 +134,16 @@ impl Lookup<'_, '_> {
 }
 
 /// The subject and the values may hold spaces: each runs up to the next `key=`.
-fn split_options(term: &str, known: &[&str]) -> Result<(String, Vec<(String, String)>)> {
+fn split_options(plugin: &str, term: &str, known: &[&str]) -> Result<(String, Vec<(String, String)>)> {
     let (mut subject, mut options) = (String::new(), Vec::<(String, String)>::new());
     for word in term.split_inclusive([' ', '\n']) {
         let is_name =
             |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_lowercase() || c == '_');
         match word.split_once('=').filter(|(name, _)| is_name(name)) {
             Some((name, value)) => {
-                check_option(name, known)?;
+                check_option(name, known).map_err(|error| {
+                    error.context(format_args!("unrecognized arguments to with_{plugin}"))
+                })?;
                 options.push((name.to_owned(), value.to_owned()));
             }
             None => options.last_mut().map_or(&mut subject, |(_, value)| value).push_str(word),

@@ -31,12 +31,15 @@ fn generate(shortcut: &str, lookup: &Lookup) -> Result<Vec<Value>> {
         format: lookup.text("format").unwrap_or_else(|| "%d".into()),
     };
     if !shortcut.is_empty() && sequence.read_shortcut(shortcut).is_none() {
-        return Err(Error::invalid(format!("`{shortcut}` is not a sequence"))
+        return Err(Error::invalid(format!("the sequence `{shortcut}` has an invalid value"))
             .with_hint("write `start=1 end=9 stride=2`, or `1-9/2`"));
     }
     let number = |step: usize| i128::from(sequence.start) + step as i128 * i128::from(sequence.stride);
     let steps = 0..item_count(sequence.length()?)?;
-    steps.map(|step| ops::percent(&sequence.format, &number(step).into()).map(Value::from)).collect()
+    let texts = steps.map(|step| ops::percent(&sequence.format, &number(step).into()).map(Value::from));
+    texts
+        .collect::<Result<_>>()
+        .map_err(|error| error.context(format_args!("bad formatting string: {}", sequence.format)))
 }
 
 impl Sequence {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use aplomb_project::playbook::words::unescape;
 use aplomb_project::settings::{ConfigFile, Dialect};
 use aplomb_pytext::{Encoding, Flags, Regex};
 use aplomb_template::limits::text_length;
@@ -32,7 +33,8 @@ struct Table {
 }
 
 fn read(lookup: &Lookup, default_name: &str) -> Result<Table> {
-    let path = lookup.vars.find("files", lookup.text("file").as_deref().unwrap_or(default_name))?.path;
+    let found = lookup.vars.find("files", lookup.text("file").as_deref().unwrap_or(default_name));
+    let path = found.map_err(|error| error.context("No such file or directory"))?.path;
     let (bytes, vaulted) = lookup.vars.run.loader.bytes(&path)?;
     let encoding = Encoding::named(lookup.text("encoding").as_deref().unwrap_or("utf-8-sig"));
     let text = encoding.and_then(|encoding| encoding.decode(bytes));
@@ -48,8 +50,8 @@ pub fn csvfile(lookup: &Lookup) -> Result<Vec<Value>> {
         if key.is_empty() {
             return Err(Error::invalid("Search key is required but was not found"));
         }
-        let delimiter = match lookup.text("delimiter").as_deref().unwrap_or("TAB").as_bytes() {
-            b"TAB" | br"\t" => b'\t',
+        let delimiter = match unescape(lookup.text("delimiter").as_deref().unwrap_or("TAB")).as_bytes() {
+            b"TAB" => b'\t',
             [delimiter] => *delimiter,
             _ => return Err(Error::invalid("`delimiter` must be one ASCII character, or TAB")),
         };

@@ -28,12 +28,16 @@ pub fn lookup(lookup: &Lookup) -> Result<Vec<Value>> {
     let more = lookup.options.get("template_vars").and_then(Value::as_dict).cloned().unwrap_or_default();
     lookup.each(|name| {
         let file = lookup.vars.find("templates", &name.to_string())?;
-        Ok(render(lookup.vars, &file, name, lookup.options, more.clone())?.into())
+        Ok(output(lookup.vars, &file, name, lookup.options, more.clone())?.into())
     })
 }
 
 /// `name` is the template as the task named it.
 pub fn render(vars: &Vars, file: &Found, name: &Value, options: &Dict, more: Dict) -> Result<Text> {
+    output(vars, file, name, options, more).map(|text| text.unwrap_or_else(|| "".into()))
+}
+
+fn output(vars: &Vars, file: &Found, name: &Value, options: &Dict, more: Dict) -> Result<Option<Text>> {
     let source = vars.template_source(file)?;
     let mut own =
         dict! { "template_path" => name.clone(), "template_fullpath" => file.path.display().to_string() };
@@ -45,9 +49,9 @@ pub fn render(vars: &Vars, file: &Found, name: &Value, options: &Dict, more: Dic
     }
     own.extend(more);
     let inner = vars.for_template(&file.path, own);
-    let text = inner.templar().render_file(&source, &syntax(options)?);
+    let text = inner.templar().file_output(&source, &syntax(options)?);
     vars.absorb(&inner);
-    text.map(|text| if source.is_secret() { vars.run.secret(text.to_string()) } else { text })
+    Ok(text?.map(|text| if source.is_secret() { vars.run.secret(text.to_string()) } else { text }))
 }
 
 fn about_the_controller(vars: &Vars, file: &Found, source: &str) -> Result<Dict> {

@@ -7,8 +7,12 @@ use super::Lookup;
 use crate::convert::as_items;
 
 fn name_in(term: &Value) -> Result<&str> {
-    term.as_str()
-        .ok_or_else(|| Error::invalid(format!("a variable's name is a string, not {}", term.type_name())))
+    term.as_str().ok_or_else(|| {
+        Error::invalid(format!(
+            "Invalid setting identifier: Variable name must be 'str' not '{}'",
+            term.type_name()
+        ))
+    })
 }
 
 pub fn vars(lookup: &Lookup) -> Result<Vec<Value>> {

@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use aplomb_project::HostId;
-use aplomb_project::playbook::{Keyword, Role};
+use aplomb_project::playbook::Keyword;
 use aplomb_template::{Result, Value, View, dict};
+use indexmap::IndexSet;
 
 use super::{Vars, not_yet_known};
+use crate::route::Delegate;
 use crate::stage::Stage;
 
 /// The release of ansible-core whose behaviour `ansible_version` promises.
@@ -52,8 +54,22 @@ pub const NAMES: &[&str] = &[
     "role_path",
 ];
 
+const REACHING: &[&str] = &[
+    "ansible_connection",
+    "ansible_host",
+    "ansible_port",
+    "ansible_ssh_host",
+    "ansible_ssh_port",
+    "ansible_ssh_user",
+    "ansible_user",
+];
+
 fn path(path: &Path) -> Value {
     path.to_string_lossy().into_owned().into()
+}
+
+fn distinct(values: impl Iterator<Item = Value>) -> Value {
+    values.collect::<IndexSet<_>>().into_iter().collect()
 }
 
 fn strings(items: &[String]) -> Value {
@@ -68,7 +84,9 @@ impl Vars<'_> {
         let inventory = || self.run.inventory.borrow();
         let role = || self.context?.role.as_deref();
         let parents = || {
-            Some(self.context?.roles().skip(1)).filter(|_| role().is_some_and(|role| role.parent.is_some()))
+            let included = self.context?.roles().filter(|role| !role.is_dependency);
+            let parents: Vec<_> = included.filter_map(|role| role.parent.as_ref()).collect();
+            (!parents.is_empty()).then(|| parents.into_iter())
         };
         Some(match name {
             "inventory_hostname" => inventory().name(self.host?).clone().into(),
@@ -110,21 +128,18 @@ impl Vars<'_> {
             let present = hosts.iter().filter(|host| all || self.run.host(**host).is_in_play());
             present.map(|host| inventory.name(*host).clone()).collect()
         };
-        let roles = |pick: fn(&Role) -> Vec<Value>| -> Value {
-            stage.public_roles.borrow().iter().flat_map(|role| pick(role)).collect()
-        };
+        let roles = stage.roles.borrow();
+        let listed = || roles.iter().map(|role| Value::from(role.full_name()));
+        let dependent =
+            || roles.iter().flat_map(|role| &role.dependency_names).map(|name| name.as_str().into());
         Some(match name {
             "ansible_play_name" => stage.name.as_str().into(),
             "ansible_play_hosts_all" => names(&stage.hosts, true),
             "ansible_play_hosts" => names(&stage.hosts, false),
             "ansible_play_batch" | "play_hosts" => names(&stage.batch.borrow(), false),
-            "ansible_play_role_names" | "role_names" => roles(|role| vec![role.name.as_str().into()]),
-            "ansible_dependent_role_names" => {
-                roles(|role| role.dependency_names.iter().map(|name| name.as_str().into()).collect())
-            }
-            "ansible_role_names" => roles(|role| {
-                role.dependency_names.iter().chain([&role.name]).map(|name| name.as_str().into()).collect()
-            }),
+            "ansible_play_role_names" | "role_names" => listed().collect(),
+            "ansible_dependent_role_names" => distinct(dependent()),
+            "ansible_role_names" => distinct(dependent().chain(listed())),
             _ => return None,
         })
     }
@@ -133,6 +148,11 @@ impl Vars<'_> {
     pub(super) fn fallback(&self, name: &str) -> Result<Option<Value>> {
         let settings = &self.run.options.settings;
         let Some(host) = self.host.filter(|_| name.starts_with("ansible_")) else { return Ok(None) };
+        if REACHING.contains(&name)
+            && let Some(value) = self.of_delegate(name)?
+        {
+            return Ok(Some(value));
+        }
         let or_keyword = |alias: &str, keyword: Keyword, setting: Option<Value>| -> Result<Option<Value>> {
             Ok(self.defined(alias)?.or(self.keyword(keyword)?).or(setting))
         };
@@ -165,6 +185,25 @@ impl Vars<'_> {
             _ if self.learned.facts_pending => return Err(not_yet_known()),
             _ => None,
         })
+    }
+
+    /// A connection variable that the host lacks describes the machine that a delegated task runs on.
+    fn of_delegate(&self, name: &str) -> Result<Option<Value>> {
+        let delegates =
+            self.context.is_some_and(|context| context.values(Keyword::DelegateTo).next().is_some());
+        // `delegate_to` may itself be made of these variables, or of an item that is still to come.
+        if !delegates || self.seeks_delegate.get() {
+            return Ok(None);
+        }
+        let Ok(Some(delegate)) = Delegate::of(self) else { return Ok(None) };
+        let own = delegate.host.map(|host| Vars::of_host(self.run, host)).transpose()?;
+        let spellings = [name.replace("ssh_", ""), name.replace("ssh_", "").replacen('_', "_ssh_", 1)];
+        for (own, spelling) in own.iter().flat_map(|own| spellings.iter().map(move |name| (own, name))) {
+            if let Some(value) = own.defined(spelling)? {
+                return own.resolve(&value).map(Some);
+            }
+        }
+        Ok(name.ends_with("_host").then(|| delegate.name.into()))
     }
 
     fn controller_python(&self) -> Value {

@@ -49,6 +49,8 @@ pub struct Vars<'r> {
     /// Of the task being rendered, or empty.
     pub module: &'r str,
     pub lead: Lead,
+    /// `delegate_to` is being rendered.
+    pub seeks_delegate: Cell<bool>,
     /// Something from `carried` or `item` was read, so the result may differ for the next item.
     pub read_item: Cell<bool>,
     /// A lookup was refused because it would have had an effect.
@@ -78,6 +80,7 @@ impl<'r> Vars<'r> {
             template_folder: None,
             module: "",
             lead: Lead::None,
+            seeks_delegate: Cell::new(false),
             read_item: Cell::new(false),
             refused_effect: Cell::new(false),
             trace: Rc::default(),

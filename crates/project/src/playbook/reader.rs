@@ -33,6 +33,8 @@ pub struct Found {
     pub handlers: Vec<Node>,
     /// Those whose defaults and variables the whole play sees.
     pub public_roles: Vec<Arc<Role>>,
+    /// Public or not, without their dependencies.
+    pub roles: Vec<Arc<Role>>,
 }
 
 impl<'a> Reader<'a> {

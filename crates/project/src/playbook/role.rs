@@ -25,10 +25,13 @@ pub struct Role {
     pub allow_duplicates: bool,
     /// The role that depends on this one, or includes it.
     pub parent: Option<Arc<Role>>,
+    pub is_dependency: bool,
     /// What its own tasks see.
     pub defaults: Vec<Arc<Dict>>,
     pub vars: Vec<Arc<Dict>>,
     pub params: Vec<Arc<Dict>>,
+    /// The variables that the roles below it see. Here those of its entry rank under its own.
+    handed_down: Vec<Arc<Dict>>,
     /// What the rest of the play sees, if the role is public.
     pub exported: Exported,
     pub dependency_names: Vec<Text>,
@@ -116,6 +119,12 @@ impl Role {
 }
 
 impl Source {
+    fn dependency_names(&self) -> Vec<Text> {
+        let with_its_own =
+            |role: &Source| role.dependency_names().into_iter().chain([role.call.name.clone()]);
+        self.dependencies.iter().flat_map(with_its_own).collect()
+    }
+
     /// What this role and all that it depends on export.
     fn exported(&self) -> Exported {
         let mut all = Exported::default();
@@ -133,7 +142,8 @@ impl Reader<'_> {
         let beside = outer.role.as_ref().and_then(|role| role.path.parent());
         let source = self.source(call.clone(), outer, beside, &mut Vec::new())?;
         let mut nodes = Vec::new();
-        let role = self.compile(&source, outer, &mut nodes)?;
+        let role = self.compile(&source, outer, false, &mut nodes)?;
+        self.found.roles.push(role.clone());
         if call.public.unwrap_or(!self.settings.private_role_vars) {
             self.found.public_roles.push(role);
         }
@@ -189,8 +199,14 @@ impl Reader<'_> {
         Ok(Source { call, path, meta, own, dependencies })
     }
 
-    fn compile(&mut self, source: &Source, outer: &Arc<Context>, nodes: &mut Vec<Node>) -> Result<Arc<Role>> {
-        let role = Arc::new(describe(source, outer.role.clone())?);
+    fn compile(
+        &mut self,
+        source: &Source,
+        outer: &Arc<Context>,
+        is_dependency: bool,
+        nodes: &mut Vec<Node>,
+    ) -> Result<Arc<Role>> {
+        let role = Arc::new(describe(source, outer.role.clone(), is_dependency)?);
         let mut keywords = source.call.entry.clone();
         // They rank with the role's own variables, not with those of a block.
         keywords.shift_remove("vars");
@@ -201,7 +217,7 @@ impl Reader<'_> {
             inner.set(Keyword::Collections, collections.clone());
         }
         for dependency in &source.dependencies {
-            self.compile(dependency, &context, nodes)?;
+            self.compile(dependency, &context, true, nodes)?;
         }
         let handlers = self.role_tasks(source, "handlers", &context)?;
         self.found.handlers.extend(handlers);
@@ -303,7 +319,7 @@ impl Reader<'_> {
     }
 }
 
-fn describe(source: &Source, parent: Option<Arc<Role>>) -> Result<Role> {
+fn describe(source: &Source, parent: Option<Arc<Role>>, is_dependency: bool) -> Result<Role> {
     let call = &source.call;
     let exported = source.exported();
     let inherited =
@@ -315,6 +331,7 @@ fn describe(source: &Source, parent: Option<Arc<Role>>) -> Result<Role> {
     let distinguishing = ["when", "tags", "vars"].map(|key| call.entry.get(key).cloned().unwrap_or_default());
     let identity =
         [source.path.display().to_string().into(), call.params().into(), call.parts.clone().into()];
+    let from_above = inherited(|role| &role.handed_down);
     let in_meta = source.meta.get("allow_duplicates").map(crate::boolean).transpose()?;
     Ok(Role {
         name: call.name.clone(),
@@ -322,9 +339,11 @@ fn describe(source: &Source, parent: Option<Arc<Role>>) -> Result<Role> {
         identity: identity.into_iter().chain(distinguishing).collect(),
         allow_duplicates: call.allow_duplicates.or(in_meta).unwrap_or(false),
         defaults: [&inherited(|role| &role.defaults), of_dependencies, own].concat(),
-        vars: [inherited(|role| &role.vars), exported.vars.clone(), Vec::from_iter(entry_vars)].concat(),
+        vars: [&from_above[..], &exported.vars, entry_vars.as_slice()].concat(),
+        handed_down: [&from_above[..], entry_vars.as_slice(), &exported.vars].concat(),
+        is_dependency,
         params: [inherited(|role| &role.params), Vec::from_iter(params)].concat(),
-        dependency_names: source.dependencies.iter().map(|dependency| dependency.call.name.clone()).collect(),
+        dependency_names: source.dependency_names(),
         exported,
         parent,
     })

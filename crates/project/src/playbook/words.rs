@@ -108,7 +108,8 @@ fn unquote(value: &str) -> &str {
     inner.filter(|inner| !inner.ends_with('\\')).unwrap_or(value)
 }
 
-fn unescape(value: &str) -> String {
+/// Reads backslash escapes as Python does.
+pub fn unescape(value: &str) -> String {
     let mut plain = String::with_capacity(value.len());
     let mut rest = value;
     while let Some((before, after)) = rest.split_once('\\') {

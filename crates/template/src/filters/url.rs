@@ -109,9 +109,9 @@ fn urlsplit(_: &Templar, value: Value, args: Args) -> Result<Value> {
     let [wanted] = args.bind(["query"])?;
     let parts = Url::split(string(&value)?).parts()?;
     match wanted.given().filter(|wanted| wanted.as_str() != Some("")) {
-        Some(wanted) => {
-            one_of("the part", &wanted, &parts.each_ref().map(|(name, part)| (*name, part))).cloned()
-        }
+        Some(wanted) => one_of("the part", &wanted, &parts.each_ref().map(|(name, part)| (*name, part)))
+            .cloned()
+            .map_err(|error| error.context("unknown URL component")),
         None => Ok(Dict::from_iter(parts.map(|(name, part)| (name.into(), part))).into()),
     }
 }

@@ -124,15 +124,21 @@ impl<'a> Templar<'a> {
 
     /// A template file, as the `template` module renders it. The source's origin is the file's first line.
     pub fn render_file(&self, source: &Text, syntax: &Syntax) -> Result<Text> {
+        self.file_output(source, syntax).map(|text| text.unwrap_or_else(|| "".into()))
+    }
+
+    /// The same, but `None` if the template writes nothing at all.
+    pub fn file_output(&self, source: &Text, syntax: &Syntax) -> Result<Option<Text>> {
         let openers = [&syntax.variable.0, &syntax.block.0, &syntax.comment.0];
         // Ansible leaves a file without tags alone, line ends included.
         if !source.starts_with(HEADER) && !openers.iter().any(|opener| source.contains(*opener)) {
-            return Ok(Text::marked(source.as_str(), source.marks()));
+            return Ok(Some(Text::marked(source.as_str(), source.marks())));
         }
         let text =
             eval::render(self, source, Reading::File(syntax.clone().into())).and_then(|value| match value {
                 Value::Omit => Err(Error::invalid("the whole template gives `omit`")),
-                _ => eval::written(self, &value),
+                Value::None => Ok(None),
+                _ => eval::written(self, &value).map(Some),
             });
         text.map_err(|error| self.explain(error).at(source.origin()))
     }

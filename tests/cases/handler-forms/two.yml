@@ -1,0 +1,2 @@
+- name: inner
+  set_fact: {log: "{{ log + ['included'] }}"}

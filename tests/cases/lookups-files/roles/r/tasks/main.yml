@@ -1,0 +1,11 @@
+- set_fact:
+    in_role:
+      - "{{ lookup('file', 'a.txt', 'b.txt', 'top.txt') }}"
+      - "{{ q('fileglob', '*.txt') | sort }}"
+      - "{{ q('fileglob', 'sub/*') }}"
+      - "{{ q('fileglob', 'b*.txt') }}"
+      - "{{ q('first_found', 'own.yml', skip=true) }}"
+      - "{{ q('first_found', {'files': ['own.yml'], 'paths': ['vars']}) }}"
+      - "{{ ansible_search_path }}"
+- {include_vars: "{{ item }}", with_first_found: [none.yml, own.yml], register: role_vars}
+- {include_vars: {file: "{{ lookup('first_found', ['none.yml', 'own.yml']) }}"}, register: role_vars_inline, ignore_errors: true}

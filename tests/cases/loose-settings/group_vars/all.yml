@@ -1,0 +1,1 @@
+merged: {inventory: 1, deep: {a: 1}}

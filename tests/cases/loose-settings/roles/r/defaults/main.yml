@@ -1,0 +1,1 @@
+{merged: {default: 1}, of_role: 1}

@@ -1,0 +1,1 @@
+- set_fact: {in_role: "{{ merged }}"}

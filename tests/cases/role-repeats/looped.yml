@@ -1,0 +1,2 @@
+- set_fact: {log: "{{ log + [outer ~ (applied | default(''))] }}"}
+- fail:

@@ -1,0 +1,1 @@
+dependencies: [base, again, {role: base, n: 2}]

@@ -1,0 +1,3 @@
+- set_fact: {log: "{{ log + ['b'] }}"}
+- {meta: end_role, when: inventory_hostname == 'node1'}
+- set_fact: {log: "{{ log + ['b-end'] }}"}

@@ -1,0 +1,1 @@
+- set_fact: {log: "{{ log + ['base' ~ n | default('')] }}"}

@@ -1,0 +1,2 @@
+- set_fact: {log: "{{ log + ['other' ~ extra] }}"}
+- include_tasks: sub/deep.yml

@@ -1,0 +1,2 @@
+- import_tasks: beside.yml
+- include_tasks: main.yml

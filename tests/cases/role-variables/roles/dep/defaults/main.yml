@@ -1,0 +1,1 @@
+{by_default: dep, dep_default: dep}

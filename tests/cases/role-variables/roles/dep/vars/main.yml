@@ -1,0 +1,1 @@
+{by_role: dep, dep_var: dep, dep_entry: dep}

@@ -1,0 +1,2 @@
+dependencies:
+  - {role: dep, dep_param: given, vars: {dep_entry: entry}}

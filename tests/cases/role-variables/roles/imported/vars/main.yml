@@ -1,0 +1,1 @@
+{imported_var: imported, call_var: imported}

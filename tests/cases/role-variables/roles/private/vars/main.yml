@@ -1,0 +1,1 @@
+{private_var: private, call_var: private}

@@ -1,0 +1,1 @@
+{public_var: public, by_role: public}

@@ -1,0 +1,1 @@
+{by_role: second, second_var: second}

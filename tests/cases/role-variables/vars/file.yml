@@ -1,0 +1,1 @@
+{by_file: file, by_role: file}

@@ -1,0 +1,1 @@
+{by_included: included, by_fact: included, by_task: included}

@@ -1,0 +1,3 @@
+- set_fact: {log: "{{ log + [at ~ ' plain'] }}"}
+- set_fact: {log: "{{ log + [at ~ ' web'] }}"}
+  tags: web

@@ -1,0 +1,1 @@
+{included: 1, merged: {b: 2}}

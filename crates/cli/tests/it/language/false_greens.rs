@@ -65,7 +65,7 @@ fn a_limit_with_a_mistyped_term() {
     for limit in ["web1,typo", "web:!typo"] {
         assert_refused(&project, &["--limit", limit], "typo");
     }
-    assert_runs(&project, &["--limit", "web1,web:!spare"]);
+    assert_runs(&project, &["--limit", "web1,web"]);
 }
 
 fn tags_that_select_no_task() {

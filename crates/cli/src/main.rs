@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod errand;
 mod exit;
 mod flags;
 mod invocation;
@@ -33,6 +34,24 @@ enum Command {
     Apply(commands::apply::Apply),
     /// Say whether the repository and the machines agree, changing nothing
     Drift(commands::drift::Drift),
+    /// Say who owns a resource, or where a variable comes from
+    Explain(commands::explain::Explain),
+    /// Keep every run from changing a resource for a while
+    Hold(commands::hold::Hold),
+    /// End a hold
+    Release(commands::release::Release),
+    /// Bring a hand edit or an unmanaged file into the repository
+    Adopt(commands::adopt::Adopt),
+    /// Remove what runs created and the repository no longer names
+    Prune(commands::prune::Prune),
+    /// Drop the record of a resource and leave the resource, or drop a host that is gone
+    Forget(commands::forget::Forget),
+    /// Take a run back
+    Undo(commands::undo::Undo),
+    /// List the runs that changed the hosts
+    Log(commands::log::Log),
+    /// Write an aplomb.yml for this repository
+    Init(commands::init::Init),
     /// Run one module on many hosts, as ansible does
     Run(commands::run::AdHoc),
     /// Show hosts, groups and their variables, as ansible-inventory does
@@ -54,6 +73,15 @@ fn main() -> ExitCode {
             Command::Apply(apply) => apply.execute(),
             Command::Drift(drift) => drift.execute(),
             Command::Doc(doc) => doc.execute(),
+            Command::Explain(explain) => explain.execute(),
+            Command::Hold(hold) => hold.execute(),
+            Command::Release(release) => release.execute(),
+            Command::Adopt(adopt) => adopt.execute(),
+            Command::Prune(prune) => prune.execute(),
+            Command::Forget(forget) => forget.execute(),
+            Command::Undo(undo) => undo.execute(),
+            Command::Log(log) => log.execute(),
+            Command::Init(init) => init.execute(),
             Command::Run(run) => run.execute(),
             Command::Inventory(show) => show.execute(),
         })

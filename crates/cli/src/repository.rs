@@ -18,7 +18,7 @@ const DEFAULT_PLAYBOOK: &str = "site.yml";
 const DEFAULT_LOCK_SECONDS: u32 = 300;
 
 pub struct Repository {
-    /// Absolute, and never none.
+    /// Absolute.
     pub playbooks: Vec<PathBuf>,
     pub root: PathBuf,
     pub rules: DriftRules,
@@ -30,27 +30,25 @@ pub struct Repository {
 impl Repository {
     /// `named` are the playbooks on the command line.
     pub fn new(project: &Project, named: &[String]) -> Result<Repository> {
+        let repository = Repository::with_any_playbooks(project, named)?;
+        repository.require_playbooks().map(|()| repository)
+    }
+
+    /// With none, if none is named and the default is not there.
+    pub fn with_any_playbooks(project: &Project, named: &[String]) -> Result<Repository> {
         let (environment, file) = (&project.environment, project.file.as_ref());
         let listed = file.map(|file| file.playbooks.clone()).unwrap_or_default();
+        let home = file.map_or(&*environment.cwd, ProjectFile::root);
+        let is_there = |path: &PathBuf| path.exists() && !path.is_dir();
         let playbooks = match named {
-            [] if listed.is_empty() => {
-                vec![file.map_or(&*environment.cwd, ProjectFile::root).join(DEFAULT_PLAYBOOK)]
-            }
+            [] if listed.is_empty() => Vec::from_iter(Some(home.join(DEFAULT_PLAYBOOK)).filter(is_there)),
             [] => listed.clone(),
             named => named.iter().map(|name| environment.absolute(name)).collect(),
         };
-        if let Some(missing) = playbooks.iter().find(|path| !path.exists() || path.is_dir()) {
-            let error = Error::invalid(format!(
-                "the playbook {} could not be found",
-                missing.strip_prefix(&environment.cwd).unwrap_or(missing).display()
-            ));
-            return Err(if named.is_empty() {
-                error.with_hint("name one, or set `playbook` in aplomb.yml")
-            } else {
-                error
-            });
+        if let Some(path) = playbooks.iter().find(|path| !is_there(path)) {
+            return Err(missing(path, named.is_empty()));
         }
-        let folder = playbooks[0].parent().unwrap_or(&playbooks[0]);
+        let folder = playbooks.first().and_then(|playbook| playbook.parent()).unwrap_or(home);
         let root = file
             .map(|file| file.root().to_owned())
             .or_else(|| git::checkout_of(folder))
@@ -66,9 +64,13 @@ impl Repository {
         })
     }
 
+    pub fn require_playbooks(&self) -> Result<()> {
+        if self.playbooks.is_empty() { Err(missing(Path::new(DEFAULT_PLAYBOOK), true)) } else { Ok(()) }
+    }
+
     /// Where local tasks start.
     pub fn folder(&self) -> &Path {
-        self.playbooks[0].parent().unwrap_or(&self.root)
+        self.playbooks.first().and_then(|playbook| playbook.parent()).unwrap_or(&self.root)
     }
 
     pub fn read(&self, run: &Run) -> Result<Vec<Vec<Play>>> {
@@ -125,6 +127,12 @@ impl Repository {
             )));
         }
     }
+}
+
+fn missing(playbook: &Path, is_default: bool) -> Error {
+    let error =
+        Error::invalid(format!("the playbook {} could not be found", crate::view::relative(playbook)));
+    if is_default { error.with_hint("name one, or set `playbook` in aplomb.yml") } else { error }
 }
 
 /// A named project keeps its roll when its checkout moves.

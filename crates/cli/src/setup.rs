@@ -68,6 +68,10 @@ impl Project {
         })
     }
 
+    pub fn has_terminal(&self) -> bool {
+        self.terminal.is_some()
+    }
+
     /// The options of a run, before the command and the view have had their say.
     pub fn options(&self, flags: &DryRunFlags) -> Result<Options> {
         let settings = &self.settings;
@@ -199,7 +203,7 @@ fn cannot_start(error: io::Error) -> Error {
     Error::invalid(format!("cannot start: {error}"))
 }
 
-fn environment() -> Result<Environment> {
+pub fn environment() -> Result<Environment> {
     let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
     Ok(Environment {
         vars: std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect(),

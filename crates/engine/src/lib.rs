@@ -29,4 +29,4 @@ pub use event::{Event, Heading, Observer, Report, Stats, Status};
 pub use options::Options;
 pub use outline::{Outline, TaskOutline};
 pub use run::{Run, Summary};
-pub use variables::ANSIBLE_VERSION;
+pub use variables::{ANSIBLE_VERSION, Definition, Lineage, Provenance, Sighting};

@@ -137,11 +137,11 @@ impl Run {
             playbooks: RefCell::default(),
             may_become: OnceCell::new(),
             answers: RefCell::default(),
+            sources: Sources::new(options.ledger.as_ref().and_then(|ledger| ledger.draft.as_ref())),
             options,
             loader,
             listed_hosts: inventory.len(),
             inventory: inventory.into(),
-            sources: Sources::default(),
             nested_evaluations: Cell::default(),
             tasks_started: Cell::default(),
             not_compared: Cell::default(),
@@ -230,18 +230,37 @@ impl Run {
     }
 
     /// A silent run of the same selection, on sessions of its own.
-    pub(crate) fn rehearsal(&self, ledger: LedgerOptions) -> Run {
+    pub fn rehearsal(&self, ledger: LedgerOptions) -> Run {
         struct Silence;
         impl Observer for Silence {
             fn notify(&self, _: Event) {}
         }
+        self.again(ledger, Rc::new(Silence))
+    }
+
+    /// Another run of the same selection, on sessions of its own. It asks the user nothing.
+    pub fn again(&self, ledger: LedgerOptions, observer: Rc<dyn Observer>) -> Run {
         let options =
             Options { ledger: Some(ledger), prompter: None, live_output: false, ..self.options.clone() };
         let (inventory, transport) = (self.inventory.borrow().clone(), self.links.transport.clone());
         Run {
             answers: self.answers.clone(),
-            ..Run::new(options, self.loader.clone(), inventory, transport, Rc::new(Silence))
+            ..Run::new(options, self.loader.clone(), inventory, transport, observer)
         }
+    }
+
+    /// Makes the variables beside a play's playbook count.
+    pub(crate) fn enter_folder_of(&self, play: &Play) -> Result<()> {
+        let folder = play.context.playbook_dir();
+        if self.playbook_dir.replace(folder.to_owned()) != folder || self.tasks_started.get() == 0 {
+            self.inventory.borrow_mut().set_playbook_dir(folder, &self.loader)?;
+        }
+        Ok(())
+    }
+
+    /// The book of the host's own machine, if the run has opened it.
+    pub fn own_book(&self, host: HostId) -> Option<usize> {
+        self.host(host).debts.book
     }
 
     pub(crate) fn purpose(&self) -> Purpose {
@@ -360,7 +379,7 @@ impl Run {
     }
 
     /// Asks the user, or gives `None` if nobody is there.
-    pub(crate) async fn ask(&self, question: &str, echo: bool) -> Result<Option<String>> {
+    pub async fn ask(&self, question: &str, echo: bool) -> Result<Option<String>> {
         let Some(prompter) = self.options.prompter.clone() else {
             return Ok(self.answers.borrow().get(question).cloned());
         };

@@ -16,6 +16,8 @@ use aplomb_template::{Error, Origin, Result, Text};
 use aplomb_transport::Content;
 use sha1::{Digest as _, Sha1};
 
+use crate::ledger::Draft;
+
 /// A file changed this recently could change again without its times moving.
 const SETTLING_TIME: Duration = Duration::from_millis(50);
 
@@ -115,15 +117,32 @@ impl<T: Clone> ByFile<T> {
     }
 }
 
-#[derive(Default)]
 pub struct Sources {
     files: ByFile<Source>,
     templates: ByFile<Text>,
+    draft: Option<(Found, Arc<[u8]>)>,
 }
 
 impl Sources {
+    pub fn new(draft: Option<&Draft>) -> Sources {
+        let draft = draft.and_then(|draft| Some((Found::at(draft.path.clone())?, draft.content.clone())));
+        Sources { files: ByFile::default(), templates: ByFile::default(), draft }
+    }
+
+    /// By whichever path the file was found.
+    fn draft_of(&self, file: &Found) -> Option<&[u8]> {
+        let identity = |file: &Found| (file.metadata.dev(), file.metadata.ino());
+        self.draft
+            .as_ref()
+            .filter(|(drafted, _)| identity(drafted) == identity(file))
+            .map(|(_, content)| &**content)
+    }
+
     /// The file's content, decrypted if it is vaulted and `decrypt` holds.
     pub fn file(&self, file: &Found, decrypt: bool, loader: &Loader) -> Result<Source> {
+        if let Some(draft) = self.draft_of(file) {
+            return Ok(Source::of_bytes(draft, false));
+        }
         let read = || {
             let mut reader =
                 BufReader::with_capacity(1 << 16, File::open(&file.path).map_err(unreadable(&file.path))?);
@@ -139,7 +158,10 @@ impl Sources {
     /// The file as a template. The same text comes back each time, so it is parsed once.
     pub fn template(&self, file: &Found, loader: &Loader) -> Result<Text> {
         self.templates.get(file, || {
-            let (text, vaulted) = read_text(&file.path, loader)?;
+            let (text, vaulted) = match self.draft_of(file) {
+                Some(draft) => (String::from_utf8_lossy(draft).into_owned(), false),
+                None => read_text(&file.path, loader)?,
+            };
             let text = Text::trusted(text, Some(Origin { file: Arc::from(&*file.path), line: 1, column: 1 }));
             Ok(if vaulted { text.into_secret() } else { text })
         })

@@ -31,6 +31,8 @@ pub struct Stage {
     pub vars_files: Vec<VarsFile>,
     pub handlers: RefCell<Vec<Arc<Task>>>,
     pub roles: RefCell<Vec<Arc<Role>>>,
+    /// Those whose variables the whole play sees.
+    pub public_roles: RefCell<Vec<Arc<Role>>>,
     /// The public roles' defaults and variables, each merged into one.
     role_variables: RefCell<(Arc<Dict>, Arc<Dict>)>,
     pub max_fail_percentage: Option<f64>,
@@ -57,6 +59,7 @@ impl Stage {
             vars_files: Vec::new(),
             handlers: RefCell::default(),
             roles: RefCell::default(),
+            public_roles: RefCell::default(),
             role_variables: RefCell::default(),
             max_fail_percentage: None,
             ended: Cell::new(false),
@@ -125,6 +128,7 @@ impl Stage {
             role.exported.vars.iter().for_each(|layer| combine(vars, layer, merge));
         }
         self.roles.borrow_mut().extend(found.roles);
+        self.public_roles.borrow_mut().extend(found.public_roles);
     }
 
     pub fn role_variables(&self) -> (Arc<Dict>, Arc<Dict>) {

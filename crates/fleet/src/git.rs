@@ -44,6 +44,13 @@ pub fn head(folder: &Path) -> Option<String> {
     Some(text(git(&checkout_of(folder)?).args(["rev-parse", "HEAD"]))?.trim().to_owned())
 }
 
+/// The last part of the address of `origin`.
+pub fn remote_name(folder: &Path) -> Option<String> {
+    let address = text(git(folder).args(["config", "--get", "remote.origin.url"]))?;
+    let name = address.trim().trim_end_matches('/').rsplit(['/', ':']).next()?;
+    Some(name.trim_end_matches(".git").to_owned()).filter(|name| !name.is_empty() && !name.contains('@'))
+}
+
 fn parse_commit(line: &str) -> Option<Commit> {
     let mut parts = line.splitn(3, ' ');
     Some(Commit {

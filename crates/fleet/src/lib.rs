@@ -1,9 +1,12 @@
 //! Verdicts: whether the repository and the machines agree.
 
+pub mod adopt;
 mod finding;
 pub mod git;
 mod judge;
 mod roll;
+pub mod starter;
+pub mod upkeep;
 
 pub use finding::{Assessment, Finding, Kind, Property, Verdict};
 pub use judge::assess;

@@ -65,7 +65,7 @@ impl Ledger {
     }
 
     fn survey_one(&self, resource: &Resource, host: &mut Host) -> Surveyed {
-        let (page, key) = (self.book.pages.get(resource), &self.book.key);
+        let (page, key) = (self.book.pages.get(&self.known_as(resource, host)), &self.book.key);
         let live = host.snapshot(resource).map(|state| key.protect(&state)).map_err(why);
         let wanted = host.pretended_snapshot(resource).map(|state| key.protect(&state)).unwrap_or_default();
         let differs = |live: &State| {

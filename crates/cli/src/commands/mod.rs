@@ -1,8 +1,17 @@
 //! One file for each command.
 
+pub mod adopt;
 pub mod apply;
 pub mod doc;
 pub mod drift;
+pub mod explain;
+pub mod forget;
+pub mod hold;
+pub mod init;
 pub mod inventory;
 mod listing;
+pub mod log;
+pub mod prune;
+pub mod release;
 pub mod run;
+pub mod undo;

@@ -12,6 +12,7 @@ mod log;
 pub mod page;
 mod plain;
 mod recap;
+pub mod tally;
 mod terminal;
 mod values;
 pub mod verdict;
@@ -30,10 +31,11 @@ use clap::{Args, ValueEnum};
 
 use self::adhoc::AdHoc;
 pub use self::adhoc::COMMANDS;
-pub use self::diagnostic::{hide_secrets_of, masked, relative};
+pub use self::diagnostic::{hide_secrets_of, masked, place, relative};
 pub use self::page::{Page, Tone};
 use self::plain::Plain;
 use self::terminal::Terminal;
+pub use self::values::to_json;
 use crate::exit::Outcome;
 
 /// How late output can be, and how often the progress line is drawn.

@@ -13,6 +13,7 @@ mod escalation;
 mod language;
 mod output;
 mod testbed;
+mod upkeep;
 mod workload;
 
 use std::io::{self, Write};
@@ -29,6 +30,7 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     language::tests,
     output::tests,
     testbed::tests,
+    upkeep::tests,
     workload::tests,
 ];
 

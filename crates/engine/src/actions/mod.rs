@@ -146,7 +146,7 @@ fn defaults_for(execution: &Execution, module: &str) -> Result<Option<Value>> {
             if written.as_dict().is_some() { written.clone() } else { execution.vars.resolve(written)? };
         let entries = as_items(&by_module).iter().filter_map(Value::as_dict).flatten();
         let own = entries.filter(|(name, _)| name.as_str().map(canonical) == Some(module));
-        defaults = own.map(|(_, args)| args.clone()).last().or(defaults);
+        defaults = own.map(|(_, args)| args.clone()).next_back().or(defaults);
     }
     Ok(defaults)
 }

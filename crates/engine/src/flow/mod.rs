@@ -51,10 +51,8 @@ pub struct Flow<'r> {
 
 /// Breaks if the rest of the playbook must not run.
 pub async fn run_play(run: &Run, play: Play) -> Result<ControlFlow<()>> {
-    let (origin, folder) = (play.origin.clone(), play.context.playbook_dir().to_owned());
-    if run.playbook_dir.replace(folder.clone()) != folder || run.tasks_started.get() == 0 {
-        run.inventory.borrow_mut().set_playbook_dir(&folder, &run.loader)?;
-    }
+    let origin = play.origin.clone();
+    run.enter_folder_of(&play)?;
     let played = async { run_batches(run, &Stage::new(run, play).await?).await };
     played.await.map_err(|error| error.at(&origin))
 }
@@ -110,7 +108,16 @@ fn is_free(run: &Run, stage: &Stage) -> Result<bool> {
     }
 }
 
-impl Flow<'_> {
+impl<'r> Flow<'r> {
+    /// For looking into a play without running it.
+    pub fn aside(run: &'r Run, stage: &'r Stage) -> Flow<'r> {
+        Flow { run, stage, in_handler: false, free: false }
+    }
+
+    pub async fn gather_facts(&self, hosts: &[HostId]) -> Result<()> {
+        self.step(&self.stage.play.gather_facts, hosts, &Rest::default()).await.map(drop)
+    }
+
     /// The play's sections, each followed by its handlers.
     fn whole_play(&self) -> Result<Vec<Node>> {
         let forced =

@@ -104,6 +104,10 @@ pub struct Account {
     pub compared: usize,
     /// Commands that `creates` or `removes` showed not to be due.
     pub guarded_commands: usize,
+    /// By digest, if the run was asked to keep them: the contents that are not simply a file of the repository.
+    pub renderings: HashMap<String, Arc<[u8]>>,
+    /// The `content_from` of those that came from a template.
+    pub templates: HashSet<String>,
     /// By playbook and host name.
     pub(super) coverage: IndexMap<(Text, Text), Coverage>,
     pub(super) book_of_route: HashMap<Route, usize>,

@@ -8,6 +8,7 @@ use aplomb_project::playbook::{LoopSource, Task};
 use aplomb_protocol::ledger::{Author, Owner, TaskKey, Ticket};
 use aplomb_protocol::{Digest, Payload, Remark};
 use aplomb_template::{Dict, Value};
+use aplomb_transport::Content;
 
 use super::account::halves;
 use super::{Claimed, Coverage, Ledgers, Note, NoteKind};
@@ -126,7 +127,22 @@ impl Execution<'_> {
             options.relative(path) + ending
         });
         author.recipe = self.vars.trace.recipe(&self.task.action.args);
+        if options.keeps_renderings {
+            self.keep_renderings(call, &author);
+        }
         Some(author.into())
+    }
+
+    fn keep_renderings(&self, call: &Call, author: &Author) {
+        let Some(mut account) = self.ledgers().map(|ledgers| ledgers.account.borrow_mut()) else { return };
+        for (digest, content) in call.contents.iter() {
+            if let Content::Bytes(bytes) = content {
+                account.renderings.insert(digest.to_string(), bytes.clone());
+            }
+        }
+        account
+            .templates
+            .extend(author.content_from.clone().filter(|_| self.task.action.module() == "template"));
     }
 
     pub(crate) fn ticket(&self, book: usize, call: &Call) -> Option<Box<Ticket>> {

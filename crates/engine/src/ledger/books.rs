@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use aplomb_project::HostId;
 use aplomb_protocol::ledger::{Answer, Call, Key, Open, Opened, Refusal};
-use aplomb_protocol::{Become, Digest, Outcome, Request};
+use aplomb_protocol::{Become, Digest, Outcome, Request, Status};
 use aplomb_template::{Error, Text};
 use aplomb_transport::{Client, Content, Target};
 
@@ -58,6 +58,33 @@ impl Client for Answers<'_> {
 
     fn fetched(&mut self, _: usize, _: &[u8]) -> io::Result<()> {
         Err(io::Error::other("no file was asked for"))
+    }
+}
+
+/// Collects one file.
+struct Incoming {
+    bytes: Vec<u8>,
+    outcome: Outcome,
+    limit: usize,
+}
+
+impl Client for Incoming {
+    fn content(&mut self, _: &Digest) -> Option<Content> {
+        None
+    }
+
+    fn outcome(&mut self, _: usize, outcome: Outcome) {
+        self.outcome = outcome;
+    }
+
+    fn output(&mut self, _: usize, _: &[u8]) {}
+
+    fn fetched(&mut self, _: usize, bytes: &[u8]) -> io::Result<()> {
+        if self.bytes.len() + bytes.len() > self.limit {
+            return Err(io::Error::other(format!("the file is larger than {} bytes", self.limit)));
+        }
+        self.bytes.extend(bytes);
+        Ok(())
     }
 }
 
@@ -152,6 +179,21 @@ impl Run {
         let mut answers = Answers(Vec::new(), self, &book.machine);
         link.exchange(&requests, &[], &mut answers).await.map_err(|error| error.message)?;
         answers.0.into_iter().try_fold(Answer::Done, |_, outcome| answer_of(outcome))
+    }
+
+    /// Reads a file on a ledger's machine, as the user who keeps that ledger.
+    pub async fn download(&self, book: &Book, path: &str, limit: usize) -> Result<Vec<u8>, String> {
+        let mut link = self.links.lease(&book.route).await;
+        let args = aplomb_protocol::fields! { "src" => path, "dest" => "-" };
+        let fetch = Request { module: "fetch".into(), args, call: None, ..book.opening.clone() };
+        let requests: Vec<Request> =
+            link.is_new().then(|| book.opening.clone()).into_iter().chain([fetch]).collect();
+        let mut incoming = Incoming { bytes: Vec::new(), outcome: Outcome::default(), limit };
+        link.exchange(&requests, &[], &mut incoming).await.map_err(|error| error.message)?;
+        match incoming.outcome.status {
+            Status::Failed => answer_of(incoming.outcome).map(|_| Vec::new()),
+            _ => Ok(incoming.bytes),
+        }
     }
 }
 

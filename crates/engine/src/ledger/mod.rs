@@ -11,6 +11,7 @@ mod owed;
 
 use std::cell::{OnceCell, RefCell};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use account::{Account, Claimed, Coverage, Fate, Note, NoteKind};
 use aplomb_protocol::ledger::RunInfo;
@@ -53,6 +54,16 @@ pub struct LedgerOptions {
     pub watch: Vec<String>,
     /// The names of the commands that are run even while comparing.
     pub probes: Vec<String>,
+    /// Keep the content that tasks send, in [`Account::renderings`].
+    pub keeps_renderings: bool,
+    pub draft: Option<Draft>,
+}
+
+/// Other content for one of the repository's files, to see what a run would make of it.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    pub path: PathBuf,
+    pub content: Arc<[u8]>,
 }
 
 impl LedgerOptions {

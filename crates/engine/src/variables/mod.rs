@@ -2,6 +2,7 @@
 
 mod learned;
 mod magic;
+mod provenance;
 mod scope;
 mod trace;
 
@@ -15,6 +16,7 @@ use aplomb_project::{HostId, combine};
 use aplomb_template::{Dict, ErrorKind, Result, Templar, Text, Value};
 pub use learned::{Learned, Learning, gathers_facts, not_yet_known, placeholder};
 pub use magic::ANSIBLE_VERSION;
+pub use provenance::{Definition, Lineage, Provenance, Sighting};
 
 use crate::run::Run;
 use crate::sources::{self, Found};

@@ -13,6 +13,7 @@ use std::time::Duration;
 use aplomb_secrets::{Masker, Vault, VaultError};
 use aplomb_template::yaml::{self, Document};
 use aplomb_template::{Dict, Error, Result, Text, Value};
+use indexmap::map::MutableEntryKey;
 
 use crate::files;
 use crate::settings::{Settings, Severity};
@@ -148,16 +149,25 @@ impl Loader {
     }
 
     pub(crate) fn variables_in(&self, path: &Path) -> Result<Arc<Dict>> {
-        if !path.is_dir() {
-            return self.variables(path);
-        }
         let mut all = Arc::default();
+        for file in self.variable_files(path)? {
+            combine(&mut all, &self.variables(&file)?, self.merge_hashes);
+        }
+        Ok(all)
+    }
+
+    /// The files of variables in a folder, in the order in which they are read. A file stands for itself.
+    pub fn variable_files(&self, path: &Path) -> Result<Vec<PathBuf>> {
+        if !path.is_dir() {
+            return Ok(vec![path.to_owned()]);
+        }
+        let mut all = Vec::new();
         for name in files::visible_names(path)?.iter().filter(|name| !name.ends_with('~')) {
             let entry = path.join(name);
             let is_data =
                 || DATA_EXTENSIONS.iter().any(|extension| name.ends_with(extension)) && entry.is_file();
             if !name.contains('.') || is_data() {
-                combine(&mut all, &self.variables_in(&entry)?, self.merge_hashes);
+                all.extend(self.variable_files(&entry)?);
             }
         }
         Ok(all)
@@ -221,7 +231,10 @@ pub fn combine(base: &mut Arc<Dict>, over: &Arc<Dict>, merge_hashes: bool) {
         return;
     }
     for (key, value) in over.iter() {
-        match (Arc::make_mut(base).entry(key.clone()).or_default(), value) {
+        let mut entry = Arc::make_mut(base).entry(key.clone());
+        // An equal key, which carries the place of the definition that wins.
+        entry.key_mut().clone_from(key);
+        match (entry.or_default(), value) {
             (Value::Dict(old), Value::Dict(new)) if merge_hashes => combine(old, new, true),
             (old, new) => *old = new.clone(),
         }

@@ -65,6 +65,19 @@ impl Play {
         self.keywords.get(name).filter(|value| !value.is_none())
     }
 
+    /// Puts each prompt's default in place of the question, and gives those variables.
+    pub fn assume_answers(&mut self) -> Arc<Dict> {
+        let answer = |prompt: Prompt| {
+            let unanswered =
+                || Value::Undefined(Error::invalid(format!("the play asks for `{}`", prompt.name)).into());
+            (prompt.name.clone().into(), prompt.options.get("default").cloned().unwrap_or_else(unanswered))
+        };
+        let answers: Arc<Dict> =
+            Arc::new(std::mem::take(&mut self.prompts).into_iter().map(answer).collect());
+        self.vars.push(answers.clone());
+        answers
+    }
+
     /// Where a file of `vars_files` may be.
     pub fn vars_file_candidates(context: &Context, name: &str) -> [PathBuf; 2] {
         [context.playbook_dir().join("vars").join(name), context.playbook_dir().join(name)]

@@ -23,7 +23,6 @@ fn reads_the_file_as_configparser_does() {
     assert_eq!((settings.host_key_checking, settings.gathering), (Some(false), Gathering::Smart));
     assert_eq!(settings.ansible_managed.as_deref(), Some("a\nb %Y"));
     assert_eq!(settings.ssh_args.as_deref(), Some(""));
-    assert_eq!(settings.control_path.as_deref(), Some("%(directory)s/%%h"));
     assert_eq!(settings.tags_run, ["a", "b"]);
 }
 

@@ -1,0 +1,76 @@
+//! `aplomb forget`.
+
+use aplomb_engine::ledger::Purpose;
+use aplomb_fleet::upkeep::records::{self, Forgotten};
+use aplomb_pytext::wildcard;
+use aplomb_template::Error;
+use clap::Args;
+
+use crate::errand::{self, Errand, ErrandFlags};
+use crate::exit::Outcome;
+use crate::view::page::counted;
+use crate::view::tally;
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct Forget {
+    /// A host, or a pattern. Alone: a host that has left the inventory
+    host: String,
+    /// The resources whose records go, then any playbooks whose plays say how to reach the host
+    #[arg(value_name = "RESOURCE")]
+    words: Vec<String>,
+    /// Forget what is recorded under a folder too
+    #[arg(short, long, requires = "words")]
+    recursive: bool,
+    #[command(flatten)]
+    flags: ErrandFlags,
+}
+
+impl Forget {
+    pub fn execute(self) -> Outcome {
+        let (playbooks, names): (Vec<String>, Vec<String>) =
+            self.words.into_iter().partition(|word| errand::names_playbook(word));
+        let names = names.iter().map(|name| errand::resource(name)).collect::<Result<Vec<_>, _>>()?;
+        let errand = self.flags.load(&playbooks)?;
+        if names.is_empty() {
+            return strike_off(&errand, &self.host);
+        }
+        let errand = errand.on(&self.host)?;
+        let options = errand.ledger("forget", Purpose::Reach, true)?;
+        let results = errand.reach(options, async |_, machines, _| {
+            Ok(machines.each(async |ledger| records::forget(ledger, &names, self.recursive).await).await)
+        })?;
+        Ok(tally::conclude(results, |Forgotten { resources, left_inside }| {
+            let dropped =
+                resources.iter().map(|resource| format!("{resource} is forgotten, and left as it is."));
+            let left = format!(
+                "Kept {} under the folder; --recursive drops those too.",
+                counted(*left_inside, "record")
+            );
+            dropped.chain((*left_inside > 0).then_some(left)).collect()
+        }))
+    }
+}
+
+/// Takes hosts that have left the inventory off the controller's roll. Every term of the pattern must match.
+fn strike_off(errand: &Errand, pattern: &str) -> Outcome {
+    let (roll, inventory) = (&errand.repository.roll, &errand.project.inventory);
+    let cannot = |error| Error::invalid(format!("cannot update the hosts seen before: {error}"));
+    let mut gone = roll.hosts().map_err(cannot)?;
+    gone.retain(|host| inventory.find(host).is_none());
+    let is_meant = |term: &str, host: &str| term == host || wildcard::matches(term, host);
+    let terms = || pattern.split(',').map(str::trim);
+    if let Some(term) = terms().find(|term| !gone.iter().any(|host| is_meant(term, host))) {
+        return Err(match inventory.names().any(|name| name == term) {
+            true => Error::invalid(format!("`{term}` is still in the inventory"))
+                .with_hint("name the resources to forget, or remove the host from the inventory first"),
+            false => {
+                Error::invalid(format!("this controller misses no host `{term}`")).suggesting(term, &gone)
+            }
+        }
+        .into());
+    }
+    let meant = gone.into_iter().filter(|host| terms().any(|term| is_meant(term, host)));
+    let results = meant.map(|host| (host.clone(), roll.remove(&host).map_err(cannot))).collect();
+    Ok(tally::conclude(results, |_| vec!["No longer expected. The host itself was not touched.".to_owned()]))
+}

@@ -1,0 +1,38 @@
+//! `aplomb release`.
+
+use aplomb_engine::ledger::Purpose;
+use aplomb_fleet::upkeep::records;
+use clap::Args;
+
+use crate::errand::{self, ErrandFlags};
+use crate::exit::Outcome;
+use crate::view::tally;
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct Release {
+    /// A host, or a pattern
+    host: String,
+    /// What is held
+    resource: String,
+    /// Playbooks whose plays say how to reach the host [default: those of aplomb.yml, or site.yml]
+    #[arg(value_name = "PLAYBOOK")]
+    playbooks: Vec<String>,
+    #[command(flatten)]
+    flags: ErrandFlags,
+}
+
+impl Release {
+    pub fn execute(self) -> Outcome {
+        let resource = errand::resource(&self.resource)?;
+        let errand = self.flags.load(&self.playbooks)?.on(&self.host)?;
+        let options = errand.ledger("release", Purpose::Reach, true)?;
+        let results = errand.reach(options, async |_, machines, _| {
+            Ok(machines.each(async |ledger| records::release(ledger, &resource).await).await)
+        })?;
+        Ok(tally::conclude(results, |hold| {
+            let whose = hold.as_ref().map(|hold| format!(" {} held it: {}", hold.by, hold.reason));
+            vec![format!("{resource} is released.{}", whose.unwrap_or_default())]
+        }))
+    }
+}

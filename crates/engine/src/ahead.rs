@@ -307,7 +307,7 @@ impl Scout<'_> {
             Some((self.host, self.learned.clone())),
         );
         let mut vars = vars.ok()?;
-        vars.lead = Lead::Remote;
+        vars.lead = Lead::Scout;
         Some(vars)
     }
 

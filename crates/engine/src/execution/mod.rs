@@ -312,7 +312,7 @@ impl<'r> Execution<'r> {
 
     /// The lead while no request is queued.
     fn settled_lead(&self) -> Lead {
-        if self.is_scout() { Lead::Remote } else { Lead::None }
+        if self.is_scout() { Lead::Scout } else { Lead::None }
     }
 }
 

@@ -31,6 +31,8 @@ pub enum Lead {
     Remote,
     /// And it is for this machine, so the controller's files may be about to change too.
     Local,
+    /// Only a scout is rendering. What is made from the clock or by chance would not come out the same later.
+    Scout,
 }
 
 #[derive(Clone)]

@@ -172,7 +172,7 @@ impl Scope for Vars<'_> {
     fn note_volatile(&self) -> Result<()> {
         self.read_item.set(true);
         self.trace.volatile.set(true);
-        Ok(())
+        if self.lead == Lead::Scout { Err(not_yet_known()) } else { Ok(()) }
     }
 }
 

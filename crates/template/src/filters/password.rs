@@ -1,5 +1,8 @@
 //! Password hashes in the formats of crypt(3).
 
+use std::collections::HashMap;
+use std::sync::{LazyLock, Mutex, PoisonError};
+
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use md5::{Digest, Md5};
@@ -47,8 +50,8 @@ const SCHEMES: &[(&str, Scheme)] = &[
 ];
 
 /// `scheme` is a name that the filter or the `password` lookup takes, such as `sha512` or `sha512_crypt`.
-pub fn password_hash(password: &str, scheme: &str, options: &HashOptions) -> Result<String> {
-    let scheme = one_of("the hash type", &scheme.into(), SCHEMES)?;
+pub fn password_hash(password: &str, name: &str, options: &HashOptions) -> Result<String> {
+    let scheme = one_of("the hash type", &name.into(), SCHEMES)?;
     if password.len() > LONGEST_PASSWORD || password.contains('\0') {
         return Err(Error::invalid(format!(
             "a password must have at most {LONGEST_PASSWORD} bytes and no NUL"
@@ -65,7 +68,16 @@ pub fn password_hash(password: &str, scheme: &str, options: &HashOptions) -> Res
             (0..options.salt_size.unwrap_or(scheme.longest_salt)).map(letter).collect::<Result<_>>()?
         }
     };
-    (scheme.hash)(password.as_bytes(), &salt, options)
+    // A hash is slow on purpose, and every host asks for the same one.
+    static KNOWN: LazyLock<Mutex<HashMap<String, String>>> = LazyLock::new(Mutex::default);
+    let key = format!("{name}\0{password}\0{salt}\0{:?}\0{:?}", options.rounds, options.ident);
+    let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(hash) = known().get(&key) {
+        return Ok(hash.clone());
+    }
+    let hash = (scheme.hash)(password.as_bytes(), &salt, options)?;
+    known().extend(options.salt.map(|_| (key, hash.clone())));
+    Ok(hash)
 }
 
 fn filter(templar: &Templar, value: Value, args: Args) -> Result<Value> {

@@ -40,6 +40,7 @@
     - {include_vars: {file: more.yml, name: inside}}
     - {include_vars: none.yml, register: vars_missing, ignore_errors: true}
     - {include_vars: {dir: folder, extensions: ["", yml], ignore_files: skipped}, register: vars_folder}
+    - {debug: , until: false, retries: 1, delay: 0, failed_when: false, register: outlasted}
     - {set_stats: {data: {n: 1}, per_host: true}, register: stats}
     - {add_host: {name: "added:2222", groups: "x,y", colour: red, ansible_connection: local}, register: host_added}
     - {group_by: {key: by_key, parents: x}, register: grouped}

@@ -194,7 +194,10 @@ impl<'r> Execution<'r> {
         }
         if attempt > retries || self.flow.pretends() {
             reply.fields.insert("attempts".into(), retries.into());
-            reply.status = Status::Failed;
+            // `failed_when` has the last word, even over an `until` that never held.
+            if task.failed_when.is_empty() {
+                reply.status = Status::Failed;
+            }
             return Ok(None);
         }
         let Mode::Real { heading, .. } = self.mode else { return Err(not_yet_known()) };

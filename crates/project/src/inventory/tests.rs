@@ -396,10 +396,7 @@ fn tasks_add_hosts_and_groups() {
     assert!(site.inventory.add_to_group(localhost, "gb", &names("pp")).unwrap());
     assert!(!site.inventory.add_to_group(localhost, "gb", &names("pp")).unwrap());
     assert_eq!(site.groups(), "all[n m z a] ungrouped[z] g[n m] k[a] gb[localhost] pp[localhost]");
-    assert_eq!(
-        [site.vars("n"), site.vars("m")],
-        ["{'v': 'g', 'x': 1}", "{'v': 'g', 'ansible_ssh_port': 23}"]
-    );
+    assert_eq!([site.vars("n"), site.vars("m")], ["{'v': 'g', 'x': 1}", "{'v': 'g'}"]);
 
     assert!(site.inventory.add_to_group(site.host("m"), "g", &names("pp")).unwrap());
     assert_eq!(site.vars("n"), "{'w': 'pp', 'v': 'g', 'x': 1}");

@@ -221,8 +221,7 @@ impl Execution<'_> {
         notes.extend(match reply.status {
             _ if !notes.is_empty() => None,
             Status::Unreachable => Some(NoteKind::Unreachable(message())),
-            // These manage nothing themselves.
-            _ if reply.is_unknown() && matches!(self.task.action.module(), "debug" | "set_fact") => None,
+            _ if reply.is_unknown() && only_passes_on(self.task) => None,
             _ if reply.is_unknown() => Some(NoteKind::Depends(message())),
             Status::Failed if !ignored && self.flow.run.host(self.host).rescues == 0 => {
                 Some(NoteKind::Failed(message()))
@@ -261,6 +260,13 @@ impl Execution<'_> {
 pub fn names_task(entry: &str, role: Option<&str>, names: [&str; 2]) -> bool {
     let without_role = role.and_then(|role| entry.strip_prefix(role)?.strip_prefix(" : "));
     names.contains(&entry) || without_role.is_some_and(|entry| names.contains(&entry))
+}
+
+/// The task manages nothing, and whatever uses its variables can tell that they are not known.
+fn only_passes_on(task: &Task) -> bool {
+    let is_literal = |name: &Value| !name.as_text().is_some_and(|name| name.is_template());
+    let names_are_known = task.action.templated_args.is_empty() && task.action.args.keys().all(is_literal);
+    task.action.module() == "debug" || (task.action.module() == "set_fact" && names_are_known)
 }
 
 fn note_of(remark: &Remark) -> Option<NoteKind> {

@@ -69,7 +69,7 @@ impl Undo {
             let restored = !self.check && done.iter().any(|(_, undone)| !undone.restored.is_empty());
             let handlers_ran = !restored || rerun_handlers(run, repository, &options).await?;
             let reached_all = tally::failures(&failed) == 0;
-            Ok(self.sum_up(&done, reached_all, handlers_ran))
+            Ok(self.sum_up(&episode.run, &done, reached_all, handlers_ran))
         })
     }
 
@@ -90,7 +90,7 @@ impl Undo {
         });
     }
 
-    fn sum_up(&self, done: &[(String, Undone)], reached_all: bool, handlers_ran: bool) -> u8 {
+    fn sum_up(&self, run: &RunInfo, done: &[(String, Undone)], reached_all: bool, handlers_ran: bool) -> u8 {
         let count = |part: fn(&Undone) -> usize| done.iter().map(|(_, undone)| part(undone)).sum::<usize>();
         let [restored, spared, irreversible] = [
             count(|undone| undone.restored.len()),
@@ -120,7 +120,7 @@ impl Undo {
         };
         tally::print(|page| {
             page.line(tone, format_args!("{verdict}: {}.", counts.join(", ")));
-            if restored > 0 && !self.check {
+            if restored > 0 && !self.check && run.command == "apply" {
                 page.line(
                     Tone::Faint,
                     "The repository is as it was, so the next apply makes these changes again.",

@@ -18,6 +18,9 @@ impl Execution<'_> {
         if let Some(refusal) = outcome.refusal {
             return explain_refusal(&call.manner.access.machine, &[*refusal]);
         }
+        // A command that really ran has a result.
+        let is_dry = call.manner.template.check && !call.is_probe;
+        outcome.remarks.retain(|remark| is_dry || !leaves_result_unknown(remark));
         if self.flow.pretends() && outcome.remarks.iter().any(leaves_result_unknown) {
             return Reply { remarks: outcome.remarks, ..Reply::of_error(not_yet_known()) };
         }

@@ -60,7 +60,7 @@ fn refuse_single_dash(program: &Command, name: &str, words: &[OsString]) -> Resu
         words.iter().map(|word| word.to_string_lossy()).take_while(|word| word != "--").collect();
     for pair in words.windows(2) {
         let long = pair[1].strip_prefix('-').and_then(|rest| rest.split('=').next());
-        let mut known = command.get_arguments().filter_map(Arg::get_long).chain(["help", "version"]);
+        let mut known = command.get_arguments().filter_map(Arg::get_long).chain(["help", "version", "check"]);
         if let Some(long) = known.find(|known| Some(*known) == long).filter(|_| !takes_any_text(&pair[0])) {
             return Err(clap::Error::raw(
                 ErrorKind::UnknownArgument,

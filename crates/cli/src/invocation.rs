@@ -74,10 +74,9 @@ impl Invocation {
     /// `words` start with the command's name. The user's `--limit` is not added.
     pub fn command(&self, words: &[&str], scope: Scope, audience: Audience) -> String {
         let mut all: Vec<String> = ["aplomb"].iter().chain(words).map(|word| (*word).to_owned()).collect();
-        match words[0] {
-            _ if scope < Scope::Playbooks => {}
-            "apply" | "prune" => _ = all.splice(2..2, self.playbooks.clone()),
-            _ => all.extend(self.playbooks.iter().flat_map(|name| ["--playbook".to_owned(), name.clone()])),
+        if scope >= Scope::Playbooks {
+            let first_flag = all.iter().position(|word| word.starts_with("--")).unwrap_or(all.len());
+            all.splice(first_flag..first_flag, self.playbooks.clone());
         }
         all.extend(
             self.flags.iter().filter(|flag| flag.scope <= scope).flat_map(|flag| flag.words(audience)),

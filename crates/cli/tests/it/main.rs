@@ -9,6 +9,7 @@ mod support;
 mod connection;
 mod differential;
 mod documentation;
+mod drift;
 mod escalation;
 mod language;
 mod output;
@@ -26,6 +27,7 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     connection::tests,
     differential::tests,
     documentation::tests,
+    drift::tests,
     escalation::tests,
     language::tests,
     output::tests,

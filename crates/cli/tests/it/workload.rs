@@ -17,7 +17,7 @@ pub fn tests() -> Vec<Trial> {
 /// The tasks that change a fresh host.
 const FIRST_CHANGES: u32 = 29;
 
-fn workload(hosts: usize, options: &[&str]) -> Project {
+pub fn workload(hosts: usize, options: &[&str]) -> Project {
     let project = Project::on(Bed::up(hosts, options));
     Run::of(project.command(python_tool("python")).arg(in_repository("bench/make-manifest")).arg("."))
         .success();

@@ -233,7 +233,10 @@ fn prepare_call(execution: &mut Execution, entry: &Entry, known: &[&str], args: 
     call.tells_secret |= args.values().any(Value::holds_secret);
     call.request.secret |= args.values().any(Value::holds_secret);
     call.request.args = to_fields(&args);
-    if call.request.pretend && is_command(entry.name) && execution.is_probe(&call.manner) {
+    // A command with a guard is known to write, and can be compared without running it.
+    let is_guarded =
+        ["creates", "removes"].iter().any(|guard| args.get(*guard).is_some_and(|path| !path.is_none()));
+    if call.request.pretend && is_command(entry.name) && !is_guarded && execution.is_probe(&call.manner) {
         (call.is_probe, call.request.check, call.request.pretend) = (true, false, false);
     }
     call.author = execution.sign(&call).filter(|_| call.manner.check_mode != Some(true));

@@ -186,6 +186,7 @@ impl Case<'_> {
         matches!((self.claims, self.parts), ([only], [_]) if !only.is_whole())
             && self.surveyed.resource.kind != ResourceKind::Line
             && *self.live == self.surveyed.wanted
+            && !is_absent(self.live)
     }
 
     fn host_moved(&self, asked: Asked, differing: &[&str], is_shared: bool) -> bool {

@@ -67,7 +67,11 @@ impl<'a> Judge<'a> {
             machine.survey = self.survey(book, claims).await?;
         }
         let mut findings = self.differences(&machine);
-        findings.extend(self.two_owners(&machine));
+        let disputes = self.two_owners(&machine);
+        // No plain `apply` settles these.
+        let disputed: HashSet<_> = disputes.iter().map(|finding| &finding.resource).collect();
+        findings.retain(|finding| finding.kind != Kind::Pending || !disputed.contains(&finding.resource));
+        findings.extend(disputes);
         findings.extend(self.leftovers(&machine));
         findings.extend(self.owed_handlers(opened));
         if self.is_watched(book) {

@@ -82,7 +82,11 @@ fn described(Property { name, applied, live, wanted }: &Property) -> String {
     if live.is_none() && wanted.is_none() {
         return format!("{name} differs");
     }
-    let shown = |value: &Option<String>| value.clone().unwrap_or_else(|| "unset".to_owned());
+    let name = if matches!(name.as_str(), "type" | "state") { "it" } else { name };
+    let shown = |value: &Option<String>| match value.as_deref() {
+        Some(kind @ ("file" | "directory" | "link")) if name == "it" => format!("a {kind}"),
+        value => value.unwrap_or("unset").to_owned(),
+    };
     let earlier = applied.iter().filter(|_| applied != live && applied != wanted);
     let earlier: String = earlier.map(|applied| format!(" (last applied: {applied})")).collect();
     format!("{name} is {}, and should be {}{earlier}", shown(live), shown(wanted))

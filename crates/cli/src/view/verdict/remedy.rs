@@ -87,7 +87,7 @@ impl Remedies<'_> {
                 remedy("if it only reads, add to drift.probes in aplomb.yml", format!("- {task}")),
                 accept("or give it `creates`, or add to drift.accept"),
             ],
-            "depends" => vec![accept("make that task comparable, or add to drift.accept in aplomb.yml")],
+            "depends" => vec![accept("settle what it needs, or add to drift.accept in aplomb.yml")],
             "empty-glob" => vec![accept("correct the glob, or add to drift.accept in aplomb.yml")],
             "failed" => vec![accept("correct the task, or add to drift.accept in aplomb.yml")],
             "unreachable" => {

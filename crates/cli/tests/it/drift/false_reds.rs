@@ -17,7 +17,8 @@ fn the_workload_agrees() {
     lab.ok(&format!("aplomb apply -l h1; aplomb apply -l h2 {SUDO}"));
     lab.project.write("aplomb.yml", "drift: {watch: [/usr/local/bin, /etc/apps]}");
     lab.agrees();
-    lab.finds_with(SUDO, &[]);
+    lab.ok(&format!("aplomb drift {SUDO}"))
+        .says("agrees: nothing differs\nCompared 276 operations on 2 hosts.");
     lab.ok("aplomb apply --check").says("Check: agrees: ");
 }
 

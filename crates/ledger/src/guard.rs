@@ -98,11 +98,15 @@ impl Ledger {
 }
 
 fn touches(step: &Step, claims: &[Claim], held: &Resource) -> bool {
+    // A setting and the file that keeps it are left together: a reload would bring the one into the other.
+    let is_claimed = || claims.iter().any(|claim| claim.resource == *held);
+    match (step, held.kind) {
+        (_, ResourceKind::Setting) | (Step::Tool(_), ResourceKind::Line) if is_claimed() => return true,
+        _ => {}
+    }
     match step {
         Step::File { path, act } => held.path().is_some_and(|held_path| {
-            let reaches = held.kind == ResourceKind::File
-                || act.discards_content()
-                || claims.iter().any(|claim| claim.resource == *held);
+            let reaches = held.kind == ResourceKind::File || act.discards_content() || is_claimed();
             reaches && (held_path == *path || *act == Act::Remove && Path::new(&held_path).starts_with(path))
         }),
         Step::Unit(differences) | Step::Tool(differences) => {

@@ -94,6 +94,9 @@ impl Ledger {
             ResourceKind::Unit => (unit_retirement(page, &live)?, "turned off"),
             ResourceKind::Package => (vec![package_removal(resource, &live, going, host)?], "removed"),
             ResourceKind::User | ResourceKind::Group => (vec![account_removal(resource, host)?], "removed"),
+            ResourceKind::Setting => {
+                return Err("only a task with `state: absent` removes a setting".to_owned());
+            }
         };
         let remedy = Remedy {
             changes,
@@ -159,7 +162,7 @@ impl Ledger {
 /// A unit needs its files to stop, and a folder's entries may belong to a package or a user.
 fn rank(kind: ResourceKind) -> u8 {
     match kind {
-        ResourceKind::Unit => 0,
+        ResourceKind::Unit | ResourceKind::Setting => 0,
         ResourceKind::Line => 1,
         ResourceKind::File => 2,
         ResourceKind::Package => 3,

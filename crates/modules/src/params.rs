@@ -23,6 +23,17 @@ pub struct Param {
 pub trait Params: Sized {
     fn describe() -> Vec<Param>;
     fn parse(args: &Fields, host: &mut Host) -> Result<Self>;
+
+    /// For a parameter that is a mapping of further parameters.
+    fn parse_mapping(data: &Data, host: &mut Host) -> std::result::Result<Self, String> {
+        let known: Vec<&str> = Self::describe().iter().map(|param| param.name).collect();
+        match data {
+            Data::Map(args) if args.keys().all(|name| known.contains(&name.as_str())) => {
+                Self::parse(args, host).map_err(|failure| format!("is wrong: {}", failure.message))
+            }
+            _ => Err(format!("must hold mappings with no other keys than: {}", known.join(", "))),
+        }
+    }
 }
 
 /// The type of one parameter.

@@ -81,6 +81,10 @@ pub fn propose(changes: &[Change], claims: &[Claim], host: &mut Host) -> Result<
             _ if !change.counts_as_changed() => Step::Other,
             Change::Unit(_) => Step::Unit(change.differences()),
             Change::Account(_) => Step::Tool(change.differences()),
+            Change::Setting(setting) => match setting.replaced_file(host)? {
+                Some(path) => Step::File { path: host.file_resource(&path)?.name, act: Act::Replace },
+                None => Step::Tool(change.differences()),
+            },
             Change::Package(_) => {
                 let mut differences = change.differences();
                 for package in differences.iter_mut().map(|difference| &mut difference.resource) {

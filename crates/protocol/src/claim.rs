@@ -15,6 +15,7 @@ use crate::Resource;
 /// | `package` | `state` (`present`, `absent`), `version` |
 /// | `unit` | `state` (`started`, `stopped`, `absent`), `enabled`, `masked` |
 /// | `user`, `group` | `state` (`present`, `absent`), and the module's parameters by name; `password` is a digest, and `groups.NAME` is `member` |
+/// | `setting` | Mostly `state` (`present`, `absent`); a sysctl has `value`, and a crontab's entry `text` (a digest) |
 pub type State = BTreeMap<String, String>;
 
 /// The properties whose values are digests. A ledger keeps them keyed, and no view shows them.

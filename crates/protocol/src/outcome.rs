@@ -76,6 +76,8 @@ pub enum ResourceKind {
     Unit,
     User,
     Group,
+    /// What the kernel or a system tool keeps, named `TOPIC/KEY`: `sysctl/vm.swappiness`, `mount/srv`.
+    Setting,
 }
 
 impl ResourceKind {
@@ -87,6 +89,7 @@ impl ResourceKind {
             ResourceKind::Unit => "unit",
             ResourceKind::User => "user",
             ResourceKind::Group => "group",
+            ResourceKind::Setting => "setting",
         }
     }
 }
@@ -131,10 +134,11 @@ impl std::str::FromStr for Resource {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Resource, String> {
-        use ResourceKind::{File, Group, Line, Package, Unit, User};
+        use ResourceKind::{File, Group, Line, Package, Setting, Unit, User};
         let (word, name) =
             if text.starts_with('/') { ("file", text) } else { text.split_once(':').unwrap_or_default() };
-        match [File, Line, Package, Unit, User, Group].into_iter().find(|kind| kind.as_str() == word) {
+        match [File, Line, Package, Unit, User, Group, Setting].into_iter().find(|kind| kind.as_str() == word)
+        {
             Some(File) if name.starts_with('/') => {
                 let path: std::path::PathBuf = std::path::Path::new(name).components().collect();
                 Ok(Resource::new(File, path.to_string_lossy()))
@@ -144,7 +148,7 @@ impl std::str::FromStr for Resource {
             }
             Some(kind) if kind != File && !name.is_empty() => Ok(Resource::new(kind, name)),
             _ => Err(format!(
-                "`{text}` is not a resource: write an absolute path, or file:, line:, package:, unit:, user: or group: and a name"
+                "`{text}` is not a resource: write an absolute path, or file:, line:, package:, unit:, user:, group: or setting: and a name"
             )),
         }
     }

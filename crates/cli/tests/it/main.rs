@@ -13,6 +13,7 @@ mod drift;
 mod escalation;
 mod language;
 mod output;
+mod settings;
 mod testbed;
 mod upkeep;
 mod workload;
@@ -31,6 +32,7 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     escalation::tests,
     language::tests,
     output::tests,
+    settings::tests,
     testbed::tests,
     upkeep::tests,
     workload::tests,

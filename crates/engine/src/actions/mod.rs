@@ -51,7 +51,18 @@ const LOCAL: &[(&str, Action)] = &[
 ];
 
 /// Other names of native modules.
-const ALIASES: &[(&str, &str)] = &[("gather_facts", "setup"), ("systemd_service", "systemd")];
+const ALIASES: &[(&str, &str)] = &[
+    ("ansible.posix.authorized_key", "authorized_key"),
+    ("ansible.posix.mount", "mount"),
+    ("ansible.posix.sysctl", "sysctl"),
+    ("community.general.alternatives", "alternatives"),
+    ("community.general.ini_file", "ini_file"),
+    ("community.general.locale_gen", "locale_gen"),
+    ("community.general.modprobe", "modprobe"),
+    ("community.general.timezone", "timezone"),
+    ("gather_facts", "setup"),
+    ("systemd_service", "systemd"),
+];
 
 /// Modules that hand their work to another, whose `module_defaults` they therefore take too.
 const BACKENDS: &[(&str, &str)] = &[("package", "apt"), ("service", "systemd")];

@@ -124,6 +124,8 @@ fn is_in_force(surveyed: &Surveyed, tenure: &Tenure) -> bool {
     match surveyed.resource.kind {
         _ if wants_absence(stake) || is("type", "absent") || is("state", "absent") => false,
         ResourceKind::Line => !surveyed.edited,
+        // A value, such as a sysctl's, is always there.
+        ResourceKind::Setting => asked_and_so("state", "present"),
         ResourceKind::Unit => {
             asked_and_so("state", "started")
                 || asked_and_so("enabled", "true")

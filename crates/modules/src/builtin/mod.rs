@@ -2,15 +2,24 @@
 
 use crate::Entry;
 
+mod alternatives;
 mod apt;
+mod authorized_key;
 mod blockinfile;
 mod command;
 pub mod copy;
+mod cron;
 pub mod fetch;
 mod file;
 mod find;
 mod group;
+mod hostname;
+mod ini_file;
+mod known_hosts;
 mod lineinfile;
+mod locale_gen;
+mod modprobe;
+mod mount;
 mod package;
 mod ping;
 mod raw;
@@ -21,21 +30,32 @@ mod setup;
 mod shell;
 mod slurp;
 mod stat;
+mod sysctl;
 mod systemd;
 mod tempfile;
 pub mod template;
+mod timezone;
 mod user;
 
 pub static MODULES: &[Entry] = &[
+    Entry::of::<alternatives::Alternatives>(),
     Entry::of::<apt::Apt>(),
+    Entry::of::<authorized_key::AuthorizedKey>(),
     Entry::of::<blockinfile::BlockInFile>(),
     Entry::of::<command::CommandModule>(),
     Entry::of::<copy::Copy>(),
+    Entry::of::<cron::Cron>(),
     Entry::of::<fetch::Fetch>(),
     Entry::of::<file::File>(),
     Entry::of::<find::Find>(),
     Entry::of::<group::Group>(),
+    Entry::of::<hostname::Hostname>(),
+    Entry::of::<ini_file::IniFile>(),
+    Entry::of::<known_hosts::KnownHosts>(),
     Entry::of::<lineinfile::LineInFile>(),
+    Entry::of::<locale_gen::LocaleGen>(),
+    Entry::of::<modprobe::Modprobe>(),
+    Entry::of::<mount::Mount>(),
     Entry::of::<package::Package>(),
     Entry::of::<ping::Ping>(),
     Entry::of::<raw::Raw>(),
@@ -46,9 +66,11 @@ pub static MODULES: &[Entry] = &[
     Entry::of::<shell::Shell>(),
     Entry::of::<slurp::Slurp>(),
     Entry::of::<stat::Stat>(),
+    Entry::of::<sysctl::Sysctl>(),
     Entry::of::<systemd::Systemd>(),
     Entry::of::<tempfile::Tempfile>(),
     Entry::of::<template::Template>(),
+    Entry::of::<timezone::Timezone>(),
     Entry::of::<user::User>(),
 ];
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use aplomb_protocol::{Blob, Diff, DiffSide, Difference, Resource, ResourceKind};
 
-use super::{Change, Effect, file_attributes, file_entries, file_write};
+use super::{Change, Effect, file_attributes, file_entries, file_pinned, file_write};
 use crate::files::{Attributes, Node};
 use crate::host::files::{Kind, Stat, Time};
 use crate::{Failure, Host, Result};
@@ -18,6 +18,8 @@ pub struct FileChange {
     pub action: FileAction,
     /// What it has afterwards.
     pub attributes: Attributes,
+    /// Another user controls folders on the way, so it fails if a link has appeared among them.
+    pub pinned: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -103,7 +105,13 @@ impl From<FileChange> for Change {
 
 impl FileChange {
     pub fn new(path: impl Into<PathBuf>, before: Option<Node>, action: impl Into<FileAction>) -> FileChange {
-        FileChange { path: path.into(), before, action: action.into(), attributes: Attributes::default() }
+        FileChange {
+            path: path.into(),
+            before,
+            action: action.into(),
+            attributes: Attributes::default(),
+            pinned: false,
+        }
     }
 
     pub fn with(self, attributes: Attributes) -> FileChange {
@@ -118,6 +126,9 @@ impl FileChange {
     }
 
     pub(super) fn apply(&self, host: &mut Host) -> Result<Effect> {
+        if self.pinned {
+            return file_pinned::apply(self, host);
+        }
         let path = &self.path;
         host.progress().map_err(Failure::cannot("change", path))?;
         // Before anything is made, so that an unknown owner leaves nothing behind.

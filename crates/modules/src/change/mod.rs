@@ -7,10 +7,13 @@ pub mod file;
 pub(crate) mod file_attributes;
 pub(crate) mod file_entries;
 pub(crate) mod file_inherit;
+mod file_pinned;
 pub(crate) mod file_write;
+pub mod mount;
 pub mod package;
 mod package_apt;
 pub mod run;
+pub mod setting;
 pub mod unit;
 mod unit_scripts;
 mod unit_systemd;
@@ -24,6 +27,7 @@ use self::file::{FileAction, FileChange};
 pub use self::file_entries::STAGING_PREFIX;
 use self::package::PackageChange;
 use self::run::Script;
+use self::setting::SettingChange;
 use self::unit::UnitChange;
 use crate::host::process::{Command, Output};
 use crate::{Host, Result};
@@ -44,6 +48,7 @@ pub enum Change {
     Account(Box<AccountChange>),
     Package(Box<PackageChange>),
     Unit(Box<UnitChange>),
+    Setting(Box<SettingChange>),
 }
 
 /// What applying one change gave back.
@@ -81,6 +86,7 @@ impl Change {
             Change::Account(change) => change.apply(host),
             Change::Package(change) => change.apply(host),
             Change::Unit(change) => change.apply(host),
+            Change::Setting(change) => change.apply(host),
         }
     }
 
@@ -88,6 +94,7 @@ impl Change {
     pub fn rehearse(&self, host: &mut Host) -> Result<Option<Effect>> {
         match self {
             Change::Package(change) => change.rehearse(host),
+            Change::Setting(change) => change.rehearse(host).map(|()| None),
             _ => Ok(None),
         }
     }
@@ -103,6 +110,7 @@ impl Change {
             Change::Account(change) => change.pretend(host)?,
             Change::Package(change) => change.pretend(host)?,
             Change::Unit(change) => change.pretend(host)?,
+            Change::Setting(change) => change.pretend(host),
         }))
     }
 
@@ -111,7 +119,7 @@ impl Change {
         match self {
             Change::Run { guarded, .. } | Change::RunScript { guarded, .. } => *guarded,
             Change::File(change) => matches!(change.action, FileAction::MakeTemporary { .. }),
-            Change::Account(_) | Change::Package(_) | Change::Unit(_) => false,
+            Change::Account(_) | Change::Package(_) | Change::Unit(_) | Change::Setting(_) => false,
         }
     }
 
@@ -122,6 +130,7 @@ impl Change {
             Change::Account(change) => change.differences(),
             Change::Package(change) => change.differences(),
             Change::Unit(change) => change.differences(),
+            Change::Setting(change) => change.differences(),
         }
     }
 
@@ -133,6 +142,7 @@ impl Change {
                 return Some(if *guarded { Remark::CommandDue } else { unknown() });
             }
             Change::Package(change) => change.upkeep()?,
+            Change::Setting(change) => change.action.as_deref()?,
             Change::Unit(change) => match **change {
                 UnitChange::ReloadManager(_) => "reload systemd",
                 UnitChange::ReexecManager(_) => "run systemd again",
@@ -147,6 +157,7 @@ impl Change {
     pub fn diff(&self, host: &mut Host, secret: bool) -> Option<Diff> {
         match self {
             Change::File(change) => change.diff(host, secret),
+            Change::Setting(change) => change.diff(secret),
             _ => None,
         }
     }

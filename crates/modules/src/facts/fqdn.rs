@@ -1,6 +1,7 @@
 //! The host's full name, as Python's `getfqdn` finds it: from its name to an address, and back.
 
 use std::net::IpAddr;
+use std::time::Duration;
 
 use super::{Folder, Survey};
 use crate::change::run::SHELL;
@@ -8,6 +9,8 @@ use crate::host::process::{Command, Running};
 use crate::{Host, Result};
 
 const THERE_AND_BACK: &str = r#"found=$(getent ahosts -- "$1") && exec getent hosts -- "${found%% *}""#;
+/// For a lookup outside the gathering of facts, which has a timeout of its own.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub enum Lookup {
     Done(Option<String>),
@@ -28,9 +31,24 @@ impl Lookup {
         Ok(match self {
             Lookup::Done(found) => found,
             Lookup::Asking(running) => (survey.hear(running, "The lookup of the host's own name")?)
-                .and_then(|output| entries(&output.stdout).next().and_then(|(_, names)| fullest(names))),
+                .and_then(|output| answer(&output.stdout)),
         })
     }
+}
+
+/// The full name, or else `name` itself.
+pub fn of(name: &str, host: &mut Host) -> Result<String> {
+    let found = match Lookup::start(&Folder::root(), name, host) {
+        Lookup::Done(found) => found,
+        Lookup::Asking(running) => {
+            host.finish_within(running, PATIENCE)?.and_then(|output| answer(&output.stdout))
+        }
+    };
+    Ok(found.unwrap_or_else(|| name.to_owned()))
+}
+
+fn answer(printed: &str) -> Option<String> {
+    entries(printed).next().and_then(|(_, names)| fullest(names))
 }
 
 /// The address of each line, and its names.

@@ -33,6 +33,8 @@ pub use distribution::Distribution;
 use folder::Folder;
 use subsets::Selection;
 
+pub(crate) use self::fqdn::of as fqdn_of;
+pub(crate) use self::mounts::unescape;
 use crate::host::process::{Command, Output, Running};
 use crate::{Failure, Host, Result};
 

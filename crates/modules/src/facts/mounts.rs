@@ -85,7 +85,7 @@ fn list(root: &Folder) -> Vec<Mount> {
 }
 
 /// The kernel writes a space as `\040`.
-fn unescape(word: &str) -> String {
+pub fn unescape(word: &str) -> String {
     let mut pieces = word.split('\\');
     let start = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(start, |text, piece| match piece.get(..3).and_then(|code| u8::from_str_radix(code, 8).ok()) {

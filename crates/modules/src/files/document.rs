@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use aplomb_protocol::{Data, Digest, Fields, fields};
+use aplomb_protocol::{Data, Digest, Fields, State, fields};
 use aplomb_pytext::Encoding;
 use rustix::process::{getegid, geteuid};
 
@@ -45,6 +45,22 @@ pub enum Passage<'a> {
     Lines(&'a str),
     /// A replacement, which need not stand in the file as it is written.
     Pattern(&'a str),
+}
+
+impl Passage<'_> {
+    pub fn or_absent(self, wanted: Presence) -> Self {
+        if wanted == Presence::Present { self } else { Passage::Absent }
+    }
+
+    pub fn wants(self) -> State {
+        let mut wants = match self {
+            Passage::Absent => state_from([("state", "absent")]),
+            Passage::Lines(text) => state_from(passage::properties(text)),
+            Passage::Pattern(text) => state_from([("text", Digest::of(text.as_bytes()).to_string())]),
+        };
+        wants.entry("state".to_owned()).or_insert_with(|| "present".to_owned());
+        wants
+    }
 }
 
 #[derive(Debug, Default)]
@@ -142,13 +158,7 @@ impl Document {
 
     /// Claims the task's own text, and the file for the attributes that are given.
     pub fn claim(&self, args: &EditArgs, tag: &str, passage: Passage, claims: &mut Claims) {
-        let mut wants = match passage {
-            Passage::Absent => state_from([("state", "absent")]),
-            Passage::Lines(text) => state_from(passage::properties(text)),
-            Passage::Pattern(text) => state_from([("text", Digest::of(text.as_bytes()).to_string())]),
-        };
-        wants.entry("state".to_owned()).or_insert_with(|| "present".to_owned());
-        claims.line(&self.path, tag, wants);
+        claims.line(&self.path, tag, passage.wants());
         let attributes = self.attributes.wants(if self.link.is_some() { Kind::Link } else { Kind::File });
         if !attributes.is_empty() {
             claims.file(&args.path, attributes);

@@ -11,6 +11,7 @@ mod mode;
 pub mod passage;
 #[cfg(test)]
 pub mod testing;
+mod text_file;
 mod writing;
 
 pub use attributes::{Account, Attributes, FileArgs, Mismatch, Node};
@@ -21,4 +22,5 @@ pub use flags::Flags;
 pub use folders::{make_folders, missing_folders};
 pub use label::Label;
 pub use mode::Mode;
+pub use text_file::{TextFile, bytes_from, join_lines, one_line, text_from};
 pub use writing::{WriteArgs, backup_of};

@@ -7,7 +7,9 @@ mod expand;
 pub mod files;
 pub mod packages;
 pub mod packages_apt;
+pub(crate) mod pinned;
 pub mod process;
+pub mod settings;
 pub mod snapshot;
 #[cfg(test)]
 pub(crate) mod testing;

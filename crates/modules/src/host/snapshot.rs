@@ -88,6 +88,7 @@ impl Host<'_> {
                 }
                 _ => absent(),
             }),
+            ResourceKind::Setting => self.describe_setting(name),
             ResourceKind::Unit => self.describe_unit(name),
             ResourceKind::User => Ok(self.describe_user(name)),
             ResourceKind::Group => Ok(self.group(name).map_or_else(absent, |group| {

@@ -4,6 +4,8 @@ use std::io::{self, Write};
 
 use aplomb_protocol::{Blob, Difference, Remark, Request};
 
+use crate::change::file::{Content, FileAction, FileChange, Write as FileWrite};
+use crate::change::setting::{Method, SettingChange};
 use crate::params::Params;
 use crate::{Change, Claims, Controller, Host, Module};
 
@@ -74,4 +76,45 @@ pub fn claimed<M: Module>(words: &str, state: &M::State) -> String {
         other => format!("{other:?}"),
     });
     claims.listing().chain(remarks).collect::<Vec<_>>().join("; ")
+}
+
+/// What a module of files and settings would do, step by step, or else why it fails.
+pub fn steps<M: Module>(words: &str, state: &M::State) -> String {
+    let shown = |change: &Change| match change {
+        Change::File(change) => file_step(change),
+        Change::Setting(setting) => setting_step(setting, change.differences()),
+        other => format!("{other:?}"),
+    };
+    match M::plan(&arguments(words), state) {
+        Ok(plan) => plan.changes.iter().map(shown).collect::<Vec<_>>().join("; "),
+        Err(failure) => failure.message,
+    }
+}
+
+fn file_step(FileChange { path, action, .. }: &FileChange) -> String {
+    match action {
+        FileAction::Write(FileWrite { content: Content::Bytes(bytes), .. }) => {
+            format!("write {} {}", path.display(), bytes.escape_ascii())
+        }
+        FileAction::Link { target } => format!("link {} {}", path.display(), target.display()),
+        other => format!("{other:?} {}", path.display()),
+    }
+}
+
+fn setting_step(change: &SettingChange, differences: Vec<Difference>) -> String {
+    let how = match &change.method {
+        Method::Run(command) => command.argv.join(" "),
+        Method::Sysctl(words) => format!("sysctl {}", words.join(" ")),
+        Method::Modprobe(words) => format!("modprobe {}", words.join(" ")),
+        Method::Hostname(name) => format!("hostname {name}"),
+        Method::Mount(mounting) => format!("{:?}", mounting.action).split(' ').take(1).collect(),
+        Method::Crontab { user, new, .. } => format!("crontab {user} {}", new.escape_debug()),
+        Method::KeepCrontab(_) => "keep".to_owned(),
+        Method::Follows => "then".to_owned(),
+    };
+    let shown = |Difference { property, old, wanted, .. }| {
+        format!("{property} {}>{}", old.unwrap_or_default(), wanted.unwrap_or_default())
+    };
+    let why: Vec<String> = differences.into_iter().map(shown).chain(change.action.clone()).collect();
+    if why.is_empty() { how } else { format!("{how} ({})", why.join(", ")) }
 }

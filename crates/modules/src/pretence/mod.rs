@@ -8,6 +8,7 @@ mod accounts;
 mod file_changes;
 mod files;
 mod packages;
+mod settings;
 mod sharing;
 #[cfg(test)]
 mod tests;
@@ -18,7 +19,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use aplomb_protocol::Digest;
+use aplomb_protocol::{Digest, State};
 use serde::{Deserialize, Serialize};
 
 pub use sharing::Peer;
@@ -50,6 +51,9 @@ pub(crate) struct Overlay {
     pub shadows: HashMap<String, Option<Shadow>>,
     pub packages: HashMap<String, Option<Package>>,
     units: HashMap<String, units::Patch>,
+    pub settings: HashMap<String, State>,
+    /// By user.
+    pub crontabs: HashMap<String, String>,
     /// The latest thing that is due and brings what only a real run would show.
     pub pending: Option<String>,
     /// What was set, in order.
@@ -85,6 +89,8 @@ enum Fact {
     Shadow(String, Option<Shadow>),
     Package(String, Option<Package>),
     Unit(String, units::Patch),
+    Setting(String, State),
+    Crontab(String, String),
     Pending(String),
 }
 
@@ -98,6 +104,8 @@ enum Topic {
     Shadow(String),
     Package(String),
     Unit(String),
+    Setting(String),
+    Crontab(String),
     Pending,
 }
 
@@ -136,6 +144,8 @@ impl Overlay {
             Fact::Shadow(name, shadow) => Topic::Shadow(put(&mut self.shadows, name, shadow)),
             Fact::Package(name, package) => Topic::Package(put(&mut self.packages, name, package)),
             Fact::Unit(name, patch) => Topic::Unit(put(&mut self.units, name, patch)),
+            Fact::Setting(name, state) => Topic::Setting(put(&mut self.settings, name, state)),
+            Fact::Crontab(user, text) => Topic::Crontab(put(&mut self.crontabs, user, text)),
             Fact::Pending(what) => {
                 self.pending = Some(what);
                 Topic::Pending

@@ -98,6 +98,7 @@ impl Peer {
         match &mut fact {
             _ if self.rights.uid == 0 => {}
             Fact::Shadow(..) => return None,
+            Fact::Crontab(user, _) if !self.is_user(user, host) => return None,
             Fact::Inode(
                 _,
                 Some(Inode { path, stat, body: body @ (Body::Bytes(_) | Body::Withheld(_)), .. }),
@@ -111,6 +112,10 @@ impl Peer {
             _ => {}
         }
         Some(fact)
+    }
+
+    fn is_user(&self, name: &str, host: &mut Host) -> bool {
+        host.user(name).is_some_and(|user| user.uid == self.rights.uid)
     }
 
     /// Nothing that is there, from the root down, is closed to the peer.
@@ -152,6 +157,8 @@ impl Peer {
                 is_known && self.may_rename(path.as_ref(), host)
             }
             Fact::Unit(key, _) => key.starts_with(&units::prefix_of_user(uid)),
+            Fact::Crontab(user, _) => self.is_user(user, host),
+            Fact::Setting(..) => false,
             Fact::Pending(_) => true,
             Fact::User(..) | Fact::Group(..) | Fact::Shadow(..) | Fact::Package(..) => false,
         }
@@ -181,6 +188,8 @@ impl Overlay {
             Topic::Shadow(name) => Fact::Shadow(name.clone(), self.shadows.get(&name)?.clone()),
             Topic::Package(name) => Fact::Package(name.clone(), self.packages.get(&name)?.clone()),
             Topic::Unit(key) => Fact::Unit(key.clone(), *self.units.get(&key)?),
+            Topic::Setting(name) => Fact::Setting(name.clone(), self.settings.get(&name)?.clone()),
+            Topic::Crontab(user) => Fact::Crontab(user.clone(), self.crontabs.get(&user)?.clone()),
             Topic::Pending => Fact::Pending(self.pending.clone()?),
         })
     }

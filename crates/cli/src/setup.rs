@@ -49,7 +49,9 @@ impl Project {
         let ask = |question: &str| ask_secret(terminal.as_deref(), question);
         let (vault, warnings) = flags.vault_passwords().load(&settings, &environment, ask)?;
         warnings.iter().for_each(view::print_warning);
-        let loader = Arc::new(Loader::new(vault, Arc::default()).with_settings(&settings));
+        let loader = Arc::new(
+            Loader::new(vault, Arc::default()).with_settings(&settings).with_bridge(&settings, &environment),
+        );
         view::hide_secrets_of(loader.masker());
         let mut extra_vars = Arc::default();
         for text in &flags.extra_vars {

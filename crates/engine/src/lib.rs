@@ -16,6 +16,7 @@ mod links;
 mod lookups;
 mod options;
 mod outline;
+mod plugins;
 mod preflight;
 mod redact;
 mod route;

@@ -49,7 +49,9 @@ impl Run {
     pub fn check_modules(&self, playbooks: &[Vec<Play>]) -> Result<()> {
         let mut faults: Vec<(Error, bool)> = Vec::new();
         let mut check = |task: &Task| {
-            let fault = actions::resolve(&task.action.name).err().filter(|_| !task.action.name.is_template());
+            let fault = Some(&task.action.name)
+                .filter(|name| !name.is_template())
+                .and_then(|name| actions::bridged::choose(self, &task.context, name).err());
             faults.extend(fault.map(|fault| (self.masked(&fault), task.context.when.is_empty())));
         };
         for play in playbooks.iter().flatten() {

@@ -1,7 +1,7 @@
 //! Which hosts and tasks a run is for, and the refusal of a selection that would do nothing.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use aplomb_project::HostId;
 use aplomb_project::playbook::{Context, Play, Task, each_task};
@@ -207,35 +207,8 @@ pub fn check_selection(run: &Run, playbooks: &[Vec<Play>]) -> Result<()> {
     Ok(())
 }
 
-/// Refuses a task whose short name means the project's own module in Ansible, and a native one here.
-fn check_replaced_modules(run: &Run, play: &Play) -> Result<()> {
-    let (mut tasks, mut folders) = (HashMap::new(), HashSet::new());
-    each_static_task(play, &mut |task, _| {
-        tasks.entry(task.action.name.trim_start_matches("ansible.legacy.")).or_insert(task);
-        folders.extend(task.context.role.iter().map(|role| role.path.as_path()));
-    });
-    let beside =
-        folders.into_iter().chain([play.context.playbook_dir()]).map(|folder| folder.join("library"));
-    let libraries = beside.chain(run.options.settings.library.iter().cloned());
-    for path in
-        libraries.filter_map(|folder| folder.read_dir().ok()).flatten().flatten().map(|entry| entry.path())
-    {
-        let task = path.file_stem().and_then(|name| tasks.get(name.to_str()?));
-        if let Some(task) = task.filter(|task| actions::resolve(&task.action.name).is_ok()) {
-            return Err(Error::invalid(format!(
-                "{} replaces a built-in module, and cannot be run",
-                path.display()
-            ))
-            .at(&task.origin)
-            .with_hint(format!("write `ansible.builtin.{}` to use the built-in one", task.action.module())));
-        }
-    }
-    Ok(())
-}
-
 /// Refuses an unknown module that a host will certainly reach. Any other fails only the hosts that reach it.
 pub fn check_support(run: &Run, playbooks: &[Vec<Play>]) -> Result<()> {
-    playbooks.iter().flatten().try_for_each(|play| check_replaced_modules(run, play))?;
     for play in playbooks.iter().flatten().filter(|_| run.options.start_at_task.is_none()) {
         let pattern = play.keyword("hosts").and_then(Value::as_text).filter(|pattern| !pattern.is_template());
         let selection = pattern.and_then(|pattern| run.inventory.borrow().select(pattern).ok());
@@ -249,7 +222,7 @@ pub fn check_support(run: &Run, playbooks: &[Vec<Play>]) -> Result<()> {
                 || run.selected.has_tags(run, task, || Err(Error::invalid("not known yet"))).unwrap_or(false);
             let reached = certain && !in_rescue && task.context.when.is_empty() && task.looping.is_none();
             if fault.is_none() && reached && !task.action.name.is_template() && selected() {
-                fault = actions::resolve(&task.action.name).err();
+                fault = actions::bridged::choose(run, &task.context, &task.action.name).err();
             }
         });
         if let Some(fault) = fault {

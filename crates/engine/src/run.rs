@@ -13,6 +13,7 @@ use aplomb_template::{Dict, Error, Result, Text, Value};
 use aplomb_transport::Transport;
 
 use crate::ahead::Window;
+use crate::execution::Bridging;
 use crate::ledger::{Account, Debts, LedgerOptions, Ledgers, Purpose};
 use crate::links::Links;
 use crate::preflight::{self, Selected};
@@ -87,6 +88,8 @@ pub struct Summary {
     pub any_compared: bool,
     /// Some resource was not as wanted, whatever its task reported.
     pub any_differs: bool,
+    /// What ran in the Python bridge, such as `module community.general.ufw`.
+    pub bridged: Vec<String>,
 }
 
 pub struct Run {
@@ -98,6 +101,7 @@ pub struct Run {
     pub(crate) playbooks: RefCell<Vec<Vec<Play>>>,
     pub(crate) may_become: OnceCell<bool>,
     pub(crate) sources: Sources,
+    pub(crate) bridging: Bridging,
     pub(crate) playbook_dir: RefCell<PathBuf>,
     pub(crate) selected: Selected,
     pub(crate) nested_evaluations: Cell<u32>,
@@ -142,6 +146,7 @@ impl Run {
             loader,
             listed_hosts: inventory.len(),
             inventory: inventory.into(),
+            bridging: Bridging::default(),
             nested_evaluations: Cell::default(),
             tasks_started: Cell::default(),
             not_compared: Cell::default(),
@@ -164,6 +169,7 @@ impl Run {
 
     /// Reads a play that no file holds, as if it were in `folder`.
     pub fn read_play(&self, play: &Dict, folder: &Path) -> Result<Play> {
+        self.loader.bridge().add_folder(folder, true);
         let context = Arc::new(Context::of_playbook(&folder.join("-")));
         self.read(|reader| reader.play(play, &context)).map_err(|error| self.masked(&error))
     }
@@ -318,6 +324,7 @@ impl Run {
             not_compared: self.not_compared.get(),
             any_compared: self.any_compared.get(),
             any_differs: self.any_differs.get(),
+            bridged: self.loader.bridge().used(),
         }
     }
 

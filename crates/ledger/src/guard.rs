@@ -106,7 +106,10 @@ fn touches(step: &Step, claims: &[Claim], held: &Resource) -> bool {
     }
     match step {
         Step::File { path, act } => held.path().is_some_and(|held_path| {
-            let reaches = held.kind == ResourceKind::File || act.discards_content() || is_claimed();
+            let reaches = held.kind == ResourceKind::File
+                || act.discards_content()
+                || *act == Act::Foreign
+                || is_claimed();
             reaches && (held_path == *path || *act == Act::Remove && Path::new(&held_path).starts_with(path))
         }),
         Step::Unit(differences) | Step::Tool(differences) => {

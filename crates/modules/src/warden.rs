@@ -1,5 +1,7 @@
 //! Asks the ledger before and after the changes of a request that has a ticket.
 
+use std::path::PathBuf;
+
 use aplomb_protocol::consult::{Act, Consultation, Proposal, Ruling, Source, Step};
 use aplomb_protocol::ledger::Ticket;
 use aplomb_protocol::{Claim, Digest, Outcome, Remark};
@@ -21,7 +23,8 @@ pub(crate) fn apply(
     outcome: &mut Outcome,
 ) -> Result<Vec<Effect>> {
     let Some(ticket) = ticket else { return apply_each(changes, host, outcome) };
-    let proposal = propose(changes, &outcome.claims, host)?;
+    let mut proposal = propose(changes, &outcome.claims, host)?;
+    add_named_paths(&mut proposal, ticket, host);
     let notifies = proposal.counts && !ticket.notifies.is_empty();
     if !notifies && proposal.steps.iter().all(|step| *step == Step::Other) {
         return apply_each(changes, host, outcome);
@@ -31,7 +34,8 @@ pub(crate) fn apply(
         outcome.refusal = Some(refusal);
         failure
     })?;
-    let is_cleared = |at: &usize| held.binary_search_by_key(at, |(held, _)| *held).is_err();
+    let stops_all = held.last().is_some_and(|(at, _)| *at >= changes.len());
+    let is_cleared = |at: &usize| !stops_all && held.binary_search_by_key(at, |(held, _)| *held).is_err();
     let cleared: Vec<&Change> = (0..changes.len()).filter(is_cleared).map(|at| &changes[at]).collect();
     if !held.is_empty() {
         outcome.changed &= cleared.iter().any(|change| change.counts_as_changed());
@@ -48,6 +52,16 @@ pub(crate) fn apply(
         outcome.warnings.push(format!("The ledger has only the intent of this change: {refusal}"));
     }
     effects
+}
+
+fn add_named_paths(proposal: &mut Proposal, ticket: &Ticket, host: &mut Host) {
+    for named in &ticket.named_paths {
+        // To some modules a `path` is no file's, but a URL's or a key's.
+        let path = Some(PathBuf::from(host.expand(named))).filter(|path| path.is_absolute());
+        let file = path.and_then(|path| host.file_resource(&path).ok());
+        proposal.steps.extend(file.map(|file| Step::File { path: file.name, act: Act::Foreign }));
+        proposal.rewrites_in_place = true;
+    }
 }
 
 fn consult(ticket: &Ticket, consultation: Consultation, host: &mut Host) -> Ruling {

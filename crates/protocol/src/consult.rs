@@ -21,7 +21,7 @@ pub type Ruling = Result<Vec<(usize, Hold)>, Box<Refusal>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Proposal {
-    /// One for each change of the plan.
+    /// One for each change of the plan, then one for each file that the ticket names.
     pub steps: Vec<Step>,
     /// Those that differ.
     pub claims: Vec<Claim>,
@@ -54,6 +54,8 @@ pub enum Act {
     Remove,
     /// Attributes or times.
     Adjust,
+    /// Whatever a command does to it, which may be nothing.
+    Foreign,
 }
 
 /// Where new content comes from.
@@ -68,7 +70,7 @@ pub enum Source {
 impl Act {
     /// Whether nothing of the old content remains.
     pub fn discards_content(self) -> bool {
-        !matches!(self, Act::Adjust | Act::Write(_, Source::Edit))
+        !matches!(self, Act::Adjust | Act::Foreign | Act::Write(_, Source::Edit))
     }
 }
 

@@ -181,6 +181,8 @@ pub struct Ticket {
     /// Paths whose content may be replaced although it has moved. They may hold wildcards.
     pub replaceable: Vec<String>,
     pub take_over: bool,
+    /// Files that the command may write. Their old content is kept, and a hold on one stops the command.
+    pub named_paths: Vec<String>,
 }
 
 /// Why a write was not made. Nothing in a playbook can catch it.

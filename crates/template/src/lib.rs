@@ -21,7 +21,7 @@ pub mod yaml;
 
 pub use args::Args;
 pub use error::{Error, ErrorKind, Origin, Result};
-pub use scope::{PathQuery, Scope, Syntax, View};
+pub use scope::{PathQuery, Plugin, PluginKind, Scope, Syntax, View};
 pub use templar::Templar;
 pub use text::Text;
 pub use time::DateTime;

@@ -1,6 +1,6 @@
 //! Everything that a template can reach outside itself.
 
-use crate::{Dict, Error, Result, Text, Value};
+use crate::{Args, Dict, Error, Result, Text, Value};
 
 /// Names a mapping that only the scope can read.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -54,6 +54,15 @@ impl Default for Syntax {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PluginKind {
+    Filter,
+    Test,
+}
+
+/// A filter or a test from outside. It gets plain data, with its input as the first positional argument.
+pub type Plugin<'s> = Box<dyn FnOnce(Args) -> Result<Value> + 's>;
+
 pub trait Scope {
     /// A variable as it was defined: trusted text inside it is rendered when it is used.
     fn variable(&self, name: &str) -> Result<Option<Value>>;
@@ -77,6 +86,16 @@ pub trait Scope {
     /// should be [`Error::fatal`], so that `errors='ignore'` does not hide it.
     fn lookup(&self, name: &str, _terms: &[Value], _options: &Dict) -> Result<Vec<Value>> {
         Err(Error::invalid(format!("the lookup `{name}` cannot be used here")).fatal())
+    }
+
+    /// Whether a plugin of the project takes the place of this filter or test.
+    fn replaces(&self, _kind: PluginKind, _name: &str) -> bool {
+        false
+    }
+
+    /// Finds a filter or a test that is replaced or not built in. `missing` is the error if there is none.
+    fn plugin(&self, _kind: PluginKind, _name: &str, missing: Error) -> Result<Plugin<'_>> {
+        Err(missing)
     }
 
     /// Hears of a lookup that failed under `errors='warn'`.

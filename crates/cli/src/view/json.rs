@@ -60,6 +60,7 @@ impl Renderer for Json {
             "failed" => summary.any_failed,
             "unreachable" => summary.any_unreachable,
             "not_compared" => summary.not_compared,
+            "bridged" => summary.bridged.iter().map(String::as_str).collect::<Value>(),
             "hosts" => hosts.collect::<Dict>(),
         };
         write(page, "summary", fields);

@@ -132,7 +132,7 @@ impl Renderer for Plain {
     fn finish(&mut self, page: &mut Page, ending: &Ending) {
         write_banner(page, "PLAY RECAP");
         recap::write_lines(page, ending.summary);
-        page.end();
+        recap::write_bridged(page.end(), ending.summary);
         if self.wishes.check {
             let (tone, verdict) = recap::verdict(ending.summary, ending.stopped);
             page.line(tone, verdict);

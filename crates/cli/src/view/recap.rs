@@ -57,6 +57,12 @@ pub fn write_lines(page: &mut Page, summary: &Summary) {
     }
 }
 
+pub fn write_bridged(page: &mut Page, summary: &Summary) {
+    if !summary.bridged.is_empty() {
+        page.line(Tone::Faint, format_args!("Ran in Python: {}", summary.bridged.join(", ")));
+    }
+}
+
 /// Ansible's lines where they fit the screen, and otherwise fewer and narrower ones.
 pub fn write_fitted(page: &mut Page, summary: &Summary, columns: usize) {
     let merges = summary.stats.len() > MAX_SEPARATE_HOSTS;

@@ -6,6 +6,7 @@
 #[macro_use]
 mod support;
 
+mod bridge;
 mod connection;
 mod differential;
 mod documentation;
@@ -25,6 +26,7 @@ use libtest_mimic::{Arguments, Trial};
 use rustix::fs::Mode;
 
 const SUITES: &[fn() -> Vec<Trial>] = &[
+    bridge::tests,
     connection::tests,
     differential::tests,
     documentation::tests,

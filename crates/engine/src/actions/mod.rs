@@ -1,6 +1,7 @@
 //! What the controller does for a task: all of it for some modules, the preparing of a request for the rest.
 
 mod argument_spec;
+pub mod bridged;
 mod control;
 pub mod fetch;
 mod files;
@@ -13,7 +14,6 @@ use std::sync::{Arc, LazyLock};
 
 use aplomb_modules::{Entry, MODULES};
 use aplomb_project::playbook::{short_name, words};
-use aplomb_protocol::Request;
 use aplomb_template::{Dict, Error, Result, Text, Value, dict};
 use aplomb_transport::Target;
 
@@ -23,6 +23,7 @@ use crate::execution::{Call, Execution, Reply};
 pub enum Prepared {
     Ready(Reply),
     Call(Box<Call>),
+    Bridged(Box<bridged::Bridged>),
     Pause(pause::Pause),
 }
 
@@ -115,7 +116,8 @@ impl Args {
             Ok(())
         };
         let backend = BACKENDS.iter().filter(|(generic, _)| *generic == module).map(|(_, backend)| *backend);
-        for module in backend.chain([module]) {
+        let groups = bridged::groups_of(execution, module)?;
+        for module in groups.iter().map(String::as_str).chain(backend).chain([module]) {
             defaults_for(execution, module)?.iter().try_for_each(&mut add)?;
         }
         task.action.templated_args.iter().try_for_each(&mut add)?;
@@ -187,14 +189,15 @@ pub fn prepare(execution: &mut Execution) -> Prepared {
             Error::invalid("`async` is not supported").with_hint("use `timeout` to bound a task"),
         );
     }
-    let prepared = match resolve(&name) {
+    let prepared = match bridged::choose(execution.flow.run, &execution.task.context, &name) {
         Err(error) => return refusal(error),
-        Ok(action) => Args::of(execution, canonical(&name)).and_then(|args| match action {
+        Ok(None) => bridged::prepare_task(execution, &name),
+        Ok(Some(action)) => Args::of(execution, canonical(&name)).and_then(|args| match action {
             Action::Local(act, known) => {
                 known.map_or(Ok(()), |known| check_parameters(canonical(&name), &args.0, known))?;
                 act(execution, &args)
             }
-            Action::Module(entry, known) => prepare_call(execution, entry, known, &args),
+            Action::Module(entry, known) => prepare_call(execution, &name, entry, known, &args),
         }),
     };
     prepared.unwrap_or_else(|error| Prepared::Ready(Reply::of_error(error)))
@@ -204,21 +207,22 @@ pub fn is_command(module: &str) -> bool {
     matches!(module, "command" | "shell" | "raw" | "script")
 }
 
-fn prepare_call(execution: &mut Execution, entry: &Entry, known: &[&str], args: &Args) -> Result<Prepared> {
+fn prepare_call(
+    execution: &mut Execution,
+    name: &str,
+    entry: &Entry,
+    known: &[&str],
+    args: &Args,
+) -> Result<Prepared> {
     let mut args = args.all(execution)?;
-    check_parameters(entry.name, &args, known)?;
-    let manner = execution.manner()?;
-    let mut call = Call {
-        request: Request { module: entry.name.to_owned(), ..manner.template.clone() },
-        contents: Default::default(),
-        download: None,
-        tells_secret: manner.secret || manner.template.secret,
-        source: None,
-        author: None,
-        is_probe: false,
-        notifies: Vec::new(),
-        manner,
-    };
+    if let Err(unknown) = check_parameters(entry.name, &args, known) {
+        bridged::has_parameters(execution.flow.run, name, &args, known, unknown)?;
+        return bridged::prepare(execution, name, args);
+    }
+    if entry.name == "package" && bridged::lacks_manager(execution, &args) {
+        return bridged::prepare(execution, name, args);
+    }
+    let mut call = Call::new(entry.name, execution.manner()?);
     match entry.name {
         "copy" => files::copy(execution, &mut args, &mut call)?,
         "template" => files::template(execution, &args, &mut call)?,

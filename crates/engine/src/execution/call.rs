@@ -41,8 +41,30 @@ pub struct Call {
     pub author: Option<Rc<Author>>,
     /// A command that is run although the run only compares.
     pub is_probe: bool,
+    /// One step of a bridged task, which reads all of the answer.
+    pub is_relayed: bool,
+    /// The files that such a step may write.
+    pub named_paths: Vec<String>,
     /// What the ledger notes as owed if the request writes.
     pub notifies: Vec<Owed>,
+}
+
+impl Call {
+    pub fn new(module: &str, manner: Rc<Manner>) -> Call {
+        Call {
+            request: Request { module: module.to_owned(), ..manner.template.clone() },
+            contents: Default::default(),
+            download: None,
+            tells_secret: manner.secret || manner.template.secret,
+            source: None,
+            author: None,
+            is_probe: false,
+            is_relayed: false,
+            named_paths: Vec::new(),
+            notifies: Vec::new(),
+            manner,
+        }
+    }
 }
 
 impl Execution<'_> {

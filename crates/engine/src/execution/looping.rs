@@ -161,7 +161,7 @@ impl Execution<'_> {
             Prepared::Call(call) => {
                 call.manner.access.route != first.manner.access.route || queue.calls.len() >= MAX_BATCH
             }
-            Prepared::Pause(_) => true,
+            Prepared::Bridged(_) | Prepared::Pause(_) => true,
         });
         if must_wait {
             self.flush(queue, tally).await;
@@ -180,6 +180,7 @@ impl Execution<'_> {
                 return queue.calls.push(*call);
             }
             Prepared::Ready(reply) => reply,
+            Prepared::Bridged(task) => self.run_bridged(&task).await,
             Prepared::Pause(pause) => pause.wait(self.flow.run).await,
         };
         if queue.calls.is_empty() {

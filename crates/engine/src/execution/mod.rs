@@ -1,8 +1,10 @@
 //! One task on one host: its condition, its loop, its retries and the judging of its result.
 
+mod bridged;
 mod call;
 mod looping;
 mod outcome;
+mod relay;
 mod reply;
 mod send;
 
@@ -15,6 +17,7 @@ use aplomb_project::HostId;
 use aplomb_project::playbook::{Keyword, Task};
 use aplomb_protocol::ledger::Author;
 use aplomb_template::{Error, Result, Text, Value, dict};
+pub use bridged::Bridging;
 pub use call::{Call, Manner};
 pub use reply::{Effect, Finished, Reply};
 
@@ -97,6 +100,7 @@ impl<'r> Execution<'r> {
             let mut reply = match prepared {
                 Prepared::Ready(reply) => reply,
                 Prepared::Call(call) => self.send_one(*call).await,
+                Prepared::Bridged(task) => self.run_bridged(&task).await,
                 Prepared::Pause(pause) => pause.wait(self.flow.run).await,
             };
             if reply.has_run() && self.retries().is_ok_and(|retries| retries > 0) {

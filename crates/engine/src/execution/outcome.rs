@@ -19,7 +19,7 @@ impl Execution<'_> {
             return explain_refusal(&call.manner.access.machine, &[*refusal]);
         }
         // A command that really ran has a result.
-        let is_dry = call.manner.template.check && !call.is_probe;
+        let is_dry = call.manner.template.check && !call.is_probe && !call.is_relayed;
         outcome.remarks.retain(|remark| is_dry || !leaves_result_unknown(remark));
         if self.flow.pretends() && outcome.remarks.iter().any(leaves_result_unknown) {
             return Reply { remarks: outcome.remarks, ..Reply::of_error(not_yet_known()) };
@@ -31,11 +31,13 @@ impl Execution<'_> {
             protocol::Status::Failed => Status::Failed,
             protocol::Status::Skipped => Status::Skipped,
         };
-        if !self.is_scout() {
+        if !self.is_scout() && !call.is_relayed {
             self.count_comparison(&outcome);
         }
-        let read =
-            self.task.register.is_some() || self.flow.run.options.full_results || call.download.is_some();
+        let read = self.task.register.is_some()
+            || self.flow.run.options.full_results
+            || call.download.is_some()
+            || call.is_relayed;
         if !read && status != Status::Failed {
             outcome.fields.retain(|name, _| name == "ansible_facts");
         }

@@ -101,6 +101,7 @@ impl<'r> Execution<'r> {
     /// What to observe behind `calls`; with `inclusive`, starting with themselves.
     fn scout(&self, calls: &[Call], inclusive: bool) -> Option<Findings> {
         let Mode::Real { rest, alone, .. } = self.mode else { return None };
+        calls.first().filter(|call| !call.is_relayed)?;
         ahead::scout(self, calls, inclusive, rest, alone)
     }
 

@@ -107,13 +107,16 @@ impl Execution<'_> {
 
     /// Whether the project vouches that this command changes nothing.
     pub(crate) fn is_probe(&self, manner: &Manner) -> bool {
+        manner.check_mode == Some(false) || self.is_listed_probe()
+    }
+
+    pub(crate) fn is_listed_probe(&self) -> bool {
         let (Some(ledgers), Some(written)) = (&self.flow.run.ledgers, &self.task.name) else {
-            return manner.check_mode == Some(false);
+            return false;
         };
         let shown = self.vars.resolve(&written.clone().into()).unwrap_or_default().to_string();
         let role = self.task.context.role.as_ref().map(|role| role.name.as_str());
-        manner.check_mode == Some(false)
-            || ledgers.options.probes.iter().any(|probe| names_task(probe, role, [written, &shown]))
+        ledgers.options.probes.iter().any(|probe| names_task(probe, role, [written, &shown]))
     }
 
     /// The author of the current item's call.
@@ -165,6 +168,7 @@ impl Execution<'_> {
             overwrite: ledgers.options.overwrite,
             replaceable: [ledgers.options.shared.as_slice(), &book.cleared.borrow()].concat(),
             take_over: ledgers.options.take_over,
+            named_paths: call.named_paths.clone(),
         }))
     }
 

@@ -12,6 +12,7 @@ pub mod template;
 mod url;
 mod variables;
 
+use aplomb_bridge::Kind;
 use aplomb_project::boolean;
 use aplomb_project::playbook::short_name;
 use aplomb_template::{Dict, Error, Result, Value};
@@ -65,10 +66,11 @@ const PLUGINS: &[(&str, Plugin, &[&str])] = &[
 pub fn run(vars: &Vars, name: &str, terms: &[Value], options: &Dict) -> Result<Vec<Value>> {
     let short = short_name(name);
     let is_named = |known: &str| known == short || known.strip_prefix("community.general.") == Some(short);
-    let Some((name, plugin, known_options)) = PLUGINS.iter().find(|(known, ..)| is_named(known)) else {
+    let native = PLUGINS.iter().find(|(known, ..)| is_named(known));
+    let Some((name, plugin, known_options)) = native.filter(|_| !vars.is_replaced(Kind::Lookup, name)) else {
         let known = PLUGINS.iter().map(|(name, ..)| name);
         let error = Error::invalid(format!("the lookup `{name}` is not supported"));
-        return Err(error.suggesting(short, known).fatal());
+        return vars.bridged_lookup(name, terms, options, error.suggesting(short, known).fatal());
     };
     options.keys().try_for_each(|option| check_option(&option.to_string(), known_options))?;
     let templar = vars.templar();

@@ -207,10 +207,7 @@ impl Vars<'_> {
     }
 
     fn controller_python(&self) -> Value {
-        let folders = self.run.options.environment.vars.get("PATH").map(std::env::split_paths);
-        let found =
-            folders.into_iter().flatten().map(|folder| folder.join("python3")).find(|path| path.is_file());
-        path(found.as_deref().unwrap_or(Path::new("/usr/bin/python3")))
+        path(self.run.loader.bridge().python().unwrap_or(Path::new("/usr/bin/python3")))
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use aplomb_pytext::{path as os_path, wildcard};
 use aplomb_secrets::Vault;
-use aplomb_template::{Dict, Error, PathQuery, Result, Scope, Text, Value, View};
+use aplomb_template::{Dict, Error, PathQuery, Plugin, PluginKind, Result, Scope, Text, Value, View};
 use indexmap::IndexSet;
 
 use super::magic::{self, HOSTVARS, ONE_HOST};
@@ -17,7 +17,7 @@ use crate::sources::{Found, unreadable};
 const MAX_NESTED_EVALUATIONS: u32 = 24;
 
 impl Vars<'_> {
-    fn nested<T>(&self, what: &str, evaluate: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn nested<T>(&self, what: &str, evaluate: impl FnOnce() -> Result<T>) -> Result<T> {
         let depth = self.run.nested_evaluations.get();
         if depth >= MAX_NESTED_EVALUATIONS {
             return Err(Error::invalid(format!(
@@ -106,6 +106,14 @@ impl Scope for Vars<'_> {
         self.trace.volatile.update(|volatile| volatile || was_volatile);
         self.trace.empty_glob.update(|empty| empty || (found.is_empty() && name.ends_with("fileglob")));
         Ok(found)
+    }
+
+    fn replaces(&self, kind: PluginKind, name: &str) -> bool {
+        self.replaces_plugin(kind, name)
+    }
+
+    fn plugin(&self, kind: PluginKind, name: &str, missing: Error) -> Result<Plugin<'_>> {
+        self.filter_or_test(kind, name, missing)
     }
 
     fn warn(&self, problem: &Error) {

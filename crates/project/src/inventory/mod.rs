@@ -5,6 +5,7 @@ mod edit;
 mod ini;
 mod literal;
 mod pattern;
+mod plugins;
 mod script;
 mod source;
 #[cfg(test)]

@@ -7,7 +7,7 @@ use aplomb_pytext::{Flags, Regex};
 use aplomb_template::{Dict, Error, Result, dict};
 
 use super::variables::VarsFolders;
-use super::{Inventory, address, ini, script, yaml};
+use super::{Inventory, address, ini, plugins, script, yaml};
 use crate::environment::is_program;
 use crate::loader::DATA_EXTENSIONS;
 use crate::{Environment, Loader, Settings, files};
@@ -27,6 +27,7 @@ impl Reader<'_> {
         match path.metadata() {
             Ok(entry) => {
                 let folder = if entry.is_dir() { &path } else { path.parent().unwrap_or(&path) };
+                self.loader.bridge().add_folder(folder, false);
                 inventory.beside_sources.push(Arc::new(VarsFolders::list(folder)?));
                 self.entry(&path, inventory)
             }
@@ -73,15 +74,19 @@ impl Reader<'_> {
         }
         let extension = file.extension().map(|extension| format!(".{}", extension.display()));
         if extension.as_deref() == Some(".toml") {
-            let message = format!("{} is a TOML inventory, which is not supported", file.display());
-            return Err(Error::invalid(message)
-                .with_hint("convert it with `ansible-inventory -i FILE --list --yaml`"));
+            let read = plugins::read(self.loader, "toml", file, &source, inventory);
+            return read.map_err(|error| error.at(&files::line_of(file, 1)));
         }
         let (bytes, vaulted) = self.loader.bytes(file)?;
         let may_be_yaml = extension.is_none_or(|extension| DATA_EXTENSIONS.contains(&extension.as_str()));
         if may_be_yaml && starts_like_yaml(&bytes, file) {
             let document = self.loader.parse(&bytes, file, vaulted)?;
             self.loader.report_duplicates(&document)?;
+            let plugin = document.value.as_dict().and_then(|keys| keys.get("plugin")?.as_text());
+            if let Some(plugin) = plugin {
+                let read = plugins::read(self.loader, plugin, file, &source, inventory);
+                return read.map_err(|error| error.at(plugin.origin()));
+            }
             return yaml::read(&document.value, &source, inventory)
                 .map_err(|error| error.at(&files::line_of(file, 1)));
         }

@@ -183,8 +183,8 @@ fn a_fault_anywhere_is_an_error_at_its_line() {
         ("h.yml", "g:\n  hosts:\n    a: x", "./h.yml:3: a host's variables must be a mapping"),
         ("h.yml", "g:\n  children:\n    g:", "./h.yml:3: `g` cannot be a child of `g`"),
         ("h.yml", "- a", "./h.yml:1: an inventory must be a mapping"),
-        ("h.yml", "---\nplugin: aws_ec2", "./h.yml:2: this file configures the inventory plugin `aws_ec2`"),
-        ("h.toml", "", "./h.toml is a TOML inventory"),
+        ("h.yml", "---\nplugin: aws_ec2", "./h.yml:2: the inventory plugin `aws_ec2` needs ansible-core"),
+        ("h.toml", "", "./h.toml:1: the inventory plugin `toml` needs ansible-core"),
         (
             "s",
             "#!/bin/sh\necho down >&2; exit 3",

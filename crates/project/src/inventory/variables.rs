@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 
 use aplomb_template::{Dict, Result, Text, Value, dict};
 
-use super::{GroupId, HostId, Inventory};
+use super::{GroupId, HostId, Inventory, plugins};
 use crate::loader::{candidates, lock};
-use crate::{Loader, files};
+use crate::{Loader, combine, files};
 
 /// Variables from one place. A later layer overrides an earlier one.
 #[derive(Clone, Debug)]
@@ -32,6 +32,8 @@ struct VarsFolder {
     path: PathBuf,
     entries: HashSet<String>,
     loaded: Mutex<HashMap<String, Arc<Dict>>>,
+    /// With what vars plugins add.
+    extended: Mutex<HashMap<String, Arc<Dict>>>,
 }
 
 impl VarsFolders {
@@ -39,7 +41,12 @@ impl VarsFolders {
         let list = |name: &str| {
             let path = folder.join(name);
             let entries = if path.is_dir() { files::visible_names(&path)? } else { Vec::new() };
-            Result::Ok(VarsFolder { path, entries: entries.into_iter().collect(), loaded: Mutex::default() })
+            Result::Ok(VarsFolder {
+                path,
+                entries: entries.into_iter().collect(),
+                loaded: Mutex::default(),
+                extended: Mutex::default(),
+            })
         };
         Ok(VarsFolders { folder: folder.to_owned(), groups: list("group_vars")?, hosts: list("host_vars")? })
     }
@@ -47,6 +54,20 @@ impl VarsFolders {
 
 impl VarsFolder {
     fn variables(&self, name: &str, loader: &Loader) -> Result<Option<Arc<Dict>>> {
+        if !loader.has_vars_plugins() {
+            return self.of_files(name, loader);
+        }
+        if let Some(vars) = lock(&self.extended).get(name) {
+            return Ok(Some(vars.clone()));
+        }
+        let mut vars = self.of_files(name, loader)?.unwrap_or_default();
+        let (folder, is_host) = (self.path.parent().unwrap_or(&self.path), self.path.ends_with("host_vars"));
+        combine(&mut vars, &plugins::variables(loader, folder, name, is_host)?, loader.merge_hashes);
+        lock(&self.extended).insert(name.to_owned(), vars.clone());
+        Ok(Some(vars))
+    }
+
+    fn of_files(&self, name: &str, loader: &Loader) -> Result<Option<Arc<Dict>>> {
         if self.entries.is_empty() {
             return Ok(None);
         }

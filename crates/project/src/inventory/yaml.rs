@@ -10,13 +10,6 @@ const SECTIONS: [&str; 3] = ["hosts", "vars", "children"];
 
 pub(super) fn read(document: &Value, source: &Arc<Dict>, inventory: &mut Inventory) -> Result<()> {
     let groups = mapping(document, "an inventory")?;
-    if let Some(Value::Str(plugin)) = groups.get("plugin") {
-        return Err(Error::invalid(format!(
-            "this file configures the inventory plugin `{plugin}`, which is not supported"
-        ))
-        .at(plugin.origin())
-        .with_hint("save its hosts with `ansible-inventory -i FILE --list --yaml`, and use that file"));
-    }
     groups.iter().try_for_each(|(name, body)| group(name, body, source, inventory).map(drop))
 }
 

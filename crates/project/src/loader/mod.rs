@@ -1,5 +1,6 @@
 //! Reads the project's data files, through the vault where they are sealed.
 
+mod plugins;
 #[cfg(test)]
 mod tests;
 
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use aplomb_bridge::Bridge;
 use aplomb_secrets::{Masker, Vault, VaultError};
 use aplomb_template::yaml::{self, Document};
 use aplomb_template::{Dict, Error, Result, Text, Value};
@@ -27,11 +29,14 @@ const SETTLING_TIME: Duration = Duration::from_millis(20);
 pub struct Loader {
     vault: Vault,
     masker: Arc<Masker>,
-    merge_hashes: bool,
+    pub(crate) merge_hashes: bool,
     duplicate_keys: Severity,
     documents: Mutex<HashMap<PathBuf, (Stamp, Arc<Document>)>>,
     unsealed: Mutex<HashMap<Text, Box<str>>>,
     warnings: Mutex<Warnings>,
+    bridge: Bridge,
+    /// The settings enable one besides `host_group_vars`.
+    names_vars_plugins: bool,
 }
 
 #[derive(Default)]

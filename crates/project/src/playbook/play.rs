@@ -106,6 +106,7 @@ impl Reader<'_> {
         }
         let mut context = imports.clone();
         context.files = vec![path.into()];
+        self.loader.bridge().add_folder(context.playbook_dir(), true);
         let context = Arc::new(context);
         for entry in entries {
             let mapping = self.mapping(entry, "a play").map_err(|error| error.at(&start_of(path)))?;

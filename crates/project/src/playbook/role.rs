@@ -184,6 +184,7 @@ impl Reader<'_> {
                 Error::invalid(format!("the role `{}` depends on itself", call.name)).at(call.name.origin())
             );
         }
+        self.loader.bridge().add_folder(&path, false);
         let meta = self.meta(&path, "main")?;
         let own = Exported {
             defaults: self.role_variables(&call, &path, "defaults")?,

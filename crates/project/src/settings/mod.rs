@@ -9,6 +9,7 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
+use aplomb_bridge::Kind;
 use aplomb_template::{Error, Result};
 
 pub use self::file::{ConfigFile, Dialect};
@@ -62,6 +63,12 @@ settings! {
     roles_path: Vec<PathBuf>,
     collections_path: Vec<PathBuf>,
     library: Vec<PathBuf>,
+    action_plugins: Vec<PathBuf>,
+    filter_plugins: Vec<PathBuf>,
+    lookup_plugins: Vec<PathBuf>,
+    test_plugins: Vec<PathBuf>,
+    vars_plugins: Vec<PathBuf>,
+    vars_plugins_enabled: Vec<String>,
 
     inventory: Vec<String>,
     inventory_ignore_extensions: Vec<String> =
@@ -179,11 +186,31 @@ impl Settings {
         HONOURED.iter().flat_map(|(names, _)| names.split_whitespace())
     }
 
+    pub(crate) fn plugin_folders(&self) -> Vec<(Kind, PathBuf)> {
+        let by_kind = [
+            (Kind::Module, &self.library),
+            (Kind::Action, &self.action_plugins),
+            (Kind::Filter, &self.filter_plugins),
+            (Kind::Lookup, &self.lookup_plugins),
+            (Kind::Test, &self.test_plugins),
+            (Kind::Vars, &self.vars_plugins),
+        ];
+        by_kind
+            .into_iter()
+            .flat_map(|(kind, paths)| paths.iter().map(move |path| (kind, path.clone())))
+            .collect()
+    }
+
     fn fill_search_paths(&mut self) {
         for (paths, name, system) in [
             (&mut self.roles_path, "roles", Some("/etc/ansible/roles")),
             (&mut self.collections_path, "collections", None),
             (&mut self.library, "plugins/modules", None),
+            (&mut self.action_plugins, "plugins/action", None),
+            (&mut self.filter_plugins, "plugins/filter", None),
+            (&mut self.lookup_plugins, "plugins/lookup", None),
+            (&mut self.test_plugins, "plugins/test", None),
+            (&mut self.vars_plugins, "plugins/vars", None),
         ] {
             if paths.is_empty() {
                 paths.extend([self.home.join(name), Path::new("/usr/share/ansible").join(name)]);

@@ -23,7 +23,6 @@ macro_rules! honoured {
                 settings.$field = $value;
                 Ok(())
             }),)*
-            ("defaults.vars_plugins ANSIBLE_VARS_PLUGINS", refuse_vars_plugins),
         ];
     };
 }
@@ -33,6 +32,12 @@ honoured! { given;
     "defaults.roles_path ANSIBLE_ROLES_PATH" => roles_path = given.paths(':');
     "defaults.collections_path ANSIBLE_COLLECTIONS_PATH" => collections_path = given.paths(':');
     "defaults.library ANSIBLE_LIBRARY" => library = given.paths(':');
+    "defaults.action_plugins ANSIBLE_ACTION_PLUGINS" => action_plugins = given.paths(':');
+    "defaults.filter_plugins ANSIBLE_FILTER_PLUGINS" => filter_plugins = given.paths(':');
+    "defaults.lookup_plugins ANSIBLE_LOOKUP_PLUGINS" => lookup_plugins = given.paths(':');
+    "defaults.test_plugins ANSIBLE_TEST_PLUGINS" => test_plugins = given.paths(':');
+    "defaults.vars_plugins ANSIBLE_VARS_PLUGINS" => vars_plugins = given.paths(':');
+    "defaults.vars_plugins_enabled ANSIBLE_VARS_ENABLED" => vars_plugins_enabled = vars_plugins(given)?;
     "defaults.inventory ANSIBLE_INVENTORY" => inventory = given.paths(',').into_iter().map(text).collect();
     "defaults.inventory_ignore_extensions inventory.ignore_extensions ANSIBLE_INVENTORY_IGNORE"
         => inventory_ignore_extensions = given.list();
@@ -139,18 +144,12 @@ fn text(path: PathBuf) -> String {
     path.to_string_lossy().into_owned()
 }
 
-/// Unlike other plugins, these act without being named, so their absence would go unnoticed.
-fn refuse_vars_plugins(_: &mut Settings, given: &Given) -> Result<()> {
-    let entries = given.paths(':').into_iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
-    match entries
-        .map(|entry| entry.path())
-        .find(|path| path.extension().is_some_and(|extension| extension == "py"))
-    {
-        Some(plugin) => {
-            Err(given.refuse(&format!("leads to {}, and vars plugins do not run", plugin.display())))
-        }
-        None => Ok(()),
+/// `group_vars` and `host_vars` are always read, so the list must have the plugin that reads them.
+fn vars_plugins(given: &Given) -> Result<Vec<String>> {
+    if !given.list().iter().any(|name| name.rsplit('.').next() == Some("host_group_vars")) {
+        return Err(given.refuse("is not supported").with_hint("add `host_group_vars`, which is always on"));
     }
+    Ok(given.list())
 }
 
 /// A setting that would change what a run does, and that is an error unless it has a harmless value.
@@ -198,11 +197,6 @@ pub const UNSUPPORTED: &[Unsupported] = &[
         names: "defaults.su ANSIBLE_SU",
         harmless: &["false"],
         hint: "use `become` and `become_method`",
-    },
-    Unsupported {
-        names: "defaults.vars_plugins_enabled ANSIBLE_VARS_ENABLED",
-        harmless: &["host_group_vars", "ansible.builtin.host_group_vars"],
-        hint: "vars plugins do not run, so their variables would be missing",
     },
     Unsupported {
         names: "defaults.yaml_valid_extensions inventory_plugin_yaml.yaml_valid_extensions \
@@ -281,12 +275,12 @@ pub const ACCEPTED: &[&str] = &[
     "ssh_connection.control_path*", "ssh_connection.password_mechanism", "ssh_connection.pipelining",
     "ssh_connection.scp_*", "ssh_connection.sftp_*", "ssh_connection.sshpass_prompt",
     "ssh_connection.transfer_method", "ssh_connection.usetty", "ssh_connection.verbosity",
-    // Where Ansible finds plugins. Content that uses one gets an error of its own.
-    "defaults.action_plugins", "defaults.become_plugins", "defaults.cache_plugins",
+    // How Ansible finds and loads plugins. The Python bridge reads these itself.
+    "defaults.become_plugins", "defaults.cache_plugins",
     "defaults.cliconf_plugins", "defaults.connection_plugins", "defaults.doc_fragment_plugins",
-    "defaults.filter_plugins", "defaults.httpapi_plugins", "defaults.inventory_plugins",
-    "defaults.lookup_plugins", "defaults.netconf_plugins", "defaults.strategy_plugins",
-    "defaults.terminal_plugins", "defaults.test_plugins", "defaults.collections_on_ansible_version_mismatch",
+    "defaults.httpapi_plugins", "defaults.inventory_plugins",
+    "defaults.netconf_plugins", "defaults.strategy_plugins",
+    "defaults.terminal_plugins", "defaults.collections_on_ansible_version_mismatch",
     "defaults.collections_scan_sys_path", "defaults.jinja2_extensions", "defaults.module_ignore_exts",
     "defaults.module_utils", "defaults.old_plugin_cache_clear", "defaults.run_vars_plugins",
     "defaults.validate_action_group_metadata", "inventory.enable_plugins", "inventory.cache*",

@@ -80,8 +80,8 @@ fn refuses_or_warns_at_the_line() {
             "./ansible.cfg:3: the value of `playbook_vars_root` is not supported; `group_vars` and `host_vars` are read beside the playbook and the inventory only",
         ),
         (
-            "[defaults]\nvars_plugins=plugins",
-            "./ansible.cfg:2: the value of `vars_plugins` leads to ./plugins/mine.py, and vars plugins do not run",
+            "[defaults]\nvars_plugins_enabled=mine",
+            "./ansible.cfg:2: the value of `vars_plugins_enabled` is not supported; add `host_group_vars`, which is always on",
         ),
         (
             "[defaults]\nhost_key_checking=True # c",
@@ -96,7 +96,7 @@ fn refuses_or_warns_at_the_line() {
         ("[defaults]\nforks", "./ansible.cfg:2: expected `key = value` or `[section]`"),
         ("forks=1", "./ansible.cfg:1: a section such as [defaults] must come first"),
     ] {
-        let fixture = fixture(&[("ansible.cfg", text), ("plugins/mine.py", "")], &[]);
+        let fixture = fixture(&[("ansible.cfg", text)], &[]);
         let said: String = match Settings::load(&fixture.environment) {
             Ok((_, warnings)) => {
                 warnings.iter().map(|warning| format!("warning {}", fixture.describe(warning))).collect()

@@ -4,7 +4,7 @@ use super::marks::hide_secrets;
 use super::{Templar, deferred};
 use crate::filters::without_builtin_prefix;
 use crate::limits::Depth;
-use crate::{Args, Error, Result, Text, Value, filters, predicates};
+use crate::{Args, Error, PluginKind, Result, Text, Value, filters, predicates};
 
 /// How much of its input a filter or a test looks at. The rest need not be rendered.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,7 +67,10 @@ impl Templar<'_> {
 
     pub(crate) fn apply_filter(&self, filter: &NamedFilter, input: Value, args: Args) -> Result<Value> {
         let _depth = Depth::enter()?;
-        let entry = filter.entry.ok_or_else(|| unknown("filter", &filter.name, filters::names()))?;
+        let Some(entry) = filter.entry.filter(|_| !self.scope.replaces(PluginKind::Filter, &filter.name))
+        else {
+            return self.apply_plugin(PluginKind::Filter, &filter.name, input, args);
+        };
         if let Some(failed) = stopper(&input, &args, entry.accepts_undefined) {
             return deferred(Ok(failed));
         }
@@ -87,9 +90,26 @@ impl Templar<'_> {
         deferred(call(input, args).map_err(|error| secrets.iter().fold(error, hide_secrets)))
     }
 
+    fn apply_plugin(&self, kind: PluginKind, name: &str, input: Value, args: Args) -> Result<Value> {
+        let (noun, missing) = match kind {
+            PluginKind::Filter => ("filter", unknown("filter", name, filters::names())),
+            PluginKind::Test => ("test", unknown("test", name, predicates::names())),
+        };
+        let plugin = self.scope.plugin(kind, name, missing)?;
+        deferred(self.marking(input, args, |input, mut args| {
+            args.positional.insert(0, input);
+            for value in args.positional.iter_mut().chain(args.keyword.iter_mut().map(|(_, value)| value)) {
+                *value = self.materialize(value)?;
+            }
+            plugin(args).map_err(|error| blame(noun, name, error))
+        }))
+    }
+
     pub(crate) fn apply_test(&self, test: &NamedTest, input: Value, args: Args) -> Result<Value> {
         let _depth = Depth::enter()?;
-        let entry = test.entry.ok_or_else(|| unknown("test", &test.name, predicates::names()))?;
+        let Some(entry) = test.entry.filter(|_| !self.scope.replaces(PluginKind::Test, &test.name)) else {
+            return self.apply_plugin(PluginKind::Test, &test.name, input, args);
+        };
         let input = match input.as_text() {
             Some(text) if text.marks().blank && entry.accepts_undefined => Value::undefined(""),
             Some(text) if text.marks().blank && without_builtin_prefix(&test.name) == "string" => Value::None,

@@ -299,6 +299,7 @@ impl Renderer for Terminal {
             .indent(2)
             .line(Tone::Faint, format_args!("{seconds:.2} s"));
         recap::write_fitted(page, ending.summary, columns);
+        recap::write_bridged(page, ending.summary);
         if self.wishes.check {
             let (tone, verdict) = recap::verdict(ending.summary, ending.stopped);
             page.end().line(tone, verdict);

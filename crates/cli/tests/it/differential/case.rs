@@ -47,6 +47,8 @@ impl fmt::Display for Tool {
 struct Settings {
     flags: Vec<String>,
     env: BTreeMap<String, String>,
+    /// It needs the Python bridge.
+    bridge: bool,
     /// What to snapshot on each host; a case that has this runs on hosts.
     paths: Option<Vec<String>>,
     hosts: Option<usize>,
@@ -103,7 +105,9 @@ impl Case {
     }
 
     pub fn aplomb_variants(&self) -> impl Iterator<Item = Tool> {
-        let unprivileged = (is_root() && !self.runs_on_hosts()).then_some(Tool::AplombUnprivileged);
+        // The Python environment may be closed to other users.
+        let unprivileged =
+            (is_root() && !self.runs_on_hosts() && !self.settings.bridge).then_some(Tool::AplombUnprivileged);
         [Tool::Aplomb, Tool::AplombInStep].into_iter().chain(unprivileged)
     }
 
@@ -159,6 +163,9 @@ impl Case {
         } else {
             command = project.aplomb_command();
             command.arg("apply");
+        }
+        if self.settings.bridge {
+            command.env("APLOMB_PYTHON", python_tool("python"));
         }
         if tool == Tool::AplombInStep {
             command.env("APLOMB_OBSERVE_AHEAD", "0");

@@ -1,0 +1,5 @@
+plugin: ansible.builtin.constructed
+compose:
+  composed: rack | upper
+keyed_groups:
+  - {key: rack, prefix: rack}

@@ -11,6 +11,8 @@ use crate::{Claims, Failure, Host, Module, Part, Plan, Result, params};
 
 /// Starts a hashed name, which goes on with its salt and its hash.
 const HASHED: &str = "|1|";
+/// Playbooks compare it.
+const ONE_NAME: &str = "Comma separated list of names is not supported. Please pass a single name to lookup in the known_hosts file.";
 
 pub struct KnownHosts;
 
@@ -155,7 +157,7 @@ impl Args {
         match self.key() {
             "" if self.state == Presence::Present => Err(Failure::new("key is required with state=present")),
             "" => Ok(()),
-            _ if self.name.contains(',') => Err(Failure::new("name must be one host, not a list")),
+            _ if self.name.contains(',') => Err(Failure::new(ONE_NAME)),
             _ if self.entries().next().is_none() => {
                 Err(Failure::new("Host parameter does not match hashed host field in supplied key")
                     .with("rc", 1))

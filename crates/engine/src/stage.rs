@@ -23,7 +23,9 @@ pub struct Stage {
     pub name: String,
     /// The file that holds it, as a ledger names it.
     pub playbook: Text,
-    /// Those that the pattern matched, in the order in which they run.
+    /// Those that the pattern matched, in its order.
+    pub matched: Vec<HostId>,
+    /// The same, in the order in which they run.
     pub hosts: Vec<HostId>,
     pub batch: RefCell<Vec<HostId>>,
     /// With the answers to its prompts.
@@ -53,6 +55,7 @@ impl Stage {
                 .map(|ledgers| ledgers.options.relative(&play.context.files[0]))
                 .collect::<String>()
                 .into(),
+            matched: Vec::new(),
             hosts: Vec::new(),
             batch: RefCell::default(),
             vars: play.vars.clone(),
@@ -82,7 +85,8 @@ impl Stage {
             stage.vars_files.push(file);
         }
         let pattern = stage.pattern(run)?;
-        stage.hosts = stage.select(run, &pattern)?;
+        stage.matched = stage.select(run, &pattern)?;
+        stage.hosts = stage.in_order(run)?;
         let name = stage.keyword(run, "name").unwrap_or_else(|_| stage.play.keyword("name").cloned());
         stage.name = name.map_or(pattern, |name| redact::value(run.loader.masker(), &name).to_string());
         let limit =
@@ -151,10 +155,14 @@ impl Stage {
     }
 
     fn select(&self, run: &Run, pattern: &str) -> Result<Vec<HostId>> {
-        let order = self.keyword(run, "order")?.map(|order| order.to_string());
         let origin =
             self.play.keyword("hosts").and_then(|hosts| as_items(hosts).first()?.as_text()?.origin());
-        let mut hosts = run.selected.hosts(run, pattern, origin)?;
+        run.selected.hosts(run, pattern, origin)
+    }
+
+    fn in_order(&self, run: &Run) -> Result<Vec<HostId>> {
+        let order = self.keyword(run, "order")?.map(|order| order.to_string());
+        let mut hosts = self.matched.clone();
         let inventory = run.inventory.borrow();
         match order.as_deref().unwrap_or("inventory") {
             "inventory" => {}

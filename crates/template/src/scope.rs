@@ -77,6 +77,11 @@ pub trait Scope {
         Ok(None)
     }
 
+    /// The same, when only what lies along `path` inside the item will be read. The rest may be left out.
+    fn view_part(&self, view: &View, key: &str, _path: &[&Value]) -> Result<Option<Value>> {
+        self.view_item(view, key)
+    }
+
     fn view_keys(&self, _view: &View) -> Result<Vec<Text>> {
         Ok(Vec::new())
     }

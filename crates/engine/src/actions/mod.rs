@@ -254,6 +254,7 @@ fn prepare_call(
     if call.request.pretend && is_command(entry.name) && !is_guarded && execution.is_probe(&call.manner) {
         (call.is_probe, call.request.check, call.request.pretend) = (true, false, false);
     }
-    call.author = execution.sign(&call).filter(|_| call.manner.check_mode != Some(true));
+    let is_recorded = call.manner.check_mode != Some(true);
+    execution.endorse(&mut call, is_recorded);
     Ok(Prepared::Call(call.into()))
 }

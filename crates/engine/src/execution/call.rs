@@ -6,7 +6,7 @@ use std::rc::Rc;
 use aplomb_project::playbook::Keyword;
 use aplomb_protocol::ledger::{Author, Owed};
 use aplomb_protocol::{Digest, Request};
-use aplomb_template::{Error, Result, Value};
+use aplomb_template::{Error, Result, Text, Value};
 use aplomb_transport::{Content, Target};
 
 use super::Execution;
@@ -45,6 +45,8 @@ pub struct Call {
     pub is_relayed: bool,
     /// The files that such a step may write.
     pub named_paths: Vec<String>,
+    /// The `notify` of the call's own item.
+    pub topics: Vec<Text>,
     /// What the ledger notes as owed if the request writes.
     pub notifies: Vec<Owed>,
 }
@@ -61,6 +63,7 @@ impl Call {
             is_probe: false,
             is_relayed: false,
             named_paths: Vec::new(),
+            topics: Vec::new(),
             notifies: Vec::new(),
             manner,
         }
@@ -107,6 +110,14 @@ impl Execution<'_> {
             Rc::new(Manner { access, template, secret, is_delegated: delegate.is_some(), check_mode });
         self.manner = (!self.vars.read_item.get()).then(|| manner.clone());
         Ok(manner)
+    }
+
+    /// Notes what a ledger needs of the current item, which has moved on by the time the call is sent.
+    pub fn endorse(&self, call: &mut Call, is_recorded: bool) {
+        call.author = self.sign(call).filter(|_| is_recorded);
+        if call.author.is_some() && !self.is_scout() {
+            call.topics = self.item_topics().unwrap_or_default();
+        }
     }
 
     fn environment(&self) -> Result<(Vec<(String, String)>, bool)> {

@@ -19,6 +19,7 @@ use aplomb_protocol::ledger::Author;
 use aplomb_template::{Error, Result, Text, Value, dict};
 pub use bridged::Bridging;
 pub use call::{Call, Manner};
+use indexmap::IndexSet;
 pub use reply::{Effect, Finished, Reply};
 
 use crate::actions::{self, Prepared};
@@ -51,6 +52,8 @@ pub struct Execution<'r> {
     pub author: OnceCell<Rc<Author>>,
     /// Some item made a difference to a resource.
     altered: bool,
+    /// What the items that ran would notify. If any of them changes something, all of it is notified.
+    topics: Result<IndexSet<Text>>,
 }
 
 impl<'r> Execution<'r> {
@@ -65,8 +68,17 @@ impl<'r> Execution<'r> {
             Ok(vars) => (vars, None),
             Err(error) => (Vars::before_hosts(flow.run, &task.context, &[]), Some(error)),
         };
-        let mut execution =
-            Execution { flow, task, host, vars, mode, manner: None, author: OnceCell::new(), altered: false };
+        let mut execution = Execution {
+            flow,
+            task,
+            host,
+            vars,
+            mode,
+            manner: None,
+            author: OnceCell::new(),
+            altered: false,
+            topics: Ok(IndexSet::new()),
+        };
         (execution.vars.lead, execution.vars.module) = (execution.settled_lead(), task.action.module());
         let finished = match (fault, &task.looping) {
             (Some(error), _) => execution.finish(Reply::of_error(error), false),
@@ -281,6 +293,13 @@ impl<'r> Execution<'r> {
         let ignored = self.is_ignored(reply);
         self.altered |= reply.changed && !reply.differences.is_empty();
         self.account_for_item(reply, ignored);
+        if reply.status != Status::Skipped && !self.is_scout() {
+            match (self.item_topics(), &mut self.topics) {
+                (Ok(more), Ok(topics)) => topics.extend(more),
+                (Err(error), topics @ Ok(_)) => *topics = Err(error),
+                (_, Err(_)) => {}
+            }
+        }
         ignored
     }
 
@@ -295,8 +314,9 @@ impl<'r> Execution<'r> {
     /// Reports the task's result. `items` are the results of its loop.
     fn conclude(&mut self, mut reply: Reply, mut ignored: bool, items: Option<Vec<Value>>) -> Finished {
         let mut notify = Vec::new();
+        let topics = self.topics.clone().map(Vec::from_iter);
         if reply.changed && !reply.has_failed() {
-            match self.topics() {
+            match topics.clone() {
                 Ok(topics) => notify = topics,
                 Err(error) => (reply, ignored) = (Reply::of_error(error), false),
             }
@@ -307,12 +327,12 @@ impl<'r> Execution<'r> {
         }
         reply.fields.extend(items.map(|items| ("results".into(), items.into())));
         reply.effect = reply.effect.take().filter(|_| !reply.has_failed());
-        let left_owing =
-            (self.altered && reply.has_failed()).then(|| self.topics().ok()).flatten().unwrap_or_default();
+        let left_owing = topics.ok().filter(|_| self.altered && reply.has_failed()).unwrap_or_default();
         Finished { ignored, notify, left_owing, ..Finished::of(reply, self.task.register.is_some()) }
     }
 
-    pub fn topics(&self) -> Result<Vec<Text>> {
+    /// What the current item would notify.
+    pub fn item_topics(&self) -> Result<Vec<Text>> {
         let topics = self.vars.keyword(Keyword::Notify)?.unwrap_or_default();
         Ok(as_items(&topics).iter().flat_map(as_items).map(|topic| topic.to_string().into()).collect())
     }

@@ -75,7 +75,7 @@ impl Execution<'_> {
         let call = match question.name.as_str() {
             "run" => {
                 let mut call = relay.command(first.to_string(), question.detail(1).as_str());
-                call.author = self.sign(&call).filter(|_| !relay.task.manner.template.check);
+                self.endorse(&mut call, !relay.task.manner.template.check);
                 call.named_paths = relay.task.named_paths();
                 call
             }

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use aplomb_project::HostId;
 use aplomb_project::playbook::{Task, words};
-use aplomb_template::{Error, ErrorKind, Result};
+use aplomb_template::{Error, ErrorKind, Result, Text};
 
 use super::{Flow, Rest};
 use crate::execution::{Finished, Reply};
 use crate::ledger::NoteKind;
 use crate::run::Standing;
 use crate::variables::Vars;
-use crate::{Event, Heading};
+use crate::{Event, Heading, route};
 
 const ACTIONS: &[&str] = &[
     "clear_facts",
@@ -61,13 +61,21 @@ impl Flow<'_> {
             "refresh_inventory" => self.refresh_inventory()?,
             "reset_connection" => {
                 for host in &chosen {
-                    self.run.links.reset(&self.run.name(*host)).await;
+                    self.run.links.reset(&self.machine_of(task, *host)?).await;
                 }
                 self.run.note_write();
             }
             _ => {}
         }
         Ok(())
+    }
+
+    /// The name under which the host's sessions are kept.
+    fn machine_of(&self, task: &Task, host: HostId) -> Result<Text> {
+        let vars = Vars::of_task(self.run, self.stage, &task.context, host)?;
+        // A host whose way of connecting is not known yet is not local.
+        Ok(route::access(&vars, self.stage, None)
+            .map_or_else(|_| self.run.name(host), |access| access.route.machine))
     }
 
     fn passing(&self, task: &Task, hosts: &[HostId]) -> Result<Vec<HostId>> {

@@ -155,8 +155,8 @@ impl Execution<'_> {
         }
         let book = ledgers.account.borrow().books[book].clone();
         let owner = self.flow.owner(self.host);
-        let topics = self.topics().unwrap_or_default();
-        let notifies = topics
+        let notifies = call
+            .topics
             .iter()
             .filter(|_| !call.manner.is_delegated)
             .map(|topic| self.flow.debt(&owner, author, topic));

@@ -134,8 +134,8 @@ impl Vars<'_> {
             || roles.iter().flat_map(|role| &role.dependency_names).map(|name| name.as_str().into());
         Some(match name {
             "ansible_play_name" => stage.name.as_str().into(),
-            "ansible_play_hosts_all" => names(&stage.hosts, true),
-            "ansible_play_hosts" => names(&stage.hosts, false),
+            "ansible_play_hosts_all" => names(&stage.matched, true),
+            "ansible_play_hosts" => names(&stage.matched, false),
             "ansible_play_batch" | "play_hosts" => names(&stage.batch.borrow(), false),
             "ansible_play_role_names" | "role_names" => listed().collect(),
             "ansible_dependent_role_names" => distinct(dependent()),
@@ -147,6 +147,9 @@ impl Vars<'_> {
     /// Those that give way to anything that the project defines.
     pub(super) fn fallback(&self, name: &str) -> Result<Option<Value>> {
         let settings = &self.run.options.settings;
+        if name == "environment" {
+            return Ok(self.context.map(|context| context.environment.clone().into()));
+        }
         let Some(host) = self.host.filter(|_| name.starts_with("ansible_")) else { return Ok(None) };
         if REACHING.contains(&name)
             && let Some(value) = self.of_delegate(name)?
@@ -179,6 +182,10 @@ impl Vars<'_> {
             "ansible_connection" => {
                 or_keyword(name, Keyword::Connection, Some(settings.transport.as_str().into()))?
             }
+            "ansible_timeout" | "ansible_ssh_timeout" => {
+                self.defined(&other_spelling())?.or(Some(settings.timeout.into()))
+            }
+            "ansible_shell_executable" => Some(settings.executable.as_str().into()),
             "ansible_ssh_private_key_file" | "ansible_private_key_file" => {
                 self.defined(&other_spelling())?.or(settings.private_key_file.clone().map(Value::from))
             }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use aplomb_pytext::{path as os_path, wildcard};
 use aplomb_secrets::Vault;
-use aplomb_template::{Dict, Error, PathQuery, Plugin, PluginKind, Result, Scope, Text, Value, View};
+use aplomb_template::{Dict, Error, PathQuery, Plugin, PluginKind, Result, Scope, Text, Value, View, dict};
 use indexmap::IndexSet;
 
 use super::magic::{self, HOSTVARS, ONE_HOST};
@@ -43,12 +43,12 @@ impl Vars<'_> {
             .inspect(|source| self.trace.read(&source.clone().into()))
     }
 
-    fn rendered(&self, name: &str) -> Result<Option<Value>> {
+    fn rendered(&self, name: &str, path: &[&Value]) -> Result<Option<Value>> {
         let Some(value) = self.variable(name)? else { return Ok(None) };
         if matches!(value, Value::View(_)) {
             return Ok(Some(value));
         }
-        self.nested(name, || self.templar().resolve_lenient(&value)).map(Some)
+        self.nested(name, || self.templar().resolve_lenient(&narrowed(&value, path))).map(Some)
     }
 }
 
@@ -75,14 +75,18 @@ impl Scope for Vars<'_> {
     }
 
     fn view_item(&self, view: &View, key: &str) -> Result<Option<Value>> {
+        self.view_part(view, key, &[])
+    }
+
+    fn view_part(&self, view: &View, key: &str, path: &[&Value]) -> Result<Option<Value>> {
         match view.kind {
             HOSTVARS => {
                 let name = self.run.inventory.borrow().find(key).map(|host| self.run.name(host));
                 Ok(name.map(|name| Value::View(View { kind: ONE_HOST, name: Some(name) })))
             }
             ONE_HOST if key == HOSTVARS || key == magic::VARS => Ok(None),
-            ONE_HOST => self.viewed_host(view)?.map_or(Ok(None), |vars| vars.rendered(key)),
-            _ => self.rendered(key),
+            ONE_HOST => self.viewed_host(view)?.map_or(Ok(None), |vars| vars.rendered(key, path)),
+            _ => self.rendered(key, path),
         }
     }
 
@@ -182,6 +186,15 @@ impl Scope for Vars<'_> {
         self.trace.volatile.set(true);
         if self.lead == Lead::Scout { Err(not_yet_known()) } else { Ok(()) }
     }
+}
+
+/// `value` without the keys that `path` passes by.
+fn narrowed(value: &Value, path: &[&Value]) -> Value {
+    let step = path.split_first().and_then(|(key, rest)| Some((value.as_dict()?.get_key_value(*key)?, rest)));
+    step.map_or_else(
+        || value.clone(),
+        |((key, item), rest)| dict! { key.clone() => narrowed(item, rest) }.into(),
+    )
 }
 
 /// Resolves the links in as much of the path as exists.

@@ -8,11 +8,25 @@ use crate::syntax::ast::{Expr, Step};
 use crate::templar::{NamedFilter, NamedTest, Reach, no_attribute};
 use crate::{Args, Result, Value, methods, ops};
 
+/// The key of `.key` or `['key']`, unless it could name a mapping's method.
+fn written_key(step: &Step) -> Option<&Value> {
+    let (Step::Attribute(key) | Step::Item(Expr::Constant(key))) = step else { return None };
+    (!methods::is_of_mappings(key.as_str()?)).then_some(key)
+}
+
 impl Run<'_> {
     pub(super) fn chain(&self, base: &Expr, steps: &[Step], frame: &Rc<Frame>) -> Result<Value> {
         let mut value = self.eval(base, frame)?;
-        for step in steps {
-            value = self.step(value, step, frame)?;
+        for (position, step) in steps.iter().enumerate() {
+            let view = if let Value::View(view) = &value { Some(view) } else { None };
+            value = match view.and_then(|view| Some((view, written_key(step)?))) {
+                Some((view, key @ Value::Str(name))) => {
+                    let path: Vec<_> = steps[position + 1..].iter().map_while(written_key).collect();
+                    let found = self.templar.find_in_view(view, name, &path)?;
+                    found.map_or_else(|| Ok(no_attribute(&value, key)), |found| self.templar.force(found))?
+                }
+                _ => self.step(value, step, frame)?,
+            };
         }
         Ok(value)
     }

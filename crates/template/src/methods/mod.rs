@@ -42,6 +42,10 @@ pub fn find(receiver: &Value, name: &str) -> Option<Method> {
     }
 }
 
+pub fn is_of_mappings(name: &str) -> bool {
+    dict::reading(name).or_else(|| dict::changing(name)).is_some()
+}
+
 /// An attribute that is not a method, such as a date's `year`.
 pub fn property(receiver: &Value, name: &str) -> Option<Value> {
     let scalar = number::property(receiver, name).or_else(|| time::property(receiver, name));

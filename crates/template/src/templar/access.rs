@@ -3,7 +3,7 @@
 use super::{Templar, deferred};
 use crate::error::Missing;
 use crate::limits::Depth;
-use crate::{Error, ErrorKind, Result, Text, Value, methods, ops};
+use crate::{Error, ErrorKind, Result, Text, Value, View, methods, ops};
 
 impl Templar<'_> {
     /// What a `for` loop would see: a list's items, a mapping's keys or a string's characters.
@@ -33,12 +33,14 @@ impl Templar<'_> {
 
     pub(crate) fn find_item(&self, container: &Value, key: &Value) -> Result<Option<Value>> {
         match (container, key) {
-            (Value::View(view), Value::Str(name)) => {
-                let _depth = Depth::enter()?;
-                self.scope.view_item(view, name).transpose().map(deferred).transpose()
-            }
+            (Value::View(view), Value::Str(name)) => self.find_in_view(view, name, &[]),
             _ => Ok(ops::index(container, key).or_else(|| methods::property(container, key.as_str()?))),
         }
+    }
+
+    pub(crate) fn find_in_view(&self, view: &View, name: &str, path: &[&Value]) -> Result<Option<Value>> {
+        let _depth = Depth::enter()?;
+        self.scope.view_part(view, name, path).transpose().map(deferred).transpose()
     }
 
     /// `item in container`.

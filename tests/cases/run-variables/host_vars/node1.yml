@@ -1,0 +1,3 @@
+big:
+  small: {name: "{{ inventory_hostname }}", items: 1, other: 2}
+  costly: "{{ lookup('pipe', 'touch ' ~ out ~ '/rendered') }}"

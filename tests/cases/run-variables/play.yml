@@ -23,5 +23,10 @@
     - meta: reset_connection
     - {shell: echo $PPID, register: second}
     - set_fact: {is_new_session: "{{ first.stdout != second.stdout }}", first: null, second: null}
+    - name: An item's environment sees the result of the item before
+      shell: echo "$BEFORE{{ item }}"
+      environment: {BEFORE: "{{ chained.stdout | default('') }}"}
+      loop: [a, b, c]
+      register: chained
     - name: The harness reads every variable
       set_fact: {big: null}

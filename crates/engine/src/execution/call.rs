@@ -108,7 +108,9 @@ impl Execution<'_> {
         };
         let manner =
             Rc::new(Manner { access, template, secret, is_delegated: delegate.is_some(), check_mode });
-        self.manner = (!self.vars.read_item.get()).then(|| manner.clone());
+        // Until there is a result to carry, reading the registered name looks like reading any other.
+        let awaits_result = self.task.register.is_some() && self.vars.carried.is_empty();
+        self.manner = (!self.vars.read_item.get() && !awaits_result).then(|| manner.clone());
         Ok(manner)
     }
 

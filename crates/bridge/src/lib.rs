@@ -44,7 +44,7 @@ pub struct Bridge {
     folders: RwLock<Folders>,
     /// Each with the number of folders that it knows of.
     idle: Mutex<Vec<(usize, UnixStream)>>,
-    /// The answers of jobs that give the same while the folders stay the same.
+    /// Answers that hold while the folders stay the same.
     known: Mutex<HashMap<String, Result<Value>>>,
     used: Mutex<BTreeSet<(Kind, String)>>,
 }
@@ -83,6 +83,12 @@ impl Bridge {
 
     /// Whether an installed collection has a module or an action plugin of this name. It starts nothing.
     pub fn collection_has(&self, collection: &str, module: &str) -> bool {
+        let search = || Ok(self.search_collections(collection, module).into());
+        let mut known = lock(&self.known);
+        matches!(known.entry(format!("{collection}.{module}")).or_insert_with(search), Ok(Value::Bool(true)))
+    }
+
+    fn search_collections(&self, collection: &str, module: &str) -> bool {
         let installed = self.installed_collections.get_or_init(|| {
             self.python().map(|python| interpreter::package_folders(python, &self.launch)).unwrap_or_default()
         });

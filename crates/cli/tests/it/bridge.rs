@@ -106,6 +106,14 @@ fn a_missing_parameter_goes_to_python() {
     let project = project("{package: {use: note, path: out, text: a}}");
     bridged(&project, &["apply"]).success().says("module ansible.builtin.package");
     assert_eq!(fs::read_to_string(project.path("out")).unwrap(), "a");
+
+    let newer = "#!/usr/bin/python\nDOCUMENTATION = 'options: {novel: {}}'\n\
+        from ansible.module_utils.basic import AnsibleModule\nAnsibleModule({'novel': {}}).exit_json()\n";
+    project.write("collections/ansible_collections/community/general/plugins/modules/ini_file.py", newer);
+    write_tasks(&project, "{community.general.ini_file: {novel: 1}}");
+    bridged(&project, &["apply"]).success().says("Ran in Python: module community.general.ini_file");
+    write_tasks(&project, "{community.general.ini_file: {path: a.ini, section: s, option: o, value: v}}");
+    assert!(!bridged(&project, &["apply"]).success().stdout.contains("Python"));
 }
 
 fn secrets_stay_masked() {

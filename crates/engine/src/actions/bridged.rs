@@ -161,6 +161,10 @@ pub fn prepare_task(execution: &mut Execution, name: &Text) -> Result<Prepared> 
 pub fn prepare(execution: &mut Execution, name: &str, args: Dict) -> Result<Prepared> {
     let (run, context) = (execution.flow.run, &execution.task.context);
     run.loader.bridge_for(format_args!("this use of `{name}`"))?;
+    if execution.number(execution.task.async_limit.as_ref(), "async")?.is_some_and(|limit| limit > 0.0) {
+        return Err(Error::invalid(format!("`{name}` runs in Python, where `async` is not supported"))
+            .with_hint("use `timeout` to bound the task"));
+    }
     let full_name = find(run, context, name)?.0.unwrap_or_else(|| name.to_owned());
     let (name, collections, manner) = (name.to_owned(), collections(context), execution.manner()?);
     let is_probe = execution.flow.pretends() && execution.is_listed_probe();

@@ -27,7 +27,9 @@ hint: did you mean `debug`?
     {
         project.write("site.yml", source);
         let run = run(&project, "apply");
-        assert_eq!((run.code, run.stdout.as_str(), run.stderr.as_str()), (4, "", expected));
+        // What follows depends on the machine's Python.
+        let shown = run.stderr.split_inclusive('\n').take(expected.lines().count()).collect::<String>();
+        assert_eq!((run.code, run.stdout.as_str(), shown.as_str()), (4, "", expected));
     }
     project.write("site.yml", "- hosts: all");
     assert_eq!(run(&project, "apply --tags nothing").stdout, "");

@@ -88,7 +88,7 @@ structs! {
 }
 
 enums! {
-    ResourceKind { 0 => File, 1 => Line, 2 => Package, 3 => Unit, 4 => User, 5 => Group, 6 => Setting }
+    ResourceKind { 0 => File, 1 => Line, 2 => Package, 3 => Unit, 4 => User, 5 => Group, 6 => Setting, 7 => Checkout, 8 => Pip }
     Event {
         0 => Key(key), 1 => Put(page), 2 => Drop(resource), 3 => Owe(owed), 4 => Pay(owed), 5 => Hold(hold),
         6 => Release(resource), 7 => Begin(run), 8 => Task(task), 9 => End, 10 => Runs(summaries)

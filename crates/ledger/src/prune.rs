@@ -97,6 +97,9 @@ impl Ledger {
             ResourceKind::Setting => {
                 return Err("only a task with `state: absent` removes a setting".to_owned());
             }
+            ResourceKind::Checkout | ResourceKind::Pip => {
+                return Err("only a task can remove it, and `aplomb forget` drops its record".into());
+            }
         };
         let remedy = Remedy {
             changes,
@@ -165,7 +168,7 @@ fn rank(kind: ResourceKind) -> u8 {
         ResourceKind::Unit | ResourceKind::Setting => 0,
         ResourceKind::Line => 1,
         ResourceKind::File => 2,
-        ResourceKind::Package => 3,
+        ResourceKind::Package | ResourceKind::Checkout | ResourceKind::Pip => 3,
         ResourceKind::User => 4,
         ResourceKind::Group => 5,
     }

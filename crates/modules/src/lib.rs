@@ -10,6 +10,7 @@ pub mod facts;
 mod failure;
 pub mod files;
 pub mod host;
+pub mod http;
 pub mod module;
 mod packages;
 pub mod params;

@@ -120,7 +120,9 @@ impl Entry {
 
     /// What [`Entry::execute`] would give, if that takes no write, even in pretence, and does not fail.
     pub fn observe(&self, request: &Request, host: &mut Host) -> Option<Outcome> {
+        host.looking_ahead = true;
         let (outcome, has_changes) = self.outcome(request, Intent::PlanOnly, host);
+        host.looking_ahead = false;
         (outcome.status != Status::Failed && (request.check && !request.pretend || !has_changes))
             .then_some(outcome)
     }

@@ -94,7 +94,8 @@ pub fn propose(changes: &[Change], claims: &[Claim], host: &mut Host) -> Result<
             },
             _ if !change.counts_as_changed() => Step::Other,
             Change::Unit(_) => Step::Unit(change.differences()),
-            Change::Account(_) => Step::Tool(change.differences()),
+            Change::Transfer(transfer) if transfer.differences.is_empty() => Step::Command,
+            Change::Account(_) | Change::Transfer(_) => Step::Tool(change.differences()),
             Change::Setting(setting) => match setting.replaced_file(host)? {
                 Some(path) => Step::File { path: host.file_resource(&path)?.name, act: Act::Replace },
                 None => Step::Tool(change.differences()),
@@ -126,6 +127,7 @@ fn act_of(change: &FileChange, host: &mut Host) -> Result<Option<Act>> {
             Content::Blob(blob) => Act::Write(blob.digest, Source::Payload),
             Content::Bytes(bytes) => Act::Write(Digest::of(bytes), Source::Edit),
             Content::File(source) => Act::Write(host.digest(source)?, Source::OtherFile),
+            Content::Unknown => return Ok(None),
         },
         FileAction::MakeFolder | FileAction::Link { .. } | FileAction::HardLink { .. } => Act::Replace,
         FileAction::Remove => Act::Remove,

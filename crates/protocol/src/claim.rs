@@ -14,12 +14,18 @@ use crate::Resource;
 /// | `line` | `state` (`present`, `absent`), `text` (a digest), `lines` (how many `text` has; left out if it is a pattern) |
 /// | `package` | `state` (`present`, `absent`), `version` |
 /// | `unit` | `state` (`started`, `stopped`, `absent`), `enabled`, `masked` |
+/// | `checkout` | `state` (`present`, `absent`), `commit` |
+/// | `pip` | `state` (`present`, `absent`), `version` |
 /// | `user`, `group` | `state` (`present`, `absent`), and the module's parameters by name; `password` is a digest, and `groups.NAME` is `member` |
 /// | `setting` | Mostly `state` (`present`, `absent`); a sysctl has `value`, and a crontab's entry `text` (a digest) |
 pub type State = BTreeMap<String, String>;
 
 /// The properties whose values are digests. A ledger keeps them keyed, and no view shows them.
-pub const DIGEST_PROPERTIES: [&str; 3] = ["content", "text", "password"];
+pub const DIGEST_PROPERTIES: [&str; 4] = ["content", "text", "password", ORIGIN];
+
+/// In a claim only: a digest of where the content or commit comes from. Without the server, all that it can be
+/// compared with is the record.
+pub const ORIGIN: &str = "origin";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claim {

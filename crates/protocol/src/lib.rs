@@ -14,7 +14,7 @@ mod request;
 pub mod tally;
 pub mod words;
 
-pub use claim::{Claim, DIGEST_PROPERTIES, Remark, State};
+pub use claim::{Claim, DIGEST_PROPERTIES, ORIGIN, Remark, State};
 pub use content::{Blob, Digest, Payload, SourceFile, TreeEntry, TreeItem};
 pub use data::{Data, Fields};
 pub use outcome::{Diff, DiffSide, Difference, Outcome, Resource, ResourceKind, Status};

@@ -78,6 +78,10 @@ pub enum ResourceKind {
     Group,
     /// What the kernel or a system tool keeps, named `TOPIC/KEY`: `sysctl/vm.swappiness`, `mount/srv`.
     Setting,
+    /// A Git checkout, named by its folder.
+    Checkout,
+    /// A Python package, named `PREFIX#PROJECT`.
+    Pip,
 }
 
 impl ResourceKind {
@@ -90,6 +94,8 @@ impl ResourceKind {
             ResourceKind::User => "user",
             ResourceKind::Group => "group",
             ResourceKind::Setting => "setting",
+            ResourceKind::Checkout => "checkout",
+            ResourceKind::Pip => "pip",
         }
     }
 }
@@ -134,10 +140,12 @@ impl std::str::FromStr for Resource {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Resource, String> {
-        use ResourceKind::{File, Group, Line, Package, Setting, Unit, User};
+        use ResourceKind::{Checkout, File, Group, Line, Package, Pip, Setting, Unit, User};
         let (word, name) =
             if text.starts_with('/') { ("file", text) } else { text.split_once(':').unwrap_or_default() };
-        match [File, Line, Package, Unit, User, Group, Setting].into_iter().find(|kind| kind.as_str() == word)
+        match [File, Line, Package, Unit, User, Group, Setting, Checkout, Pip]
+            .into_iter()
+            .find(|kind| kind.as_str() == word)
         {
             Some(File) if name.starts_with('/') => {
                 let path: std::path::PathBuf = std::path::Path::new(name).components().collect();
@@ -148,7 +156,7 @@ impl std::str::FromStr for Resource {
             }
             Some(kind) if kind != File && !name.is_empty() => Ok(Resource::new(kind, name)),
             _ => Err(format!(
-                "`{text}` is not a resource: write an absolute path, or file:, line:, package:, unit:, user:, group: or setting: and a name"
+                "`{text}` is not a resource: write an absolute path, or file:, line:, package:, unit:, user:, group:, setting:, checkout: or pip: and a name"
             )),
         }
     }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+use aplomb_modules::builtin::assemble;
 use aplomb_project::boolean;
 use aplomb_project::playbook::words;
 use aplomb_protocol::{Digest, Payload, SourceFile, TreeEntry, TreeItem};
@@ -83,6 +84,18 @@ pub fn copy(execution: &Execution, args: &mut Dict, call: &mut Call) -> Result<(
     Ok(())
 }
 
+/// In order.
+fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in folder.read_dir().map_err(unreadable(folder))? {
+        let entry = entry.map_err(unreadable(folder))?;
+        let not_text = |_| Error::invalid(format!("the name of {} is not UTF-8", entry.path().display()));
+        names.push(entry.file_name().into_string().map_err(not_text)?);
+    }
+    names.sort();
+    Ok(names)
+}
+
 struct Tree<'r> {
     run: &'r Run,
     decrypt: bool,
@@ -96,17 +109,9 @@ struct Tree<'r> {
 
 impl Tree<'_> {
     fn add_children(&mut self, folder: &Path, prefix: &str) -> Result<()> {
-        let names =
-            folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
-        let mut names: Vec<std::ffi::OsString> = names.map_err(unreadable(folder))?;
-        names.sort();
         self.above.push(folder.canonicalize().map_err(unreadable(folder))?);
-        for name in names {
-            let path = folder.join(&name);
-            let name = name
-                .to_str()
-                .ok_or_else(|| Error::invalid(format!("the name of {} is not UTF-8", path.display())))?;
-            self.add(path, format!("{prefix}{name}"))?;
+        for name in names_in(folder)? {
+            self.add(folder.join(&name), format!("{prefix}{name}"))?;
         }
         self.above.pop();
         Ok(())
@@ -165,6 +170,55 @@ pub fn script(execution: &Execution, args: &Dict, call: &mut Call) -> Result<()>
         words.first().ok_or_else(|| Error::invalid("one of the following is required: _raw_params, cmd"))?;
     let (run, file) = (execution.flow.run, find(execution, "files", &name.as_str().into())?);
     attach(call, run.sources.file(&file, flag(args, "decrypt", true)?, &run.loader)?, Some(&file));
+    Ok(())
+}
+
+/// Attaches the file that `src` names.
+fn attach_source(execution: &Execution, args: &Dict, call: &mut Call) -> Result<()> {
+    let Some(name) = given(args, "src") else { return Ok(()) };
+    let (run, file) = (execution.flow.run, find(execution, "files", name)?);
+    attach(call, run.sources.file(&file, flag(args, "decrypt", true)?, &run.loader)?, Some(&file));
+    Ok(())
+}
+
+pub fn unarchive(execution: &Execution, args: &Dict, call: &mut Call) -> Result<()> {
+    if given(args, "copy").is_some() && given(args, "remote_src").is_some() {
+        return Err(Error::invalid("parameters are mutually exclusive: copy|remote_src"));
+    }
+    if flag(args, "remote_src", !flag(args, "copy", true)?)? {
+        return Ok(());
+    }
+    attach_source(execution, args, call)
+}
+
+pub fn uri(execution: &Execution, args: &mut Dict, call: &mut Call) -> Result<()> {
+    let is_json = given(args, "body_format").and_then(Value::as_str) == Some("json");
+    if let Some(body) = given(args, "body").filter(|body| is_json && body.as_str().is_none()) {
+        call.request.secret |= body.holds_secret();
+        call.tells_secret |= body.holds_secret();
+        args.insert("body".into(), json::dump(body, &json::Options::default())?.into());
+    }
+    if flag(args, "remote_src", false)? { Ok(()) } else { attach_source(execution, args, call) }
+}
+
+pub fn assemble(execution: &Execution, args: &Dict, call: &mut Call) -> Result<()> {
+    let is_remote = flag(args, "remote_src", true)?;
+    let Some(name) = given(args, "src").filter(|_| !is_remote) else { return Ok(()) };
+    let (run, folder) = (execution.flow.run, find(execution, "files", name)?.path);
+    let [regexp, delimiter] = ["regexp", "delimiter"].map(|name| given(args, name).map(Value::to_string));
+    let names = assemble::choose(names_in(&folder)?, regexp.as_deref(), flag(args, "ignore_hidden", false)?);
+    let names = names.map_err(|failure| Error::invalid(failure.message))?;
+    let files = names.iter().filter_map(|name| Found::at(folder.join(name)));
+    let (mut fragments, mut secret) = (Vec::new(), false);
+    for file in files.filter(|file| file.metadata.is_file()) {
+        let source = run.sources.file(&file, flag(args, "decrypt", true)?, &run.loader)?;
+        secret |= source.secret;
+        fragments.push(match source.content {
+            Content::Bytes(bytes) => bytes,
+            Content::File(path) => std::fs::read(&path).map_err(unreadable(&path))?.into(),
+        });
+    }
+    attach(call, Source::of_bytes(&assemble::join(&fragments, &delimiter.unwrap_or_default()), secret), None);
     Ok(())
 }
 

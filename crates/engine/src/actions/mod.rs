@@ -12,6 +12,7 @@ pub mod reference;
 
 use std::sync::{Arc, LazyLock};
 
+use aplomb_modules::builtin::unarchive;
 use aplomb_modules::{Entry, MODULES};
 use aplomb_project::playbook::{short_name, words};
 use aplomb_template::{Dict, Error, Result, Text, Value, dict};
@@ -207,6 +208,29 @@ pub fn is_command(module: &str) -> bool {
     matches!(module, "command" | "shell" | "raw" | "script")
 }
 
+/// Whether a parameter has a value that only Ansible's own module can handle.
+fn lacks_value(module: &str, args: &Dict) -> bool {
+    let starts =
+        |name, start| args.get(name).and_then(Value::as_str).is_some_and(|text| text.starts_with(start));
+    let mut options = args.get("extra_opts").into_iter().flat_map(as_items);
+    match module {
+        "apt_repository" => starts("repo", "ppa:"),
+        "get_url" | "uri" => starts("url", "ftp:") || starts("body_format", "form-multipart"),
+        "unarchive" => {
+            starts("src", "ftp:") || options.any(|word| !unarchive::takes_option(&word.to_string()))
+        }
+        _ => false,
+    }
+}
+
+/// A request can if it only reads.
+fn can_be_probe(module: &str, args: &Dict) -> bool {
+    let given = |name| args.get(name).filter(|value| !value.is_none());
+    let reads =
+        || given("method").is_none_or(|method| matches!(&*method.to_string().to_uppercase(), "GET" | "HEAD"));
+    is_command(module) || (module == "uri" && reads() && given("dest").is_none())
+}
+
 fn prepare_call(
     execution: &mut Execution,
     name: &str,
@@ -219,7 +243,8 @@ fn prepare_call(
         bridged::has_parameters(execution.flow.run, name, &args, known, unknown)?;
         return bridged::prepare(execution, name, args);
     }
-    if entry.name == "package" && bridged::lacks_manager(execution, &args) {
+    if lacks_value(entry.name, &args) || (entry.name == "package" && bridged::lacks_manager(execution, &args))
+    {
         return bridged::prepare(execution, name, args);
     }
     let mut call = Call::new(entry.name, execution.manner()?);
@@ -227,6 +252,9 @@ fn prepare_call(
         "copy" => files::copy(execution, &mut args, &mut call)?,
         "template" => files::template(execution, &args, &mut call)?,
         "script" => files::script(execution, &args, &mut call)?,
+        "assemble" => files::assemble(execution, &args, &mut call)?,
+        "unarchive" => files::unarchive(execution, &args, &mut call)?,
+        "uri" => files::uri(execution, &mut args, &mut call)?,
         "file" => files::check_removal(&args)?,
         "fetch" if call.request.check => {
             return Ok(Prepared::Ready(Reply::skipped(
@@ -237,7 +265,7 @@ fn prepare_call(
         "shell" if args.get("executable").is_none_or(Value::is_none) => {
             args.insert("executable".into(), call.manner.access.shell.as_str().into());
         }
-        "setup" => {
+        "setup" | "pip" => {
             args.extend(call.manner.access.python.as_deref().map(|python| ("_python".into(), python.into())))
         }
         _ => {}
@@ -251,7 +279,11 @@ fn prepare_call(
     // A command with a guard is known to write, and can be compared without running it.
     let is_guarded =
         ["creates", "removes"].iter().any(|guard| args.get(*guard).is_some_and(|path| !path.is_none()));
-    if call.request.pretend && is_command(entry.name) && !is_guarded && execution.is_probe(&call.manner) {
+    if call.request.pretend
+        && can_be_probe(entry.name, &args)
+        && !is_guarded
+        && execution.is_probe(&call.manner)
+    {
         (call.is_probe, call.request.check, call.request.pretend) = (true, false, false);
     }
     let is_recorded = call.manner.check_mode != Some(true);

@@ -13,7 +13,7 @@ use crate::{Finding, Kind, Property};
 
 /// How a run's claims on a resource stand to its record.
 #[derive(Clone, Copy, PartialEq)]
-enum Asked {
+pub(super) enum Asked {
     Same,
     Moved,
     Never,
@@ -94,7 +94,7 @@ impl Judge<'_> {
         Some(finding)
     }
 
-    fn tenure<'m>(&self, machine: &'m Machine, claimed: &Claimed) -> Option<&'m Tenure> {
+    pub(super) fn tenure<'m>(&self, machine: &'m Machine, claimed: &Claimed) -> Option<&'m Tenure> {
         let tenures = &machine.survey.get(&claimed.claim.resource)?.record.as_ref()?.tenures;
         let same_project = || tenures.iter().rfind(|tenure| tenure.owner.project == claimed.owner.project);
         // A playbook or a host may have been renamed.
@@ -181,8 +181,11 @@ impl Case<'_> {
         names.into_iter().filter(|name| is_claimed(name) && live.get(*name) != wanted.get(*name)).collect()
     }
 
-    /// A tree whose top is as wanted may differ further down.
+    /// A tree whose top is as wanted may differ further down. Nothing is pretended of checkouts and Python packages.
     fn is_deep(&self) -> bool {
+        if matches!(self.surveyed.resource.kind, ResourceKind::Checkout | ResourceKind::Pip) {
+            return true;
+        }
         matches!((self.claims, self.parts), ([only], [_]) if !only.is_whole())
             && self.surveyed.resource.kind != ResourceKind::Line
             && *self.live == self.surveyed.wanted
@@ -218,7 +221,7 @@ fn is_absent(state: &State) -> bool {
     state.len() == 1 && state.values().all(|value| value == "absent")
 }
 
-fn blame(asked: Asked, host_moved: bool, is_gone: bool) -> Finding {
+pub(super) fn blame(asked: Asked, host_moved: bool, is_gone: bool) -> Finding {
     use Kind::{Conflict, Edited, Pending};
     let (kind, reason, detail) = match (asked, host_moved) {
         (Asked::Never, _) => (Pending, "never-applied", "This was never applied."),

@@ -8,6 +8,7 @@ use aplomb_protocol::ledger::{Answer, Call, Opened, Owed, Owner, Surveyed};
 use indexmap::{IndexMap, IndexSet};
 
 use super::Judge;
+use super::recorded::rests_on_record;
 use crate::{Finding, Kind, Verdict};
 
 /// A machine with its claims and its survey.
@@ -61,12 +62,13 @@ impl<'a> Judge<'a> {
         claims
             .iter()
             .for_each(|claimed| machine.claims.entry(&claimed.claim.resource).or_default().push(claimed));
-        if claims.iter().any(|claimed| claimed.claim.differs)
+        if claims.iter().any(|claimed| claimed.claim.differs || rests_on_record(claimed))
             || !machine.holdings.match_ledger(self.account, opened, self.options)
         {
             machine.survey = self.survey(book, claims).await?;
         }
         let mut findings = self.differences(&machine);
+        findings.extend(self.recorded(&machine));
         let disputes = self.two_owners(&machine);
         // No plain `apply` settles these.
         let disputed: HashSet<_> = disputes.iter().map(|finding| &finding.resource).collect();

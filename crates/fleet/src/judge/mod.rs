@@ -6,6 +6,7 @@ mod leftovers;
 mod machine;
 mod owners;
 mod project;
+mod recorded;
 mod tasks;
 mod unmanaged;
 

@@ -4,14 +4,20 @@ use crate::Entry;
 
 mod alternatives;
 mod apt;
+mod apt_key;
+mod apt_repository;
+pub mod assemble;
 mod authorized_key;
 mod blockinfile;
 mod command;
 pub mod copy;
 mod cron;
+mod deb822_repository;
 pub mod fetch;
 mod file;
 mod find;
+mod get_url;
+mod git;
 mod group;
 mod hostname;
 mod ini_file;
@@ -22,6 +28,7 @@ mod modprobe;
 mod mount;
 mod package;
 mod ping;
+mod pip;
 mod raw;
 mod replace;
 mod script;
@@ -35,19 +42,27 @@ mod systemd;
 mod tempfile;
 pub mod template;
 mod timezone;
+pub mod unarchive;
+mod uri;
 mod user;
 
 pub static MODULES: &[Entry] = &[
     Entry::of::<alternatives::Alternatives>(),
     Entry::of::<apt::Apt>(),
+    Entry::of::<apt_key::AptKey>(),
+    Entry::of::<apt_repository::AptRepository>(),
+    Entry::of::<assemble::Assemble>(),
     Entry::of::<authorized_key::AuthorizedKey>(),
     Entry::of::<blockinfile::BlockInFile>(),
     Entry::of::<command::CommandModule>(),
     Entry::of::<copy::Copy>(),
     Entry::of::<cron::Cron>(),
+    Entry::of::<deb822_repository::Deb822Repository>(),
     Entry::of::<fetch::Fetch>(),
     Entry::of::<file::File>(),
     Entry::of::<find::Find>(),
+    Entry::of::<get_url::GetUrl>(),
+    Entry::of::<git::Git>(),
     Entry::of::<group::Group>(),
     Entry::of::<hostname::Hostname>(),
     Entry::of::<ini_file::IniFile>(),
@@ -58,6 +73,7 @@ pub static MODULES: &[Entry] = &[
     Entry::of::<mount::Mount>(),
     Entry::of::<package::Package>(),
     Entry::of::<ping::Ping>(),
+    Entry::of::<pip::Pip>(),
     Entry::of::<raw::Raw>(),
     Entry::of::<replace::Replace>(),
     Entry::of::<script::ScriptModule>(),
@@ -71,6 +87,8 @@ pub static MODULES: &[Entry] = &[
     Entry::of::<tempfile::Tempfile>(),
     Entry::of::<template::Template>(),
     Entry::of::<timezone::Timezone>(),
+    Entry::of::<unarchive::Unarchive>(),
+    Entry::of::<uri::Uri>(),
     Entry::of::<user::User>(),
 ];
 

@@ -76,6 +76,8 @@ pub enum Content {
     Bytes(Vec<u8>),
     /// Of another file on the host, whose modification time it gets too.
     File(PathBuf),
+    /// Only a download would tell. It is planned only in check mode.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -223,6 +225,7 @@ impl FileChange {
             Content::Blob(blob) => DiffSide::Payload(blob.digest),
             Content::Bytes(bytes) => DiffSide::of(bytes),
             Content::File(source) => side_of_file(source, host)?,
+            Content::Unknown => return None,
         };
         Some(Diff { path, before, after })
     }

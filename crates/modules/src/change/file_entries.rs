@@ -49,7 +49,7 @@ pub(super) fn link(path: &Path, before: Option<&Stat>, make: impl Fn(&Path) -> i
 }
 
 /// The `tempfile` crate adds the random name to its errors, which would make equal failures differ.
-pub(super) fn without_path(error: io::Error) -> io::Error {
+pub(crate) fn without_path(error: io::Error) -> io::Error {
     if error.raw_os_error().is_some() { error } else { error.kind().into() }
 }
 

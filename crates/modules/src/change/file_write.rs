@@ -105,6 +105,7 @@ fn fill(mut file: &File, content: &Content, path: &Path, host: &mut Host) -> Res
         Content::Blob(blob) if blob.size == 0 => Ok(()),
         Content::Blob(blob) => host.controller.receive(blob, &mut file),
         Content::Bytes(bytes) => file.write_all(bytes),
+        Content::Unknown => Err(io::Error::other("its content was not downloaded")),
         Content::File(source) => pour(source, host, |piece, _| file.write_all(piece))?,
     }
     .map_err(Failure::cannot("write", path))

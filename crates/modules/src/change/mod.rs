@@ -3,6 +3,7 @@
 pub mod account;
 pub(crate) mod account_home;
 mod account_tools;
+pub mod checkout;
 pub mod file;
 pub(crate) mod file_attributes;
 pub(crate) mod file_entries;
@@ -14,6 +15,7 @@ pub mod package;
 mod package_apt;
 pub mod run;
 pub mod setting;
+pub mod transfer;
 pub mod unit;
 mod unit_scripts;
 mod unit_systemd;
@@ -28,6 +30,7 @@ pub use self::file_entries::STAGING_PREFIX;
 use self::package::PackageChange;
 use self::run::Script;
 use self::setting::SettingChange;
+use self::transfer::Transfer;
 use self::unit::UnitChange;
 use crate::host::process::{Command, Output};
 use crate::{Host, Result};
@@ -49,6 +52,7 @@ pub enum Change {
     Package(Box<PackageChange>),
     Unit(Box<UnitChange>),
     Setting(Box<SettingChange>),
+    Transfer(Box<Transfer>),
 }
 
 /// What applying one change gave back.
@@ -58,7 +62,7 @@ pub struct Effect {
     pub output: Option<Output>,
     /// A file whose name was chosen while applying: a backup or a temporary file.
     pub path: Option<PathBuf>,
-    /// Fetching the package lists brought new ones.
+    /// Fetching the package lists brought new ones, or submodules moved.
     pub took_effect: bool,
 }
 
@@ -87,6 +91,7 @@ impl Change {
             Change::Package(change) => change.apply(host),
             Change::Unit(change) => change.apply(host),
             Change::Setting(change) => change.apply(host),
+            Change::Transfer(transfer) => transfer.apply(host),
         }
     }
 
@@ -111,6 +116,10 @@ impl Change {
             Change::Package(change) => change.pretend(host)?,
             Change::Unit(change) => change.pretend(host)?,
             Change::Setting(change) => change.pretend(host),
+            Change::Transfer(transfer) => {
+                transfer.pretend(host);
+                return Ok(None);
+            }
         }))
     }
 
@@ -119,7 +128,11 @@ impl Change {
         match self {
             Change::Run { guarded, .. } | Change::RunScript { guarded, .. } => *guarded,
             Change::File(change) => matches!(change.action, FileAction::MakeTemporary { .. }),
-            Change::Account(_) | Change::Package(_) | Change::Unit(_) | Change::Setting(_) => false,
+            Change::Account(_)
+            | Change::Package(_)
+            | Change::Unit(_)
+            | Change::Setting(_)
+            | Change::Transfer(_) => false,
         }
     }
 
@@ -131,6 +144,7 @@ impl Change {
             Change::Package(change) => change.differences(),
             Change::Unit(change) => change.differences(),
             Change::Setting(change) => change.differences(),
+            Change::Transfer(transfer) => transfer.differences.clone(),
         }
     }
 
@@ -148,6 +162,7 @@ impl Change {
                 UnitChange::ReexecManager(_) => "run systemd again",
                 UnitChange::Act { .. } => return None,
             },
+            Change::Transfer(transfer) => return transfer.remark.clone(),
             Change::File(_) | Change::Account(_) => return None,
         };
         Some(Remark::Action(action.to_owned()))
@@ -168,6 +183,7 @@ impl Change {
             Change::File(change) => change.action != FileAction::Send,
             Change::Package(change) => !change.is_upkeep(),
             Change::Unit(change) => matches!(**change, UnitChange::Act { .. }),
+            Change::Transfer(transfer) => transfer.counts_as_changed(),
             _ => true,
         }
     }

@@ -61,7 +61,7 @@ pub fn from_tool(survey: &mut Survey, program: &str, arguments: &[&str]) -> Resu
     })
 }
 
-fn from_json(text: &str) -> Option<Data> {
+pub fn from_json(text: &str) -> Option<Data> {
     fn convert(value: Value) -> Data {
         match value {
             Value::Null => Data::Null,

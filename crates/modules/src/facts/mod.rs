@@ -31,6 +31,8 @@ use aplomb_protocol::{Fields, fields};
 
 pub use distribution::Distribution;
 use folder::Folder;
+pub(crate) use local::from_json;
+pub(crate) use python::Python;
 use subsets::Selection;
 
 pub(crate) use self::fqdn::of as fqdn_of;

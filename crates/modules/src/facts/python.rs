@@ -23,7 +23,7 @@ const CANDIDATES: &[&str] = &[
 ];
 
 pub struct Python {
-    path: Option<PathBuf>,
+    pub path: Option<PathBuf>,
     chosen_by_user: bool,
     asking: Option<Running>,
     version: Option<Version>,

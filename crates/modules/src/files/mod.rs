@@ -9,6 +9,7 @@ mod folders;
 mod label;
 mod mode;
 pub mod passage;
+mod placed;
 #[cfg(test)]
 pub mod testing;
 mod text_file;
@@ -22,5 +23,6 @@ pub use flags::Flags;
 pub use folders::{make_folders, missing_folders};
 pub use label::Label;
 pub use mode::Mode;
+pub use placed::{Placed, downloaded};
 pub use text_file::{TextFile, bytes_from, join_lines, one_line, text_from};
 pub use writing::{WriteArgs, backup_of};

@@ -4,7 +4,9 @@ pub mod accounts;
 mod clock;
 mod digests;
 mod expand;
+pub mod fetched;
 pub mod files;
+pub mod network;
 pub mod packages;
 pub mod packages_apt;
 pub(crate) mod pinned;
@@ -23,9 +25,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use aplomb_protocol::{Blob, Request};
+use aplomb_protocol::{Blob, Payload, Request};
 
 use crate::Pretence;
+use crate::change::transfer::Answer;
 use crate::warden::Warden;
 
 /// The other end of the connection.
@@ -66,6 +69,14 @@ pub struct Host<'a> {
     /// Why something that the current request tried to read is known only to a real run.
     pub(crate) unknowable: Option<String>,
     pub(crate) planned_changes: bool,
+    /// The request's turn has not come, and its outcome may be thrown away.
+    pub(crate) looking_ahead: bool,
+    /// The run was told to replace hand edits.
+    pub(crate) overwrites: bool,
+    /// The one file of the current request's payload.
+    pub(crate) payload: Option<Blob>,
+    /// To the HTTP request that the current one has sent.
+    pub(crate) answer: Option<Answer>,
     /// The real paths of the folders that resources were named in.
     real_folders: HashMap<PathBuf, PathBuf>,
     accounts: accounts::Accounts,
@@ -93,6 +104,10 @@ impl<'a> Host<'a> {
             pretence,
             unknowable: None,
             planned_changes: false,
+            looking_ahead: false,
+            overwrites: false,
+            payload: None,
+            answer: None,
             real_folders: HashMap::new(),
             accounts: accounts::Accounts::default(),
             packages: packages::Packages::default(),
@@ -113,6 +128,9 @@ impl<'a> Host<'a> {
         self.look(request.check && request.pretend);
         self.unknowable = None;
         self.planned_changes = false;
+        self.payload = if let Payload::File(file) = &request.payload { Some(file.blob) } else { None };
+        self.answer = None;
+        self.overwrites = request.ticket.as_ref().is_some_and(|ticket| ticket.overwrite);
     }
 
     /// The ledger must learn of a task that has timed out too.

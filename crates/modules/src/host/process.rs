@@ -10,9 +10,12 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use aplomb_protocol::Data;
 pub use running::Running;
 use running::{MAX_OUTPUT_BYTES, Origin, Stop};
 
+use crate::change::run::SHELL;
+use crate::params::{FromData, text_of};
 use crate::{Failure, Host, Result};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,8 +42,35 @@ impl Command {
         self
     }
 
+    /// Only a shell can set it without a full fork.
+    pub fn with_umask(mut self, umask: Option<Umask>) -> Command {
+        if let Some(Umask(bits)) = umask {
+            let setting = format!(r#"umask {bits:03o} && exec "$@""#);
+            self.argv.splice(..0, [SHELL, "-c", &setting, SHELL].map(str::to_owned));
+        }
+        self
+    }
+
     pub fn program(&self) -> &str {
         self.argv.first().map_or("", String::as_str)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Umask(u32);
+
+impl FromData for Umask {
+    const KIND: &'static str = "string";
+
+    fn from_data(data: &Data, _: &mut Host) -> std::result::Result<Umask, String> {
+        let bits = match data {
+            // YAML has read the octal number.
+            Data::Int(number) => u32::try_from(*number).ok(),
+            other => u32::from_str_radix(text_of(other).trim(), 8).ok(),
+        };
+        bits.filter(|bits| *bits <= 0o777)
+            .map(Umask)
+            .ok_or_else(|| "must be octal, such as \"0022\"".to_owned())
     }
 }
 

@@ -90,6 +90,8 @@ impl Host<'_> {
             }),
             ResourceKind::Setting => self.describe_setting(name),
             ResourceKind::Unit => self.describe_unit(name),
+            ResourceKind::Checkout => Ok(self.describe_checkout(name)),
+            ResourceKind::Pip => Ok(self.describe_python_package(name)),
             ResourceKind::User => Ok(self.describe_user(name)),
             ResourceKind::Group => Ok(self.group(name).map_or_else(absent, |group| {
                 state_from([("state", "present"), ("gid", &group.gid.to_string())])

@@ -86,6 +86,7 @@ impl Host<'_> {
                 (Body::Bytes(bytes[..].into()), None)
             }
             Content::Bytes(bytes) => (Body::Withheld(Some(Digest::of(bytes))), None),
+            Content::Unknown => (Body::Withheld(None), None),
             Content::File(source) => (self.body_of_file(source)?, self.stat(source)?),
         };
         let mode = file_inherit::mode_of_new_file(folder_of(&place.path));

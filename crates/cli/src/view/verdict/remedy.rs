@@ -99,6 +99,9 @@ impl Remedies<'_> {
                     self.command(&["forget", &self.hosts()], Scope::Playbooks),
                 )]
             }
+            "no-record" => {
+                advice("Give the task a checksum or a commit, or let `aplomb apply` record what is there.")
+            }
             "stale-entry" => advice("Correct the entry, or remove it."),
             "too-few-hosts" => advice("Put the missing hosts back, or lower the count."),
             "watch-gone" => advice("Make the folder again, or remove it from `drift.watch`."),

@@ -4,6 +4,7 @@ mod command;
 mod defaults;
 mod false_greens;
 mod false_reds;
+mod fetching;
 mod leftovers;
 mod random;
 mod rules;
@@ -19,6 +20,7 @@ pub fn tests() -> Vec<Trial> {
         defaults::tests,
         false_greens::tests,
         false_reds::tests,
+        fetching::tests,
         leftovers::tests,
         random::tests,
         rules::tests,

@@ -42,6 +42,7 @@
           - deb http://127.0.0.1/off stable main
           - deb http://127.0.0.1/new stable main
           - deb http://127.0.0.1/never stable main
-    - {apt_repository: {repo: "deb [trusted=yes] http://127.0.0.1:8000/more ./", filename: more}, register: refreshed}
+    - command: mv /etc/apt/sources.list.d/own.list /srv/midway/left.list
+    - {apt_repository: {repo: "deb [trusted=yes] http://127.0.0.1:8000/more ./", filename: more, update_cache_retries: 1}, register: refreshed}
     - {shell: "apt-cache policy hello | grep -c 8000/more", register: offered}
     - {apt_repository: {repo: "deb http://127.0.0.1:8000/none stable main", update_cache_retries: 1}, register: broken}

@@ -30,7 +30,8 @@
         - shell: cd /srv/out/c/app-1; echo edit >app.conf; chmod 700 bin/run; rm link
         - {unarchive: {src: /srv/www/app.tar.gz, dest: /srv/out/c}, register: repaired}
         - shell: echo newer >/srv/out/b/app-1/app.conf
-        - {unarchive: {src: /srv/www/app.tar, dest: /srv/out/b, keep_newer: true}}
+        # Ansible reports a change here, though it makes none.
+        - {unarchive: {src: /srv/www/app.tar, dest: /srv/out/b, keep_newer: true}, changed_when: false}
         - unarchive: {src: /srv/www/app.tar.xz, dest: /srv/out/d, extra_opts: [--strip-components=1], owner: plain, group: plain, mode: "0750", list_files: true}
           register: stripped
           loop: [1, 2]

@@ -182,11 +182,7 @@ impl Args {
             None => self.url.clone(),
         };
         let bytes = match (url, &self.file, &self.data) {
-            (Some(url), ..) => {
-                let mut request = Request::get(&url);
-                request.tls.accepts_any = !self.validate_certs;
-                host.fetch(request)?.body
-            }
+            (Some(url), ..) => host.fetch(Request::checking(&url, self.validate_certs))?.body,
             (_, Some(file), _) => host.read(file)?,
             (_, _, Some(data)) => data.clone().into_bytes(),
             _ => return Err(Failure::new("No key to add: give url, data, file or keyserver")),

@@ -1,11 +1,12 @@
 use std::path::{Path, PathBuf};
 
-use aplomb_protocol::{Data, Payload, Remark, fields};
+use aplomb_protocol::{Data, Outcome, Payload, Remark, fields};
 
+use crate::change::Effect;
 use crate::change::file::{Content, FileAction, FileChange};
 use crate::change::package::{Options, PackageAction, PackageChange};
 use crate::change::transfer::{Transfer, Work};
-use crate::files::{Attributes, Mode, Node, Presence, passage};
+use crate::files::{Attributes, Mode, Node, Presence, bytes_from, passage, text_from};
 use crate::host::files::umask;
 use crate::host::snapshot::state_from;
 use crate::http::masked;
@@ -93,24 +94,28 @@ fn edited(text: &str, source: &str, state: Presence) -> Option<String> {
     (new != text).then_some(new)
 }
 
+impl State {
+    /// The lists that change, with their new text.
+    fn edits(&self, args: &Args) -> impl Iterator<Item = (&List, String)> {
+        self.lists.iter().filter_map(|list| Some((list, edited(&list.text, &self.source, args.state)?)))
+    }
+}
+
 impl List {
     fn read(path: &Path, host: &mut Host) -> Result<List> {
         let path = host.real_path(path)?;
         let node = host.stat(&path)?.map(Node::from);
         let bytes = node.as_ref().map(|_| host.read(&path)).transpose()?.unwrap_or_default();
-        let text = aplomb_pytext::Encoding::UTF_8.decode(bytes).map_err(Failure::cannot("decode", &path))?;
-        Ok(List { path, node, text })
+        Ok(List { path, node, text: text_from(bytes) })
     }
 
     /// A list with no lines is no file.
-    fn holding(&self, text: &str, before: Option<Node>, mode: Option<Mode>) -> Result<Change> {
+    fn holding(&self, text: &str, before: Option<Node>, mode: Option<Mode>) -> Change {
         if text.is_empty() {
-            return Ok(FileChange::new(&self.path, before, FileAction::Remove).into());
+            return FileChange::new(&self.path, before, FileAction::Remove).into();
         }
-        let bytes =
-            aplomb_pytext::Encoding::UTF_8.encode(text).map_err(Failure::cannot("encode", &self.path))?;
-        let change = FileChange::new(&self.path, before, Content::Bytes(bytes.into_owned()));
-        Ok(change.with(Attributes::default().with_mode(mode)).into())
+        let change = FileChange::new(&self.path, before, Content::Bytes(bytes_from(text)));
+        change.with(Attributes::default().with_mode(mode)).into()
     }
 }
 
@@ -151,16 +156,12 @@ impl Module for AptRepository {
     }
 
     fn plan(args: &Args, state: &State) -> Result<Plan> {
-        let (mut changes, mut undo, mut added, mut removed) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for list in &state.lists {
-            let Some(text) = edited(&list.text, &state.source, args.state) else { continue };
+        let (mut changes, mut undo) = (Vec::new(), Vec::new());
+        for (list, text) in state.edits(args) {
             let old_mode = list.node.as_ref().map(|node| Mode::Bits(node.stat.mode));
             let mode = state.mode.clone().or(old_mode.is_none().then_some(Mode::Bits(0o644)));
-            changes.push(list.holding(&text, list.node.clone(), mode)?);
-            undo.push(list.holding(&list.text, None, old_mode)?);
-            added.extend(list.text.is_empty().then_some(&*list.path));
-            removed.extend(text.is_empty().then_some(&*list.path));
+            changes.push(list.holding(&text, list.node.clone(), mode));
+            undo.push(list.holding(&list.text, None, old_mode));
         }
         if args.update_cache && !changes.is_empty() {
             let (attempts, longest_delay) = (args.update_cache_retries, args.update_cache_retry_max_delay);
@@ -174,13 +175,20 @@ impl Module for AptRepository {
                 Transfer { work: Work::Refresh { refresh, undo }, differences: Vec::new(), remark }.into(),
             );
         }
-        let fields = fields! {
+        Ok(Plan { changes, ..Plan::default() })
+    }
+
+    fn report(args: &Args, state: &State, _: &[Effect], _: &mut Host, outcome: &mut Outcome) -> Result<()> {
+        let paths = |is_one: fn(&(&List, String)) -> bool| {
+            state.edits(args).filter(is_one).map(|(list, _)| &*list.path).collect::<Vec<_>>()
+        };
+        outcome.fields = fields! {
             "repo" => &args.repo,
             "state" => args.state.to_string(),
-            "sources_added" => added,
-            "sources_removed" => removed,
+            "sources_added" => paths(|(list, _)| list.text.is_empty()),
+            "sources_removed" => paths(|(_, text)| text.is_empty()),
         };
-        Ok(Plan { changes, ..Plan::returning(fields) })
+        Ok(())
     }
 
     fn claim(args: &Args, state: &State, claims: &mut Claims) {

@@ -118,8 +118,7 @@ impl Module for Assemble {
 
     fn plan(args: &Args, state: &State) -> Result<Plan> {
         let write = (!state.is_in_place).then(|| args.write.write(state.content.clone(), &args.dest, true));
-        let fields = fields! { "dest" => &*args.dest, "checksum" => &state.sha1 };
-        Ok(Plan { fields, ..state.file.plan(write.transpose()?)? })
+        state.file.plan(write.transpose()?)
     }
 
     fn claim(args: &Args, state: &State, claims: &mut Claims) {
@@ -134,6 +133,7 @@ impl Module for Assemble {
         outcome: &mut Outcome,
     ) -> Result<()> {
         let result = &mut outcome.fields;
+        result.extend(fields! { "dest" => &*args.dest, "checksum" => &state.sha1 });
         if args.remote_src {
             result.extend(fields! { "src" => &*args.src, "msg" => "OK" });
         }

@@ -15,6 +15,7 @@ use crate::files::{
 };
 use crate::host::accounts::User;
 use crate::host::files::{Kind, folder_of};
+use crate::http::{Request, masked};
 use crate::{Change, Claims, Failure, Host, Module, Part, Plan, Result, params};
 
 pub struct AuthorizedKey;
@@ -23,7 +24,7 @@ params! {
     pub struct Args {
         /// The user who logs in with the keys.
         user: String,
-        /// Public keys, one on each line, or the `file://` address of a file on the host that has them.
+        /// Public keys, one on each line, or a URL that the host gets them from, in `drift` too.
         key: String,
         /// Whether the keys are there.
         state: Presence = "present",
@@ -39,7 +40,7 @@ params! {
         manage_dir: bool = "true",
         /// If the file is a link, write the file behind it, and do not replace the link.
         follow: bool = "false",
-        /// Has no effect, since `key` cannot be a web address.
+        /// Check the certificate of the server that `key` names.
         validate_certs: bool = "true",
     }
 }
@@ -115,7 +116,7 @@ impl Module for AuthorizedKey {
     fn claim(args: &Args, state: &State, claims: &mut Claims) {
         let tag = match state.keys.first() {
             _ if args.exclusive && args.state == Presence::Present => "all keys".to_owned(),
-            _ if args.address().is_some() => args.key.trim().to_owned(),
+            _ if args.address().is_some() => masked(args.key.trim()),
             // Keys of one type start alike.
             Some(Key { kind, body, .. }) => {
                 format!("{kind} ..{}", &body[body.floor_char_boundary(body.len().saturating_sub(16))..])
@@ -144,9 +145,7 @@ impl Args {
         one_line("comment", self.comment.as_deref().unwrap_or_default().trim_end())?;
         let text = match self.address().map(|address| address.strip_prefix("file://").ok_or(address)) {
             Some(Ok(path)) => text_from(host.read(path.as_ref())?),
-            Some(Err(_)) => {
-                return Err(Failure::new("key cannot be a web address. Use lookup('url', ...) to read it."));
-            }
+            Some(Err(url)) => text_from(host.fetch(Request::checking(url, self.validate_certs))?.body),
             None => self.key.clone(),
         };
         let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);

@@ -110,19 +110,13 @@ impl Module for Git {
     }
 
     fn plan(args: &Args, state: &State) -> Result<Plan> {
-        let before = state.before();
-        let mut plan = Plan::returning(fields! { "before" => before, "after" => before });
-        let Some(goal) = &state.goal else { return Ok(plan) };
-        plan.fields.extend(fields! { "after" => goal.commit.as_deref().or(before) });
-        if state.head.is_none() && !args.clone {
+        let mut plan = Plan::default();
+        let Some(goal) = state.goal.as_ref().filter(|_| state.head.is_some() || args.clone) else {
             return Ok(plan);
-        }
-        if state.head.is_some() {
-            plan.fields.extend(fields! { "remote_url_changed" => state.local.has_other_url });
-        }
+        };
         if let Some(objection) = state.objection() {
             if !args.force && !state.is_offline {
-                return Err(Failure::new(format!("{objection} (force=no).")).with("before", before));
+                return Err(Failure::new(format!("{objection} (force=no).")).with("before", state.before()));
             }
             plan.fields.extend(state.local.has_changed_files.then(|| ("msg".to_owned(), objection.into())));
         }
@@ -155,6 +149,11 @@ impl Module for Git {
         host: &mut Host,
         outcome: &mut Outcome,
     ) -> Result<()> {
+        let wanted = state.goal.as_ref().and_then(|goal| goal.commit.as_deref());
+        outcome.fields.extend(fields! { "before" => state.before(), "after" => wanted.or(state.before()) });
+        if state.head.is_some() && args.update {
+            outcome.fields.extend(fields! { "remote_url_changed" => state.local.has_other_url });
+        }
         outcome.changed |= state.head.is_none() && !args.clone;
         let Some(effect) = effects.first() else { return Ok(()) };
         let after = head_of(&state.git, &state.dest, host).and_then(|head| head.commit);

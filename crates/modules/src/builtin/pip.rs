@@ -114,7 +114,7 @@ impl Module for Pip {
         let pip = state.command(args);
         let mut plan = Plan::returning(fields! {
             "cmd" => pip.argv.iter().map(|word| masked(word)).collect::<Vec<_>>(),
-            "name" => args.name.as_deref().map(requirements::rejoin),
+            "name" => args.name.clone(),
             "version" => args.version.as_ref(),
             "requirements" => args.requirements.as_ref(),
             "state" => args.state.to_string(),

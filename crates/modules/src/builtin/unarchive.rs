@@ -4,7 +4,6 @@ mod tests;
 mod unpacking;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use aplomb_protocol::{Fields, Outcome, Payload, Status, fields};
 
@@ -161,9 +160,8 @@ impl Args {
         }
         if self.src.contains("://") {
             let path = scratch.file("source")?.0;
-            let mut request =
-                Request { keep: Keep::In(path.clone()), decompress: false, ..Request::get(&self.src) };
-            (request.tls.accepts_any, request.timeout) = (!self.validate_certs, Duration::from_secs(30));
+            let plain = Request::checking(&self.src, self.validate_certs);
+            let request = Request { keep: Keep::In(path.clone()), decompress: false, ..plain };
             return host.fetch(request).map(|_| path);
         }
         let path = host.expand_path(&self.src);

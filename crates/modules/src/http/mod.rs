@@ -84,6 +84,11 @@ impl Request {
         }
     }
 
+    /// A GET, which checks the server's certificate or not.
+    pub fn checking(url: &str, validate_certs: bool) -> Request {
+        Request { tls: Tls { accepts_any: !validate_certs, ..Tls::default() }, ..Request::get(url) }
+    }
+
     pub fn set_header(&mut self, name: &str, value: &str) {
         self.headers.insert(name.to_ascii_lowercase(), value.trim().to_owned());
     }

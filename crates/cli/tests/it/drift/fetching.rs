@@ -53,7 +53,7 @@ fn downloads_are_compared_without_their_server() {
     lab.on("h1", "mv /srv/away /srv/www");
     lab.ok("aplomb apply --overwrite");
     lab.agrees();
-    lab.ok("aplomb undo --yes");
+    lab.ok("aplomb undo");
     assert_eq!(lab.on("h1", "cat /srv/pinned /srv/loose"), "edit\nedit");
 }
 
@@ -88,7 +88,7 @@ fn archives_and_apt_sources_are_compared_and_undone() {
     assert_eq!(lab.on("h1", listing), "");
     lab.ok("aplomb apply");
     lab.agrees();
-    lab.ok("aplomb undo --yes");
+    lab.ok("aplomb undo");
     assert_eq!(lab.on("h1", listing), "");
 
     lab.ok("aplomb apply");
@@ -135,5 +135,5 @@ fn checkouts_and_python_packages_are_compared() {
     lab.on("h1", "mv /srv/www/away /srv/www/repo");
     lab.ok("aplomb apply");
     lab.agrees();
-    lab.sh("aplomb undo --yes").says("checkout:/srv/app");
+    lab.sh("aplomb undo").says("checkout:/srv/app");
 }

@@ -52,7 +52,9 @@ fn serve() -> String {
             let status = match head.split(' ').nth(1) {
                 Some("/gone") => "404 Not Found",
                 Some("/moved") => "302 Found\r\nLocation: /here",
-                Some("/closed") if !head.contains("Basic bWU6cHc=") => "401 Unauthorized",
+                Some("/closed") if !head.contains("Basic bWU6cHc=") => {
+                    "401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"test\""
+                }
                 _ => "200 OK",
             };
             let length = head.len();

@@ -17,6 +17,14 @@ const DEFAULT_PLAYBOOK: &str = "site.yml";
 /// How long a run waits for another that is writing on the same machine.
 const DEFAULT_LOCK_SECONDS: u32 = 300;
 
+/// Services and containers often set no `USER`.
+fn own_account() -> String {
+    let uid = rustix::process::getuid().as_raw().to_string();
+    let accounts = std::fs::read_to_string("/etc/passwd").unwrap_or_default();
+    let own = accounts.lines().find(|line| line.split(':').nth(2) == Some(&uid));
+    own.and_then(|line| line.split(':').next()).map_or_else(|| format!("uid {uid}"), str::to_owned)
+}
+
 pub struct Repository {
     /// Absolute.
     pub playbooks: Vec<PathBuf>,
@@ -91,7 +99,7 @@ impl Repository {
         let texts = |texts: &[Text]| texts.iter().map(Text::to_string).collect();
         let now = jiff::Timestamp::try_from(SystemTime::now()).unwrap_or_default();
         let user = variable("USER").or(variable("LOGNAME")).cloned();
-        let user = user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
+        let user = user.unwrap_or_else(own_account);
         Ok(LedgerOptions {
             purpose,
             run: RunInfo {

@@ -33,7 +33,10 @@ impl Ledger {
                 edited.push(Edited { resource: resource.clone(), owners });
             }
         }
+        let secrets =
+            self.book.pages.iter().filter(|(_, page)| page.stakes().any(|stake| stake.author.secret));
         Opened {
+            secrets: secrets.map(|(resource, _)| resource.whole()).collect(),
             folder: self.folder.to_string_lossy().into_owned(),
             key: self.book.key,
             fingerprints: fingerprints.into_iter().map(|(owner, sum)| (owner.clone(), sum)).collect(),

@@ -55,6 +55,7 @@ impl Ledger {
             let result = stopped.and_then(|live| self.start_unit(unit, &live, &mut run, host));
             run.report(&unit.change.resource, result);
         }
+        let spared_any = run.handled.iter().any(|one| one.result.is_err());
         for net in irreversible {
             run.report(&net.change.resource, Err::<String, _>(why_not(net.change.resource.kind).to_owned()));
         }
@@ -64,7 +65,7 @@ impl Ledger {
             run.report(&task.author.task, Err::<String, _>("a command cannot be taken back".to_owned()));
         }
         if !dry_run {
-            self.mark_undone(id)?;
+            self.mark_undone(id, spared_any)?;
             self.finish(true, host)?;
         }
         Ok(run.handled)
@@ -85,8 +86,9 @@ impl Ledger {
         Ok(writers)
     }
 
-    fn mark_undone(&mut self, id: &str) -> Result<()> {
-        if self.book.open.as_ref().is_none_or(|open| open.written.is_empty()) {
+    /// A run that was only spared still stands, so that it can be tried again once a hold has ended.
+    fn mark_undone(&mut self, id: &str, spared_any: bool) -> Result<()> {
+        if spared_any && self.book.open.as_ref().is_none_or(|open| open.written.is_empty()) {
             return Ok(());
         }
         let mut runs = self.book.runs.clone();

@@ -321,6 +321,8 @@ pub struct Opened {
     pub owed: Vec<Owed>,
     /// Those that have not expired.
     pub holds: Vec<Hold>,
+    /// The files that a task has put a secret in.
+    pub secrets: Vec<Resource>,
     pub watched: Vec<Watched>,
     /// The run whose lock is held, if this one only reads.
     pub busy_with: Option<RunInfo>,

@@ -24,6 +24,7 @@ impl Execution<'_> {
         if self.flow.pretends() && outcome.remarks.iter().any(leaves_result_unknown) {
             return Reply { remarks: outcome.remarks, ..Reply::of_error(not_yet_known()) };
         }
+        self.heed_ledger(&mut outcome, call, book);
         self.tell_of_holds(&outcome.remarks, &call.manner.access.machine);
         outcome.warnings.drain(..).for_each(|warning| self.warn(Error::invalid(warning)));
         let status = match outcome.status {
@@ -89,6 +90,19 @@ impl Execution<'_> {
                 .finish(self.flow.run, reply)
                 .unwrap_or_else(|error| Reply::failed(dict! { "msg" => error.message() })),
             None => reply,
+        }
+    }
+
+    fn heed_ledger(&self, outcome: &mut Outcome, call: &Call, book: Option<usize>) {
+        let run = self.flow.run;
+        let (Some(ledgers), Some(book), Some(author)) = (&run.ledgers, book, &call.author) else { return };
+        let book = ledgers.account.borrow().books[book].clone();
+        book.withhold_secrets(outcome, author);
+        let dry = run.dry_apply().filter(|_| call.manner.template.check);
+        if let Some(refusal) = dry.and_then(|options| book.foretell(outcome, author, options))
+            && let Some(error) = explain_refusal(&call.manner.access.machine, &[refusal]).error
+        {
+            self.warn(Error::invalid(format!("a real run would be refused: {}", error.message())));
         }
     }
 

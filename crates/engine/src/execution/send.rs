@@ -90,6 +90,7 @@ impl<'r> Execution<'r> {
         }
         if run.host_mut(host).books.insert(book) {
             let opened = ledgers.account.borrow().books[book].clone();
+            Box::pin(run.learn_rivals(&opened)).await;
             let refusals = Box::pin(run.threatened_edits(ledgers, &opened)).await;
             if !refusals.is_empty() {
                 return Err(explain_refusal(&access.machine, &refusals).into());

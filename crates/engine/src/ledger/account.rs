@@ -60,6 +60,8 @@ pub enum NoteKind {
         changed: bool,
     },
     Failed(String),
+    /// It failed under `ignore_errors` or `rescue`.
+    Caught(String),
     Unreachable(String),
     EmptyGlob,
     Action(String),
@@ -67,6 +69,16 @@ pub enum NoteKind {
         resource: Resource,
         version: String,
     },
+}
+
+impl NoteKind {
+    pub fn is_dependence(&self) -> bool {
+        matches!(self, NoteKind::Depends(_))
+    }
+
+    pub fn is_failure(&self) -> bool {
+        matches!(self, NoteKind::Failed(_) | NoteKind::Caught(_))
+    }
 }
 
 /// How much of one playbook ran for one host.

@@ -233,6 +233,7 @@ impl Execution<'_> {
             _ if reply.probed => {
                 Some(NoteKind::Probed { changed: reply.changed && !self.task.changed_when.is_empty() })
             }
+            Status::Failed => Some(NoteKind::Caught(message())),
             _ => None,
         });
         notes

@@ -1,12 +1,13 @@
 //! One machine's ledger, as one way of reaching that machine sees it.
 
 use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::rc::Rc;
 
 use aplomb_project::HostId;
-use aplomb_protocol::ledger::{Answer, Call, Key, Open, Opened, Refusal};
-use aplomb_protocol::{Become, Digest, Outcome, Request, Status};
+use aplomb_protocol::ledger::{Answer, Call, Key, Open, Opened, Refusal, Tenure};
+use aplomb_protocol::{Become, Digest, Outcome, Request, Resource, Status};
 use aplomb_template::{Error, Text};
 use aplomb_transport::{Client, Content, Target};
 
@@ -28,6 +29,10 @@ pub struct Book {
     pub(crate) opening: Request,
     /// Edited files that the run leaves as they are in the end, though a task may write them on the way.
     pub(super) cleared: RefCell<Vec<String>>,
+    /// Files that this run or an earlier one has put a secret in.
+    pub(super) secrets: RefCell<HashSet<Resource>>,
+    /// For a dry run: the tenures of other projects.
+    pub(super) rivals: RefCell<HashMap<Resource, Vec<Tenure>>>,
 }
 
 impl Book {
@@ -158,6 +163,7 @@ impl Run {
         let first_alike = key.map_or(index, |key| *account.book_of_key.entry(key).or_insert(index));
         let (machine, route) = (access.machine.clone(), route.clone());
         account.book_of_route.insert(route.clone(), index);
+        let secrets = RefCell::new(opened.iter().flat_map(|opened| &opened.secrets).cloned().collect());
         account.books.push(Rc::new(Book {
             machine,
             opened,
@@ -165,6 +171,8 @@ impl Run {
             route,
             opening,
             cleared: RefCell::default(),
+            secrets,
+            rivals: RefCell::default(),
         }));
         Ok((index, observed))
     }

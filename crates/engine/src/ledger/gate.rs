@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::pin::Pin;
 
 use aplomb_protocol::ledger::{Answer, Call, Opened, Refusal, Surveyed, Versions};
-use aplomb_protocol::{Diff, DiffSide, Resource};
+use aplomb_protocol::{Claim, Diff, DiffSide, Resource};
 use aplomb_pytext::shell;
 use aplomb_template::Error;
 use futures_util::future::join_all;
@@ -28,6 +28,12 @@ fn at_risk<'a>(run: &Run, options: &LedgerOptions, opened: &'a Opened) -> Vec<&'
         !options.is_shared(&resource.name) && opened.holds.iter().all(|hold| hold.resource != **resource)
     };
     ours.map(|edited| &edited.resource).filter(guarded).collect()
+}
+
+/// Whether meeting the claim leaves nothing of a file that is there.
+pub(super) fn discards_content(claim: &Claim) -> bool {
+    let wants = &claim.wants;
+    claim.differs && (wants.contains_key("content") || wants.get("type").is_some_and(|kind| kind != "file"))
 }
 
 impl Run {
@@ -72,7 +78,7 @@ impl Run {
                 let written = |resource: &&Resource| {
                     let mut claims = account.claims.iter().filter(|claimed| claimed.book == index);
                     claims.any(|claimed| {
-                        claimed.claim.resource == **resource && claimed.is_whole() && claimed.claim.differs
+                        claimed.claim.resource == **resource && discards_content(&claimed.claim)
                     })
                 };
                 let files: Vec<&Resource> =

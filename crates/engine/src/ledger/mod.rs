@@ -4,10 +4,12 @@ mod account;
 mod author;
 mod books;
 mod commit;
+mod dry_run;
 mod gate;
 mod keeper;
 mod namesakes;
 mod owed;
+mod secrets;
 
 use std::cell::{OnceCell, RefCell};
 use std::path::{Path, PathBuf};

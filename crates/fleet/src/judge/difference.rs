@@ -136,6 +136,36 @@ impl Judge<'_> {
         };
         case.all_claims().any(as_left)
             && case.all_claims().any(|claimed| claimed.author.recipe.is_some() || command_follows(claimed))
+            && !case.claims.iter().any(|claimed| self.has_lost_writer(case, claimed))
+    }
+
+    /// Whether the file has its content from a task that would no longer run.
+    fn has_lost_writer(&self, case: &Case, claimed: &Claimed) -> bool {
+        let Case { machine, surveyed, live, .. } = *case;
+        let (Some(tenure), Some(coverage)) =
+            (self.tenure(machine, claimed), self.account.coverage_of(&claimed.owner))
+        else {
+            return false;
+        };
+        let is_out = |stake: &Stake| self.note_on(&claimed.owner, stake, NoteKind::is_dependence).is_none();
+        let now = machine.holdings.stakes(&machine.holdings.claims[&(&*claimed.owner, &surveyed.resource)]);
+        // The stakes of the last run come first.
+        let mut writers =
+            tenure.stakes.iter().filter(|stake| stake.wants.contains_key("content")).enumerate();
+        let is_skipped_writer = |(at, stake): (usize, &Stake)| {
+            (at == 0 || stake.wants.get("content") == live.get("content"))
+                && still_stands(self.account, coverage, stake, &now)
+                && is_out(stake)
+        };
+        let unclaimed_lines = machine.survey.values().filter(|line| {
+            line.resource.kind == ResourceKind::Line
+                && !machine.claims.contains_key(&line.resource)
+                && line.resource.whole() == surveyed.resource
+        });
+        let mut line_tenures =
+            unclaimed_lines.flat_map(|line| &line.record).flat_map(|record| &record.tenures);
+        writers.any(is_skipped_writer)
+            || line_tenures.any(|line| line.run.id == tenure.run.id && line.stakes.iter().all(is_out))
     }
 
     fn matching_commit(&self, machine: &Machine, claimed: &Claimed, surveyed: &Surveyed) -> Option<Commit> {
@@ -186,10 +216,21 @@ impl Case<'_> {
         if matches!(self.surveyed.resource.kind, ResourceKind::Checkout | ResourceKind::Pip) {
             return true;
         }
-        matches!((self.claims, self.parts), ([only], [_]) if !only.is_whole())
+        let is_folder = self.live.get("type").is_some_and(|kind| kind == "directory");
+        self.parts.len() == 1
+            && (matches!(self.claims, [only] if !only.is_whole()) || is_folder && !self.may_cancel_out())
             && self.surveyed.resource.kind != ResourceKind::Line
             && *self.live == self.surveyed.wanted
             && !is_absent(self.live)
+    }
+
+    /// Whether one task may take back what another changes.
+    fn may_cancel_out(&self) -> bool {
+        let differing = self.claims.iter().filter(|claimed| claimed.claim.differs);
+        let mut wanted = HashMap::new();
+        differing
+            .flat_map(|claimed| &claimed.claim.wants)
+            .any(|(name, value)| wanted.insert(name, value).is_some_and(|earlier| earlier != value))
     }
 
     fn host_moved(&self, asked: Asked, differing: &[&str], is_shared: bool) -> bool {

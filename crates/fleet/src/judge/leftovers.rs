@@ -7,6 +7,7 @@ use aplomb_protocol::ResourceKind;
 use aplomb_protocol::ledger::{Stake, Surveyed, Tenure};
 
 use super::Judge;
+use super::difference::{Asked, blame};
 use super::machine::Machine;
 use crate::{Finding, Kind};
 
@@ -54,13 +55,19 @@ impl Judge<'_> {
 
     fn leftover(&self, machine: &Machine, surveyed: &Surveyed) -> Option<Finding> {
         let record = surveyed.record.as_ref()?;
-        let stakes =
+        let mut stakes =
             record.tenures.iter().flat_map(|tenure| tenure.stakes.iter().map(move |stake| (tenure, stake)));
         let (standing, tenure, stake) = stakes
+            .clone()
             .map(|(tenure, stake)| (self.standing(tenure, stake), tenure, stake))
             .min_by_key(|(standing, ..)| *standing)?;
         let (kind, reason, detail) = match &surveyed.live {
-            _ if standing == Standing::Declared => return None,
+            _ if standing == Standing::Declared => {
+                return stakes.find_map(|(tenure, stake)| {
+                    let finding = self.uncompared(surveyed, tenure, stake)?.by(&stake.author);
+                    Some(finding.on_behalf(machine.name_for(&tenure.owner), &tenure.owner.host))
+                });
+            }
             Err(why) => (Kind::Unknown, "unreadable", format!("It cannot be read: {why}")),
             Ok(_) if !is_in_force(surveyed, tenure) => return None,
             Ok(_) => standing.explain(tenure, stake)?,
@@ -73,6 +80,21 @@ impl Judge<'_> {
         Some(finding.on_behalf(machine.name_for(&tenure.owner), &tenure.owner.host))
     }
 
+    /// What the ledger can tell of a resource whose task is still there, and gave no answer.
+    fn uncompared(&self, surveyed: &Surveyed, tenure: &Tenure, stake: &Stake) -> Option<Finding> {
+        let note = |is_meant| self.note_on(&tenure.owner, stake, is_meant);
+        let is_edited = surveyed.edited
+            && surveyed.resource.kind == ResourceKind::File
+            && stake.wants.contains_key("content")
+            && !self.options.is_shared(&surveyed.resource.name);
+        if is_edited && note(NoteKind::is_dependence).or_else(|| note(NoteKind::is_failure)).is_some() {
+            return Some(blame(Asked::Same, true, false));
+        }
+        let NoteKind::Caught(why) = note(NoteKind::is_failure)? else { return None };
+        let detail = format!("Its task applied it before. Now it fails, and the playbook goes on: {why}");
+        is_in_force(surveyed, tenure).then(|| Finding::new(Kind::Unknown, "failed", detail))
+    }
+
     fn standing(&self, tenure: &Tenure, stake: &Stake) -> Standing {
         let Some(coverage) = self.account.coverage_of(&tenure.owner) else {
             return if self.options.has_lost_playbook(&tenure.owner) {
@@ -81,17 +103,7 @@ impl Judge<'_> {
                 Standing::Declared
             };
         };
-        let has_failed = || {
-            let own = stake.author.keys.last();
-            let failed = self
-                .account
-                .notes
-                .iter()
-                .filter(|note| *note.owner == tenure.owner && matches!(note.kind, NoteKind::Failed(_)));
-            failed
-                .filter_map(|note| note.author.keys.last())
-                .any(|key| own.is_some_and(|own| own.is_same_task(key)))
-        };
+        let has_failed = || self.note_on(&tenure.owner, stake, NoteKind::is_failure).is_some();
         let lost_folder =
             || stake.author.content_from.as_deref().is_some_and(|source| self.has_lost_folder(source));
         match self.account.fate(coverage, stake) {

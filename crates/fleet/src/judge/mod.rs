@@ -14,9 +14,9 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 
 use aplomb_engine::Run;
-use aplomb_engine::ledger::{Account, LedgerOptions};
+use aplomb_engine::ledger::{Account, LedgerOptions, NoteKind};
 use aplomb_project::DriftRules;
-use aplomb_protocol::ledger::Versions;
+use aplomb_protocol::ledger::{Owner, Stake, Versions};
 use aplomb_protocol::{DiffSide, Digest};
 use aplomb_template::{Error, Result};
 use futures_util::future::join_all;
@@ -66,6 +66,16 @@ impl Judge<'_> {
         self.options.is_whole_project
             && self.run.options().limit.is_none()
             && self.account.coverage().all(|coverage| coverage.complete)
+    }
+
+    /// What this run noted of the task behind a stake.
+    fn note_on(&self, owner: &Owner, stake: &Stake, is_meant: fn(&NoteKind) -> bool) -> Option<&NoteKind> {
+        let own = stake.author.keys.last()?;
+        let mut notes =
+            self.account.notes.iter().filter(|note| is_meant(&note.kind) && *note.owner == *owner);
+        notes
+            .find(|note| note.author.keys.last().is_some_and(|key| own.is_same_task(key)))
+            .map(|note| &note.kind)
     }
 
     fn mask(&self, finding: &mut Finding) {

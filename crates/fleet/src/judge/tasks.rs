@@ -40,7 +40,7 @@ fn finding_of(note: &Note) -> Option<Finding> {
         NoteKind::Probed { changed: true } => {
             Finding::new(Kind::Pending, "probe-changed", "The command ran, and its `changed_when` holds.")
         }
-        NoteKind::Probed { changed: false } => return None,
+        NoteKind::Probed { changed: false } | NoteKind::Caught(_) => return None,
         NoteKind::Action(what) => {
             Finding::new(Kind::Action, "every-run", format!("Every run does this: {what}"))
         }

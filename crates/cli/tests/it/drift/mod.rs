@@ -8,6 +8,7 @@ mod fetching;
 mod leftovers;
 mod random;
 mod rules;
+mod sequences;
 
 use libtest_mimic::Trial;
 use serde_json::Value;
@@ -24,6 +25,7 @@ pub fn tests() -> Vec<Trial> {
         leftovers::tests,
         random::tests,
         rules::tests,
+        sequences::tests,
     ];
     suites.iter().flat_map(|suite| suite()).collect()
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use aplomb_modules::Host;
+use aplomb_modules::host::files::Kind;
 use rustix::fs::{Access, AtFlags, CWD};
 use rustix::io::Errno;
 use rustix::process::{Gid, Uid, getegid, geteuid, getgroups};
@@ -68,18 +69,18 @@ impl Actor {
     }
 
     /// Whether `path` is a resource's name, and this user could change what is there.
-    pub fn may_change(&self, path: &str, host: &mut Host) -> bool {
+    pub fn may_change(&self, path: &Path, host: &mut Host) -> bool {
         let Some(user) = &self.0 else { return true };
-        let path = Path::new(path);
         let may = |path: &Path| match rustix::fs::accessat(CWD, path, Access::WRITE_OK, AtFlags::EACCESS) {
             Err(Errno::NOENT) => None,
             // Linux before 5.8 cannot tell.
             found => Some(matches!(found, Ok(()) | Err(Errno::NOSYS))),
         };
         let decide = || {
-            let is_named = host.file_resource(path).is_ok_and(|resource| path == Path::new(&resource.name));
+            let is_named =
+                host.file_resource(path).is_ok_and(|resource| resource.name == path.to_string_lossy());
             let stat = host.lstat(path).ok().flatten();
-            let is_link = stat.is_some_and(|stat| stat.kind == aplomb_modules::host::files::Kind::Link);
+            let is_link = stat.is_some_and(|stat| stat.kind == Kind::Link);
             let is_own = stat.is_some_and(|stat| stat.uid == user.uid.as_raw());
             let is_open = !is_link && may(path) == Some(true);
             Ok(is_named && (is_own || is_open || path.ancestors().skip(1).find_map(may) == Some(true)))

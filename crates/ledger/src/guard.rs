@@ -56,14 +56,14 @@ impl Ledger {
     pub(crate) fn check_content(
         &self,
         ticket: &Ticket,
-        path: &str,
+        path: &Path,
         act: Act,
         host: &mut Host,
     ) -> Verdict<()> {
         if ticket.overwrite || !act.discards_content() {
             return Ok(());
         }
-        let target = file(path);
+        let target = file(path.to_string_lossy());
         let own = self.book.pages.get(&target);
         for page in own.into_iter().chain(self.book.within(&target).take_while(|_| act == Act::Remove)) {
             let resource = &page.record.resource;
@@ -86,7 +86,6 @@ impl Ledger {
         if ticket.namesakes.is_empty() || is_known || !matches!(act, Act::Write(..)) {
             return Ok(());
         }
-        let path = Path::new(path);
         let live = path.is_file().then(|| host.digest(path).ok()).flatten();
         match ticket.namesakes.iter().find(|(digest, _)| Some(*digest) == live) {
             Some((_, namesake)) => {
@@ -110,7 +109,7 @@ fn touches(step: &Step, claims: &[Claim], held: &Resource) -> bool {
                 || act.discards_content()
                 || *act == Act::Foreign
                 || is_claimed();
-            reaches && (held_path == *path || *act == Act::Remove && Path::new(&held_path).starts_with(path))
+            reaches && (*path == *held_path || *act == Act::Remove && Path::new(&held_path).starts_with(path))
         }),
         Step::Unit(differences) | Step::Tool(differences) => {
             differences.iter().any(|difference| difference.resource == *held)

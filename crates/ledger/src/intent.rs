@@ -16,7 +16,7 @@ use crate::book::{Change, Draft, Event, Page, Task, file, has};
 use crate::conclude::Ending;
 use crate::edited::Standing;
 use crate::shelf::{RUN_BYTES, SECRET_SUFFIX};
-use crate::{Ledger, Result, cannot, image, moment_of_files, why};
+use crate::{Ledger, Result, cannot, image, moment_of_files};
 
 /// The most entries of a removed folder that are kept.
 const MAX_TREE_ENTRIES: usize = 100_000;
@@ -30,8 +30,18 @@ pub struct Pending {
 
 /// All that a plan does to one path.
 struct Target<'a> {
-    path: &'a str,
+    path: &'a Path,
     acts: Vec<Act>,
+}
+
+impl Target<'_> {
+    fn resource(&self) -> Resource {
+        file(self.path.to_string_lossy())
+    }
+
+    fn change(&self, before: State) -> Change {
+        Change { path: self.path.to_owned(), ..Change::of(self.resource(), before) }
+    }
 }
 
 impl Ledger {
@@ -133,8 +143,7 @@ impl Ledger {
         believes_all: bool,
     ) -> Vec<(Resource, State)> {
         let others = task.changes.iter().map(|change| change.resource.clone());
-        let touched: HashSet<Resource> =
-            targets.iter().map(|target| file(target.path)).chain(others).collect();
+        let touched: HashSet<Resource> = targets.iter().map(Target::resource).chain(others).collect();
         let claims =
             proposal.claims.iter().filter(|claim| believes_all || touched.contains(&claim.resource.whole()));
         claims
@@ -154,10 +163,9 @@ impl Ledger {
         let claimed_whole: HashSet<String> = whole.map(|(resource, _)| resource.name.clone()).collect();
         for target in targets {
             let first = task.changes.len();
-            let is_claimed_whole = claimed_whole.contains(target.path);
+            let is_claimed_whole = claimed_whole.contains(&target.resource().name);
             let described = actor.act(|| self.describe(target, is_claimed_whole, task, host));
-            let unknown =
-                || vec![Change { reversible: false, ..Change::of(file(target.path), State::new()) }];
+            let unknown = || vec![Change { reversible: false, ..target.change(State::new()) }];
             task.changes.extend(described.unwrap_or_else(|_| unknown()));
             for change in &mut task.changes[first..] {
                 change.edited = self.settle_content(&change.resource, draft, host);
@@ -194,7 +202,7 @@ impl Ledger {
         task: &mut Task,
         host: &mut Host,
     ) -> Result<Vec<Change>> {
-        let path = Path::new(target.path);
+        let path = target.path;
         let replaces = target.acts.iter().any(|act| *act != Act::Adjust);
         let room = RUN_BYTES
             .saturating_sub(self.book.open.as_ref().map_or(0, |open| open.kept_bytes) + task.kept_bytes);
@@ -221,7 +229,7 @@ impl Ledger {
         if changes.is_empty() {
             let before = image::take(path, Some(&self.book.key).filter(|_| is_claimed_whole), host)?;
             let reversible = !replaces || going.is_some();
-            changes.push(Change { reversible, ..Change::of(file(target.path), before) });
+            changes.push(Change { reversible, ..target.change(before) });
         }
         if let Some(own) = changes.last_mut() {
             own.whole = is_claimed_whole || target.acts.iter().any(|act| act.discards_content());
@@ -256,7 +264,7 @@ fn may_speak_of(step: &Step, actor: &Actor, host: &mut Host) -> bool {
         difference.resource.kind == ResourceKind::Unit && difference.resource.name.starts_with("user/")
     };
     match step {
-        Step::File { path, .. } => actor.may_change(path, host),
+        Step::File { path, .. } => actor.may_change(Path::new(path), host),
         Step::Unit(differences) => !actor.is_borrowed() || differences.iter().all(is_users_unit),
         Step::Tool(_) => !actor.is_borrowed(),
         Step::Command | Step::Other => true,
@@ -268,7 +276,7 @@ fn targets<'a>(steps: &[&'a Step]) -> Vec<Target<'a>> {
     for step in steps {
         if let Step::File { path, act } = step {
             let place = *places.entry(path).or_insert_with(|| {
-                targets.push(Target { path, acts: Vec::new() });
+                targets.push(Target { path: Path::new(path), acts: Vec::new() });
                 targets.len() - 1
             });
             targets[place].acts.push(*act);
@@ -307,7 +315,7 @@ pub fn is_system_unit(resource: &Resource) -> bool {
 fn tree(top: &Path, descends: bool, mut room: u64, host: &mut Host) -> Option<Vec<(PathBuf, u64)>> {
     let (mut entries, mut waiting) = (Vec::new(), vec![top.to_owned()]);
     while let Some(path) = waiting.pop() {
-        let Some(stat) = host.lstat(&path).map_err(why).ok()? else { continue };
+        let Some(stat) = host.lstat(&path).ok()? else { continue };
         if descends && stat.is_folder() {
             waiting.extend(host.list(&path).ok()?.into_iter().map(|name| path.join(name)));
         }

@@ -10,13 +10,15 @@ use aplomb_modules::files::Algorithm;
 
 /// How many paths one call of `rpm` gets.
 const RPM_BATCH: usize = 500;
+/// The sums of all packages are slow to read, and these folders hold nothing of theirs but settings.
+const WITHOUT_SUMS: [&str; 7] = ["/etc/", "/usr/local/", "/home/", "/root/", "/run/", "/tmp/", "/var/tmp/"];
 
 /// Reads each of dpkg's files when it is first needed.
 pub struct Packaged {
     /// Holds `dpkg` and `ucf`.
     root: PathBuf,
     settings: OnceCell<[String; 2]>,
-    sums: OnceCell<HashSet<String>>,
+    sums: OnceCell<String>,
 }
 
 impl Packaged {
@@ -48,12 +50,12 @@ impl Packaged {
         if status.contains(&format!("\n {path} {sum}")) || ucf.contains(&format!("{sum}  {path}\n")) {
             return true;
         }
-        // The sums of all other files are slow to read, and settings are what people edit.
-        let lines = |text: String| text.lines().map(str::to_owned).collect::<Vec<_>>();
-        let sums = || self.sums.get_or_init(|| self.texts("md5sums").flat_map(lines).collect());
-        !path.starts_with("/etc/")
-            && spellings(path)
-                .any(|path| sums().contains(&format!("{sum}  {}", path.trim_start_matches('/'))))
+        !WITHOUT_SUMS.iter().any(|start| path.starts_with(start)) && self.lists(path, &sum)
+    }
+
+    fn lists(&self, path: &str, sum: &str) -> bool {
+        let sums = self.sums.get_or_init(|| self.texts("md5sums").collect());
+        spellings(path).any(|path| sums.contains(&format!("{sum}  {}\n", path.trim_start_matches('/'))))
     }
 
     /// Those of `paths` that belong to a package.
@@ -64,16 +66,21 @@ impl Packaged {
         if !self.root.join("dpkg/info").is_dir() {
             return owned_by_rpm(&Vec::from_iter(paths.iter().copied()), host);
         }
-        let spelled = paths.iter().flat_map(|path| spellings(path).map(move |spelling| (spelling, *path)));
-        let spelled: std::collections::HashMap<&str, &str> = spelled.collect();
-        let mut owned = HashSet::new();
+        let mut unlisted: HashSet<&str> = paths.iter().copied().flat_map(spellings).collect();
         for list in self.texts("list").chain([self.text("dpkg/diversions")]) {
             host.controller.keep_alive();
-            owned.extend(list.lines().filter_map(|line| spelled.get(line)));
+            list.lines().for_each(|path| _ = unlisted.remove(path));
         }
         let generated = self.text("ucf/hashfile");
-        owned.extend(generated.lines().filter_map(|line| spelled.get(line.split_once("  ")?.1)));
-        owned
+        generated
+            .lines()
+            .filter_map(|line| line.split_once("  "))
+            .for_each(|(_, path)| _ = unlisted.remove(path));
+        paths
+            .iter()
+            .copied()
+            .filter(|path| spellings(path).any(|spelling| !unlisted.contains(spelling)))
+            .collect()
     }
 }
 
@@ -93,4 +100,36 @@ fn owned_by_rpm<'p>(paths: &[&'p str], host: &mut Host) -> HashSet<&'p str> {
         owned.extend(batch.iter().filter(|path| spellings(path).any(|spelling| listed.contains(spelling))));
     }
     owned
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_spellings_of_one_file_are_owned() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir_all(root.path().join("dpkg/info")).unwrap();
+        fs::write(root.path().join("dpkg/info/p.list"), "/lib/a\n/share/b\n").unwrap();
+        let paths = HashSet::from(["/lib/a", "/usr/lib/a", "/usr/share/b"]);
+        let owned =
+            Packaged::under(root.path()).owned(&paths, &mut Host::new(&mut crate::tests::Feed::default()));
+        assert_eq!(owned, HashSet::from(["/lib/a", "/usr/lib/a"]));
+    }
+
+    #[test]
+    fn a_sum_is_found_under_either_spelling() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir_all(root.path().join("dpkg/info")).unwrap();
+        fs::write(root.path().join("dpkg/info/p.md5sums"), "01  bin/ls\n02  usr/share/a b\n").unwrap();
+        let cases = [
+            ("/usr/bin/ls", "01", true),
+            ("/usr/bin/ls", "02", false),
+            ("/usr/bin/l", "01", false),
+            ("/usr/share/a b", "02", true),
+        ];
+        for (path, sum, expected) in cases {
+            assert_eq!(Packaged::under(root.path()).lists(path, sum), expected, "{path}");
+        }
+    }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use aplomb_modules::Host;
 use aplomb_modules::change::file::{Content, FileAction, FileChange};
 use aplomb_modules::files::{Account, Attributes, Mode, Node};
+use aplomb_modules::host::snapshot::state_from;
 use aplomb_protocol::ledger::{Handled, Owed};
 use aplomb_protocol::{Resource, ResourceKind, State};
 
@@ -105,7 +106,11 @@ impl Ledger {
     /// Gives the unit's state before this.
     fn stop_unit(&mut self, net: &Net, run: &mut OwnRun, host: &mut Host) -> Result<State> {
         let Change { resource, before, after, .. } = &net.change;
-        let live = host.snapshot(resource).map_err(why)?;
+        let mut live = host.snapshot(resource).map_err(why)?;
+        if is_absent(&live) {
+            // Its file may be about to come back.
+            live = state_from([("state", "stopped"), ("enabled", "false"), ("masked", "false")]);
+        }
         if !includes(&live, before) {
             net.require_as_left(includes(&live, after))?;
             let changes = unit_changes(resource, &live, before, true);

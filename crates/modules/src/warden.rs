@@ -1,6 +1,7 @@
 //! Asks the ledger before and after the changes of a request that has a ticket.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use aplomb_protocol::consult::{Act, Consultation, Proposal, Ruling, Source, Step};
 use aplomb_protocol::ledger::Ticket;
@@ -8,6 +9,7 @@ use aplomb_protocol::{Claim, Digest, Outcome, Remark};
 
 use crate::change::file::{Content, FileAction, FileChange};
 use crate::change::{Change, Effect};
+use crate::host::files::folder_of;
 use crate::{Failure, Host, Result};
 
 /// The way to the machine's ledger.
@@ -59,7 +61,7 @@ fn add_named_paths(proposal: &mut Proposal, ticket: &Ticket, host: &mut Host) {
         // To some modules a `path` is no file's, but a URL's or a key's.
         let path = Some(PathBuf::from(host.expand(named))).filter(|path| path.is_absolute());
         let file = path.and_then(|path| host.file_resource(&path).ok());
-        proposal.steps.extend(file.map(|file| Step::File { path: file.name, act: Act::Foreign }));
+        proposal.steps.extend(file.map(|file| Step::File { path: file.name.into(), act: Act::Foreign }));
         proposal.rewrites_in_place = true;
     }
 }
@@ -89,7 +91,7 @@ pub fn propose(changes: &[Change], claims: &[Claim], host: &mut Host) -> Result<
         Ok(match change {
             Change::Run { .. } | Change::RunScript { .. } => Step::Command,
             Change::File(file) => match act_of(file, host)? {
-                Some(act) => Step::File { path: host.file_resource(&file.path)?.name, act },
+                Some(act) => Step::File { path: exact_name(&file.path, host)?, act },
                 None => Step::Other,
             },
             _ if !change.counts_as_changed() => Step::Other,
@@ -97,7 +99,7 @@ pub fn propose(changes: &[Change], claims: &[Claim], host: &mut Host) -> Result<
             Change::Transfer(transfer) if transfer.differences.is_empty() => Step::Command,
             Change::Account(_) | Change::Transfer(_) => Step::Tool(change.differences()),
             Change::Setting(setting) => match setting.replaced_file(host)? {
-                Some(path) => Step::File { path: host.file_resource(&path)?.name, act: Act::Replace },
+                Some(path) => Step::File { path: exact_name(&path, host)?, act: Act::Replace },
                 None => Step::Tool(change.differences()),
             },
             Change::Package(_) => {
@@ -114,6 +116,14 @@ pub fn propose(changes: &[Change], claims: &[Claim], host: &mut Host) -> Result<
         claims: claims.iter().filter(|claim| claim.differs).cloned().collect(),
         counts: changes.iter().any(Change::counts_as_changed),
         rewrites_in_place: changes.iter().any(is_unsafe_write),
+    })
+}
+
+fn exact_name(path: &Path, host: &mut Host) -> Result<OsString> {
+    let resource = host.file_resource(path)?;
+    Ok(match path.file_name().filter(|_| resource.name.contains(char::REPLACEMENT_CHARACTER)) {
+        Some(name) => host.real_path(folder_of(path))?.join(name).into(),
+        None => resource.name.into(),
     })
 }
 

@@ -1,5 +1,6 @@
 //! What a worker that writes tells the worker that keeps the ledger. None of it reaches the controller.
 
+use std::ffi::OsString;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -33,9 +34,9 @@ pub struct Proposal {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Step {
-    /// `path` is the name of its resource.
+    /// `path` is the name of its resource, with any bytes that are not UTF-8.
     File {
-        path: String,
+        path: OsString,
         act: Act,
     },
     Unit(Vec<Difference>),

@@ -13,6 +13,7 @@ mod documentation;
 mod drift;
 mod escalation;
 mod language;
+mod ledger;
 mod output;
 mod settings;
 mod testbed;
@@ -33,6 +34,7 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     drift::tests,
     escalation::tests,
     language::tests,
+    ledger::tests,
     output::tests,
     settings::tests,
     testbed::tests,

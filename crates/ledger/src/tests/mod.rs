@@ -1,1 +1,8 @@
+//! Real modules against a ledger in a scratch folder.
 
+mod rig;
+mod rules;
+mod store;
+mod taking_back;
+
+pub use rig::Feed;

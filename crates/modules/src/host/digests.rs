@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use aplomb_protocol::Digest;
+use rustix::time::{ClockId, clock_gettime};
 
 use super::files::{Kind, Stat, Time};
 
 const MAX_ENTRIES: usize = 200_000;
-/// The kernel stamps files from a clock that ticks at least this often.
-const TICK: Duration = Duration::from_millis(20);
+/// In seconds: how far a file system may round a time down.
+const TICK: f64 = 0.011;
 /// For file systems whose times have no fractions.
-const COARSE_TICK: Duration = Duration::from_millis(2020);
+const COARSE_TICK: f64 = 2.0;
 
 type Version = (u64, Time, Time);
 type Known = HashMap<(u64, u64), (Version, Digest)>;
@@ -26,12 +26,18 @@ fn version(stat: &Stat) -> Version {
     (stat.size, stat.modified, stat.changed)
 }
 
+/// The time that the kernel would give a file now. It lags behind the true one.
+pub(super) fn stamp() -> Time {
+    let time = clock_gettime(ClockId::RealtimeCoarse);
+    Time { seconds: time.tv_sec, nanoseconds: time.tv_nsec as _ }
+}
+
 pub(super) fn recall(stat: &Stat) -> Option<Digest> {
     known().get(&stat.identity()).filter(|(seen, _)| *seen == version(stat)).map(|(_, digest)| *digest)
 }
 
 /// `stat` was taken after `began`, and before the file was read.
-pub(super) fn remember(stat: &Stat, began: SystemTime, digest: Digest) {
+pub(super) fn remember(stat: &Stat, began: Time, digest: Digest) {
     let mut known = known();
     if next_change_will_show(stat, began) && known.len() < MAX_ENTRIES {
         known.insert(stat.identity(), (version(stat), digest));
@@ -40,12 +46,9 @@ pub(super) fn remember(stat: &Stat, began: SystemTime, digest: Digest) {
 
 /// A second change within one tick leaves the times as they are, and so does any in `/proc` or `/sys`, whose
 /// files have no blocks.
-fn next_change_will_show(stat: &Stat, now: SystemTime) -> bool {
+fn next_change_will_show(stat: &Stat, now: Time) -> bool {
     let tick = if stat.changed.nanoseconds == 0 { COARSE_TICK } else { TICK };
-    let now = now.duration_since(UNIX_EPOCH).unwrap_or_default();
-    stat.kind == Kind::File
-        && stat.blocks > 0
-        && stat.changed.as_f64() + tick.as_secs_f64() < now.as_secs_f64()
+    stat.kind == Kind::File && stat.blocks > 0 && stat.changed.as_f64() + tick < now.as_f64()
 }
 
 #[cfg(test)]
@@ -54,7 +57,7 @@ mod tests {
 
     #[test]
     fn only_files_at_rest_are_remembered() {
-        let now = UNIX_EPOCH + Duration::from_millis(100_500);
+        let now = Time { seconds: 100, nanoseconds: 500_000_000 };
         let cases = [
             (100, 400, 8, true),
             (100, 495, 8, false),

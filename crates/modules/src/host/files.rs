@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use aplomb_protocol::Digest;
 use rustix::fs::{Access, FileType, Mode, OFlags};
@@ -227,7 +227,7 @@ impl Host<'_> {
         if let Some(Some(digest)) = self.withheld_digest(path) {
             return Ok(digest);
         }
-        let began = SystemTime::now();
+        let began = digests::stamp();
         self.scan(path, |reader| {
             let Source::Disk(file) = &reader.get_ref().source else { return Digest::of_reader(reader) };
             let stat = Stat::from(file.metadata()?);

@@ -266,7 +266,16 @@ fn may_speak_of(step: &Step, actor: &Actor, host: &mut Host) -> bool {
     match step {
         Step::File { path, .. } => actor.may_change(Path::new(path), host),
         Step::Unit(differences) => !actor.is_borrowed() || differences.iter().all(is_users_unit),
-        Step::Tool(_) => !actor.is_borrowed(),
+        Step::Tool(_) if !actor.is_borrowed() => true,
+        Step::Tool(differences) => {
+            differences.iter().all(|Difference { resource, .. }| match resource.kind {
+                ResourceKind::Checkout => actor.may_change(&resource.name, host),
+                ResourceKind::Pip => {
+                    resource.name.rsplit_once('#').is_some_and(|(prefix, _)| actor.may_change(prefix, host))
+                }
+                _ => false,
+            })
+        }
         Step::Command | Step::Other => true,
     }
 }

@@ -295,9 +295,10 @@ fn file_changes(
 
 fn why_not(kind: ResourceKind) -> &'static str {
     match kind {
-        ResourceKind::Package => "packages are not taken back",
+        ResourceKind::Package | ResourceKind::Pip => "packages are not taken back",
         ResourceKind::Unit => "only systemd's system units are taken back",
         ResourceKind::Setting => "what the kernel or a system tool keeps is not taken back",
+        ResourceKind::Checkout => "checkouts are not taken back",
         _ => "accounts are not taken back",
     }
 }

@@ -58,7 +58,9 @@ impl Checkout {
         ask_git(&self.inside(["submodule", "sync", "--recursive"]), host)?;
         let update = self.inside(["submodule", "update", "--init", "--recursive"]);
         let said = ask_git(&update.args(self.force.then_some("--force")), host)?;
-        Ok(Effect { took_effect: !said.is_empty() && !(self.exists && self.force), ..Effect::default() })
+        // Forcing names every submodule, moved or not.
+        let is_telling = !(self.exists && self.force);
+        Ok(Effect { took_effect: is_telling && !said.is_empty(), ..Effect::default() })
     }
 
     fn inside<'w>(&self, words: impl IntoIterator<Item = &'w str>) -> Command {

@@ -4,25 +4,27 @@ It uses the copy of `packaging` inside pip, which is far quicker than starting p
 """
 
 import sys
-from importlib import import_module, metadata
-from typing import Any
+from importlib import metadata
 
-Requirement = import_module("pip._vendor.packaging.requirements").Requirement
+from pip._vendor.packaging.requirements import Requirement
+
 WITH_DEPENDENCIES = "--no-deps" not in sys.argv
 
 
-def version_of(requirement: Any) -> str:
+def version_of(requirement: Requirement) -> str:
     try:
         return metadata.version(requirement.name)
     except metadata.PackageNotFoundError:
         return ""
 
 
-def applies(requirement: Any, extras: "set[str]") -> bool:
-    return not requirement.marker or any(requirement.marker.evaluate({"extra": extra}) for extra in extras | {""})
+def applies(requirement: Requirement, extras: "set[str]") -> bool:
+    return not requirement.marker or any(
+        requirement.marker.evaluate({"extra": extra}) for extra in extras | {""}
+    )
 
 
-def is_met(requirement: Any, seen: "set[str]") -> bool:
+def is_met(requirement: Requirement, seen: "set[str]") -> bool:
     if str(requirement) in seen:
         return True
     seen.add(str(requirement))

@@ -128,7 +128,7 @@ impl Format {
             let command = Command { folder: Some(root.clone()), ..command.clone() };
             checked(host.run(&command.env("LC_ALL", "C.UTF-8"))?, args)
         };
-        // Options can rename a member after `tar` has checked its name, so then the names are checked first.
+        // Options can rename members, so then the names are checked first. Only a listing shows those stripped away.
         let listing =
             (self == Format::Zip || !args.extra_opts.is_empty()).then(|| run(&list, host)).transpose()?;
         let listed = listing.map(|listing| names(&listing.stdout, args)).transpose()?;

@@ -269,10 +269,11 @@ fn may_speak_of(step: &Step, actor: &Actor, host: &mut Host) -> bool {
         Step::Tool(_) if !actor.is_borrowed() => true,
         Step::Tool(differences) => {
             differences.iter().all(|Difference { resource, .. }| match resource.kind {
-                ResourceKind::Checkout => actor.may_change(&resource.name, host),
-                ResourceKind::Pip => {
-                    resource.name.rsplit_once('#').is_some_and(|(prefix, _)| actor.may_change(prefix, host))
-                }
+                ResourceKind::Checkout => actor.may_change(resource.name.as_ref(), host),
+                ResourceKind::Pip => resource
+                    .name
+                    .rsplit_once('#')
+                    .is_some_and(|(prefix, _)| actor.may_change(prefix.as_ref(), host)),
                 _ => false,
             })
         }

@@ -171,7 +171,7 @@ pub fn scout(
     // Another host's command would discard the answers, and a retry would make them stale.
     let writes = calls.iter().any(|call| always_writes(&call.request) || call.download.is_some());
     let wasted = (writes && (inclusive || !alone)) || !task.until.is_empty() || task.retries.is_some();
-    if !flow.run.options.observe_ahead || wasted {
+    if !flow.run.options.observe_ahead || wasted || calls.iter().any(|call| call.waits) {
         return None;
     }
     let (learned, budget) = {

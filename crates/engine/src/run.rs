@@ -109,6 +109,7 @@ pub struct Run {
     pub(crate) not_compared: Cell<u32>,
     pub(crate) any_compared: Cell<bool>,
     pub(crate) any_differs: Cell<bool>,
+    pub(crate) rehearsed_jobs: RefCell<Vec<crate::actions::waiting::Rehearsed>>,
     /// An empty set of variables, shared so that none is allocated.
     pub(crate) nothing: Arc<Dict>,
     hosts: RefCell<Vec<HostState>>,
@@ -152,6 +153,7 @@ impl Run {
             not_compared: Cell::default(),
             any_compared: Cell::default(),
             any_differs: Cell::default(),
+            rehearsed_jobs: RefCell::default(),
             nothing: Arc::default(),
             hosts: RefCell::default(),
             writes: Cell::default(),

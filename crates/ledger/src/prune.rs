@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use aplomb_modules::change::account::{AccountAction, AccountChange};
 use aplomb_modules::change::file::{Content, FileAction, FileChange};
 use aplomb_modules::change::package::{Options, PackageAction, PackageChange, Step, Target};
+use aplomb_modules::change::package_dnf::Dnf;
 use aplomb_modules::files::Node;
 use aplomb_modules::files::passage::Whereabouts;
 use aplomb_modules::host::snapshot::state_from;
@@ -190,7 +191,9 @@ fn package_removal(
     host: &mut Host,
 ) -> Result<Change> {
     let step = Step { name: package.name.clone(), old: live.get("version").cloned(), new: Target::Absent };
-    let options = Options { lock_timeout: PACKAGE_LOCK_SECONDS, ..Options::default() };
+    let dnf =
+        host.as_rpm_name(&package.name).map(|name| Dnf { specs: vec![name.to_owned()], ..Dnf::default() });
+    let options = Options { lock_timeout: PACKAGE_LOCK_SECONDS, dnf, ..Options::default() };
     let change = PackageChange { action: PackageAction::Remove, steps: vec![step], options };
     let mut others = Vec::new();
     for step in host.simulate(&change).map_err(why)?.steps {

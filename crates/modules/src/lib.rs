@@ -11,6 +11,7 @@ mod failure;
 pub mod files;
 pub mod host;
 pub mod http;
+pub mod jobs;
 pub mod module;
 mod packages;
 pub mod params;

@@ -36,6 +36,16 @@ pub trait Params: Sized {
     }
 }
 
+impl Params for () {
+    fn describe() -> Vec<Param> {
+        Vec::new()
+    }
+
+    fn parse(_: &Fields, _: &mut Host) -> Result<()> {
+        Ok(())
+    }
+}
+
 /// The type of one parameter.
 pub trait FromData: Sized {
     const KIND: &'static str;

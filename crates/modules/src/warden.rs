@@ -90,6 +90,7 @@ pub fn propose(changes: &[Change], claims: &[Claim], host: &mut Host) -> Result<
     let step = |change: &Change| {
         Ok(match change {
             Change::Run { .. } | Change::RunScript { .. } => Step::Command,
+            Change::ForgetJob(_) => Step::Other,
             Change::File(file) => match act_of(file, host)? {
                 Some(act) => Step::File { path: exact_name(&file.path, host)?, act },
                 None => Step::Other,

@@ -18,4 +18,4 @@ pub use claim::{Claim, DIGEST_PROPERTIES, ORIGIN, Remark, State};
 pub use content::{Blob, Digest, Payload, SourceFile, TreeEntry, TreeItem};
 pub use data::{Data, Fields};
 pub use outcome::{Diff, DiffSide, Difference, Outcome, Resource, ResourceKind, Status};
-pub use request::{Become, Request};
+pub use request::{Become, Job, Request};

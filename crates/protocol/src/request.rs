@@ -29,10 +29,20 @@ pub struct Request {
     /// Where relative paths start from now on, if the user may enter it.
     pub folder: Option<String>,
     pub run_as: Option<Become>,
+    /// Only start it, and let it run on by itself.
+    pub job: Option<Box<Job>>,
     /// Without one, a write goes unrecorded and unguarded.
     pub ticket: Option<Box<Ticket>>,
     /// The request is for the ledger, and names no module.
     pub call: Option<Box<Call>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    /// The task's `async`, in seconds.
+    pub limit: u32,
+    /// Where its result is left. It may start with `~`.
+    pub folder: String,
 }
 
 /// How to get a worker that runs as another user.

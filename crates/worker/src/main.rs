@@ -3,6 +3,7 @@
 mod batch;
 mod escalation;
 mod install;
+mod job;
 mod keeper;
 mod link;
 mod runner;
@@ -13,7 +14,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use aplomb_modules::Peer;
+use aplomb_modules::{Peer, jobs};
 use aplomb_protocol::bootstrap::{SERVE, SERVE_ESCALATED};
 use aplomb_protocol::message::Reply;
 
@@ -24,6 +25,8 @@ fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
     let result = match &arguments[..] {
         [this, verb, place] if verb == "install" => install::install(Path::new(this), Path::new(place)),
+        [_, verb, result] if verb == jobs::DETACH => job::detach(Path::new(result)),
+        [_, verb, result] if verb == jobs::RUN => job::run(Path::new(result)),
         [this, verb, build_id] if verb == SERVE || verb == SERVE_ESCALATED => {
             if verb == SERVE_ESCALATED {
                 escalation::settle_in();

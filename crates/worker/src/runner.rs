@@ -21,10 +21,10 @@ use crate::supply::{Piece, Source, Supply};
 /// The longest that a reply waits in the buffer.
 const TICK: Duration = Duration::from_millis(25);
 /// After a task's timeout, a module gets this long to end its command's process group and say so itself.
-const TIMEOUT_GRACE: Duration = Duration::from_secs(3);
+pub const TIMEOUT_GRACE: Duration = Duration::from_secs(3);
 /// How long work that nobody waits for, such as observing ahead, may stand still before it is dropped.
 const SPECULATION_PATIENCE: Duration = Duration::from_secs(5);
-const STACK_BYTES: usize = 16 << 20;
+pub const STACK_BYTES: usize = 16 << 20;
 
 /// One thread's turn at a segment.
 struct Shift {
@@ -164,6 +164,13 @@ fn execute(request: &Request, link: &Link, host: &mut Host) -> Outcome {
     if let Some(call) = &request.call {
         return survive(request, || link.keeper.call(call, request, host)).unwrap_or_else(|crash| *crash);
     }
+    match &request.job {
+        Some(job) => aplomb_modules::jobs::start(request, job, host),
+        None => run_module(request, host),
+    }
+}
+
+pub fn run_module(request: &Request, host: &mut Host) -> Outcome {
     let Some(entry) = aplomb_modules::find(&request.module) else {
         return Outcome::failed(format!("The worker has no module named {}.", request.module));
     };

@@ -18,6 +18,7 @@ mod output;
 mod settings;
 mod testbed;
 mod upkeep;
+mod waiting;
 mod workload;
 
 use std::io::{self, Write};
@@ -39,6 +40,7 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     settings::tests,
     testbed::tests,
     upkeep::tests,
+    waiting::tests,
     workload::tests,
 ];
 

@@ -9,6 +9,7 @@ mod hosts;
 mod include_vars;
 mod pause;
 pub mod reference;
+pub mod waiting;
 
 use std::sync::{Arc, LazyLock};
 
@@ -26,6 +27,7 @@ pub enum Prepared {
     Call(Box<Call>),
     Bridged(Box<bridged::Bridged>),
     Pause(pause::Pause),
+    Wait(Box<waiting::Wait>),
 }
 
 #[derive(Clone, Copy)]
@@ -47,9 +49,14 @@ const LOCAL: &[(&str, Action)] = &[
     ("include_vars", Action::Local(include_vars::include_vars, Some(include_vars::PARAMETERS))),
     ("meta", Action::Local(control::meta, None)),
     ("pause", Action::Local(pause::pause, Some(&["echo", "minutes", "prompt", "seconds"]))),
+    ("reboot", Action::Local(waiting::reboot, Some(waiting::REBOOT_PARAMETERS))),
     ("set_fact", Action::Local(control::set_fact, None)),
     ("set_stats", Action::Local(control::set_stats, Some(&["aggregate", "data", "per_host"]))),
     ("validate_argument_spec", Action::Local(argument_spec::validate, Some(argument_spec::PARAMETERS))),
+    (
+        "wait_for_connection",
+        Action::Local(waiting::wait_for_connection, Some(waiting::CONNECTION_PARAMETERS)),
+    ),
 ];
 
 /// Other names of native modules.
@@ -64,6 +71,7 @@ const ALIASES: &[(&str, &str)] = &[
     ("community.general.timezone", "timezone"),
     ("gather_facts", "setup"),
     ("systemd_service", "systemd"),
+    ("yum", "dnf"),
 ];
 
 /// Modules that hand their work to another, whose `module_defaults` they therefore take too.
@@ -185,22 +193,19 @@ pub fn prepare(execution: &mut Execution) -> Prepared {
         Ok(_) => written.clone(),
         Err(error) => return Prepared::Ready(Reply::of_error(error)),
     };
-    if execution.task.async_limit.as_ref().is_some_and(|limit| *limit != 0.into()) {
-        return refusal(
-            Error::invalid("`async` is not supported").with_hint("use `timeout` to bound a task"),
-        );
-    }
     let prepared = match bridged::choose(execution.flow.run, &execution.task.context, &name) {
         Err(error) => return refusal(error),
         Ok(None) => bridged::prepare_task(execution, &name),
         Ok(Some(action)) => Args::of(execution, canonical(&name)).and_then(|args| match action {
             Action::Local(act, known) => {
+                waiting::refuse_async(execution, canonical(&name))?;
                 known.map_or(Ok(()), |known| check_parameters(canonical(&name), &args.0, known))?;
                 act(execution, &args)
             }
             Action::Module(entry, known) => prepare_call(execution, &name, entry, known, &args),
         }),
     };
+    let prepared = prepared.and_then(|prepared| waiting::arrange(execution, canonical(&name), prepared));
     prepared.unwrap_or_else(|error| Prepared::Ready(Reply::of_error(error)))
 }
 

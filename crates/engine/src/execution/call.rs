@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use aplomb_project::playbook::Keyword;
 use aplomb_protocol::ledger::{Author, Owed};
-use aplomb_protocol::{Digest, Request};
+use aplomb_protocol::{Digest, Fields, Request};
 use aplomb_template::{Error, Result, Text, Value};
 use aplomb_transport::{Content, Target};
 
@@ -49,6 +49,8 @@ pub struct Call {
     pub topics: Vec<Text>,
     /// What the ledger notes as owed if the request writes.
     pub notifies: Vec<Owed>,
+    /// It is part of a wait, which reads its result. Nothing is observed ahead along with it.
+    pub waits: bool,
 }
 
 impl Call {
@@ -65,8 +67,15 @@ impl Call {
             named_paths: Vec::new(),
             topics: Vec::new(),
             notifies: Vec::new(),
+            waits: false,
             manner,
         }
+    }
+
+    /// One that a wait makes for itself.
+    pub fn aside(manner: &Rc<Manner>, module: &str, args: Fields) -> Call {
+        let call = Call::new(module, manner.clone());
+        Call { request: Request { args, live_output: false, ..call.request }, waits: true, ..call }
     }
 }
 

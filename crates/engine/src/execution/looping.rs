@@ -161,7 +161,7 @@ impl Execution<'_> {
             Prepared::Call(call) => {
                 call.manner.access.route != first.manner.access.route || queue.calls.len() >= MAX_BATCH
             }
-            Prepared::Bridged(_) | Prepared::Pause(_) => true,
+            Prepared::Bridged(_) | Prepared::Pause(_) | Prepared::Wait(_) => true,
         });
         if must_wait {
             self.flush(queue, tally).await;
@@ -182,6 +182,7 @@ impl Execution<'_> {
             Prepared::Ready(reply) => reply,
             Prepared::Bridged(task) => self.run_bridged(&task).await,
             Prepared::Pause(pause) => pause.wait(self.flow.run).await,
+            Prepared::Wait(wait) => Box::pin(wait.carry_out(self)).await,
         };
         if queue.calls.is_empty() {
             let reply = self.judge(reply);

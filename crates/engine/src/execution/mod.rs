@@ -100,6 +100,13 @@ impl<'r> Execution<'r> {
         matches!(self.mode, Mode::Scout(_))
     }
 
+    /// For a task that a scout must neither do nor look past. `None` in the real run.
+    pub fn end_scouting(&self) -> Option<Reply> {
+        let Mode::Scout(findings) = self.mode else { return None };
+        findings.borrow_mut().stop();
+        Some(Reply::of_error(not_yet_known()))
+    }
+
     pub fn heading_name(&self) -> Option<&str> {
         if let Mode::Real { heading, .. } = self.mode { Some(&heading.name) } else { None }
     }
@@ -114,6 +121,7 @@ impl<'r> Execution<'r> {
                 Prepared::Call(call) => self.send_one(*call).await,
                 Prepared::Bridged(task) => self.run_bridged(&task).await,
                 Prepared::Pause(pause) => pause.wait(self.flow.run).await,
+                Prepared::Wait(wait) => Box::pin(wait.carry_out(self)).await,
             };
             if reply.has_run() && self.retries().is_ok_and(|retries| retries > 0) {
                 reply.fields.insert("attempts".into(), attempt.into());

@@ -38,7 +38,8 @@ impl Execution<'_> {
         let read = self.task.register.is_some()
             || self.flow.run.options.full_results
             || call.download.is_some()
-            || call.is_relayed;
+            || call.is_relayed
+            || call.waits;
         if !read && status != Status::Failed {
             outcome.fields.retain(|name, _| name == "ansible_facts");
         }

@@ -21,7 +21,7 @@ fn unreachable(error: &aplomb_transport::Error) -> Reply {
 }
 
 impl<'r> Execution<'r> {
-    pub(super) async fn send_one(&mut self, call: Call) -> Reply {
+    pub(crate) async fn send_one(&mut self, call: Call) -> Reply {
         let mut only = Reply::default();
         self.send(vec![call], &mut |_, reply| only = reply).await;
         only

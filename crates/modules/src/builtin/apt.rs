@@ -183,6 +183,7 @@ impl Args {
             dpkg_options: dpkg_options.map(str::to_owned).collect(),
             lock_timeout: self.lock_timeout,
             service_policy: self.policy_rc_d,
+            dnf: None,
         };
         PackageChange { action, steps, options }
     }

@@ -1,17 +1,76 @@
-use aplomb_protocol::{Difference, Outcome, Payload, Remark};
+use aplomb_protocol::{Difference, Fields, Outcome, Payload, Remark};
 
 use super::apt::{self, Apt};
+use super::dnf::{self, Dnf};
 use crate::change::Effect;
+use crate::params::{Param, Params};
 use crate::{Change, Claims, Failure, Host, Module, Part, Plan, Result, params};
 
 pub struct Package;
 
 params! {
-    pub struct Args {
-        /// The package manager, or `auto` to detect it. Only `apt` is supported.
+    struct Choice {
+        /// `apt` or `dnf`, or `auto` to detect it. The other parameters are those of that module.
         r#use: String = "auto",
     }
-    .. apt: apt::Args
+}
+
+pub enum Args {
+    Apt(apt::Args),
+    Dnf(dnf::Args),
+}
+
+pub enum State {
+    Apt(apt::State),
+    Dnf(dnf::State),
+}
+
+impl Params for Args {
+    fn describe() -> Vec<Param> {
+        let mut all = [Choice::describe(), apt::Args::describe()].concat();
+        let mut more = dnf::Args::describe();
+        more.retain(|param| all.iter().all(|known| known.name != param.name));
+        all.append(&mut more);
+        all
+    }
+
+    fn parse(args: &Fields, host: &mut Host) -> Result<Args> {
+        let chosen = Choice::parse(args, host)?.r#use;
+        let manager = if chosen == "auto" { host.package_manager() } else { &chosen };
+        match manager.trim_start_matches("ansible.builtin.").trim_start_matches("ansible.legacy.") {
+            "apt" => backend::<Apt>(args, host).map(Args::Apt),
+            "dnf" | "dnf5" | "yum" => backend::<Dnf>(args, host).map(Args::Dnf),
+            "unknown" => {
+                Err(Failure::new("Could not detect the host's package manager. Name it with `use`."))
+            }
+            other => Err(Failure::new(format!(
+                "The package manager {other} is not supported; only apt and dnf are."
+            ))),
+        }
+    }
+}
+
+/// The controller cannot tell which of the parameters this host's manager takes.
+fn backend<M: Module>(args: &Fields, host: &mut Host) -> Result<M::Args> {
+    let known = M::Args::describe();
+    let is_known = |name: &str| {
+        name == "use" || known.iter().any(|param| param.name == name || param.aliases.contains(&name))
+    };
+    match args.keys().find(|name| !is_known(name)) {
+        Some(name) => Err(Failure::new(format!("Unsupported parameters for ({}) module: {name}.", M::NAME))),
+        None => M::Args::parse(args, host),
+    }
+}
+
+/// Calls the function of the module that the arguments and the state are for.
+macro_rules! hand_over {
+    ($function:ident($args:expr, $state:expr $(, $rest:expr)*)) => {
+        match ($args, $state) {
+            (Args::Apt(args), State::Apt(state)) => Apt::$function(args, state $(, $rest)*),
+            (Args::Dnf(args), State::Dnf(state)) => Dnf::$function(args, state $(, $rest)*),
+            _ => unreachable!("a state is observed with its own arguments"),
+        }
+    };
 }
 
 impl Module for Package {
@@ -20,42 +79,41 @@ impl Module for Package {
     const PART: Part = Part::PACKAGES;
 
     type Args = Args;
-    type State = apt::State;
+    type State = State;
 
     fn prepare(args: &Args, host: &mut Host) -> Result<Vec<Change>> {
-        let manager = if args.r#use == "auto" { host.package_manager() } else { &args.r#use };
-        match manager.trim_start_matches("ansible.builtin.").trim_start_matches("ansible.legacy.") {
-            "apt" => Apt::prepare(&args.apt, host),
-            "unknown" => {
-                Err(Failure::new("Could not detect the host's package manager. Name it with `use`."))
-            }
-            other => Err(Failure::new(format!("The package manager {other} is not supported; only apt is."))),
+        match args {
+            Args::Apt(args) => Apt::prepare(args, host),
+            Args::Dnf(args) => Dnf::prepare(args, host),
         }
     }
 
-    fn observe(args: &Args, payload: &Payload, host: &mut Host) -> Result<apt::State> {
-        Apt::observe(&args.apt, payload, host)
+    fn observe(args: &Args, payload: &Payload, host: &mut Host) -> Result<State> {
+        match args {
+            Args::Apt(args) => Apt::observe(args, payload, host).map(State::Apt),
+            Args::Dnf(args) => Dnf::observe(args, payload, host).map(State::Dnf),
+        }
     }
 
-    fn plan(args: &Args, state: &apt::State) -> Result<Plan> {
-        Apt::plan(&args.apt, state)
+    fn plan(args: &Args, state: &State) -> Result<Plan> {
+        hand_over!(plan(args, state))
     }
 
-    fn claim(args: &Args, state: &apt::State, claims: &mut Claims) {
-        Apt::claim(&args.apt, state, claims);
+    fn claim(args: &Args, state: &State, claims: &mut Claims) {
+        hand_over!(claim(args, state, claims));
     }
 
-    fn excuse(args: &Args, state: &apt::State, difference: &Difference) -> Option<Remark> {
-        Apt::excuse(&args.apt, state, difference)
+    fn excuse(args: &Args, state: &State, difference: &Difference) -> Option<Remark> {
+        hand_over!(excuse(args, state, difference))
     }
 
     fn report(
         args: &Args,
-        state: &apt::State,
+        state: &State,
         effects: &[Effect],
         host: &mut Host,
         outcome: &mut Outcome,
     ) -> Result<()> {
-        Apt::report(&args.apt, state, effects, host, outcome)
+        hand_over!(report(args, state, effects, host, outcome))
     }
 }

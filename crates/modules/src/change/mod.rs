@@ -13,6 +13,7 @@ pub(crate) mod file_write;
 pub mod mount;
 pub mod package;
 mod package_apt;
+pub mod package_dnf;
 pub mod run;
 pub mod setting;
 pub mod transfer;
@@ -47,6 +48,8 @@ pub enum Change {
         script: Box<Script>,
         guarded: bool,
     },
+    /// Deletes the result of a task with `async`.
+    ForgetJob(PathBuf),
     File(Box<FileChange>),
     Account(Box<AccountChange>),
     Package(Box<PackageChange>),
@@ -86,6 +89,7 @@ impl Change {
         match self {
             Change::Run { command, .. } => run::command(command, host),
             Change::RunScript { script, .. } => script.run(host),
+            Change::ForgetJob(path) => crate::jobs::forget(path),
             Change::File(change) => change.apply(host),
             Change::Account(change) => change.apply(host),
             Change::Package(change) => change.apply(host),
@@ -111,6 +115,7 @@ impl Change {
                 host.pretend_pending("a command that is due".to_owned());
                 return Ok(None);
             }
+            Change::ForgetJob(_) => Effect::default(),
             Change::File(change) => change.pretend(host)?,
             Change::Account(change) => change.pretend(host)?,
             Change::Package(change) => change.pretend(host)?,
@@ -127,6 +132,7 @@ impl Change {
     pub(crate) fn has_bearing(&self) -> bool {
         match self {
             Change::Run { guarded, .. } | Change::RunScript { guarded, .. } => *guarded,
+            Change::ForgetJob(_) => false,
             Change::File(change) => matches!(change.action, FileAction::MakeTemporary { .. }),
             Change::Account(_)
             | Change::Package(_)
@@ -138,7 +144,7 @@ impl Change {
 
     pub fn differences(&self) -> Vec<Difference> {
         match self {
-            Change::Run { .. } | Change::RunScript { .. } => Vec::new(),
+            Change::Run { .. } | Change::RunScript { .. } | Change::ForgetJob(_) => Vec::new(),
             Change::File(change) => change.differences(),
             Change::Account(change) => change.differences(),
             Change::Package(change) => change.differences(),
@@ -155,6 +161,7 @@ impl Change {
                 let unknown = || Remark::NotCompared("a command has no state to compare".to_owned());
                 return Some(if *guarded { Remark::CommandDue } else { unknown() });
             }
+            Change::ForgetJob(_) => return None,
             Change::Package(change) => change.upkeep()?,
             Change::Setting(change) => change.action.as_deref()?,
             Change::Unit(change) => match **change {
@@ -180,6 +187,7 @@ impl Change {
     /// False for what Ansible does without reporting a change, such as `daemon_reload`.
     pub fn counts_as_changed(&self) -> bool {
         match self {
+            Change::ForgetJob(_) => false,
             Change::File(change) => change.action != FileAction::Send,
             Change::Package(change) => !change.is_upkeep(),
             Change::Unit(change) => matches!(**change, UnitChange::Act { .. }),

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use aplomb_protocol::{Difference, Resource, ResourceKind};
 
+use super::package_dnf::Dnf;
 use super::{Change, Effect};
 use crate::{Host, Result};
 
@@ -83,6 +84,8 @@ pub struct Options {
     pub lock_timeout: u32,
     /// What `policy-rc.d` answers meanwhile, which decides whether services start.
     pub service_policy: Option<i64>,
+    /// dnf makes the change, and of the rest only `remove_unused` counts.
+    pub dnf: Option<Dnf>,
 }
 
 impl From<PackageChange> for Change {
@@ -93,7 +96,10 @@ impl From<PackageChange> for Change {
 
 impl PackageChange {
     pub(super) fn apply(&self, host: &mut Host) -> Result<Effect> {
-        let effect = self.run_apt(host);
+        let effect = match &self.options.dnf {
+            Some(dnf) => dnf.run(self, host),
+            None => self.run_apt(host),
+        };
         // A package brings files, accounts and units.
         host.forget();
         effect

@@ -9,6 +9,8 @@ pub mod files;
 pub mod network;
 pub mod packages;
 pub mod packages_apt;
+pub mod packages_listing;
+pub mod packages_rpm;
 pub(crate) mod pinned;
 pub mod process;
 pub mod settings;

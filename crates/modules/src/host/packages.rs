@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::files::Time;
 use super::packages_apt::Answers;
+use super::packages_rpm::Rpm;
 use crate::{Host, Result};
 
-const STATUS: &str = "/var/lib/dpkg/status";
+pub(super) const STATUS: &str = "/var/lib/dpkg/status";
 const MARKS: &str = "/var/lib/apt/extended_states";
-const LISTS: &str = "/var/lib/apt/lists";
+pub(super) const LISTS: &str = "/var/lib/apt/lists";
 const UPDATE_STAMP: &str = "/var/lib/apt/periodic/update-success-stamp";
 
 /// A package that is on the host, whole or in part.
@@ -40,6 +41,7 @@ pub(crate) struct Packages {
     database: Option<Database>,
     manager: Option<&'static str>,
     pub(super) answers: Answers,
+    pub(super) rpms: Option<Vec<Rpm>>,
 }
 
 struct Database {
@@ -54,6 +56,14 @@ impl Host<'_> {
     }
 
     pub fn package(&mut self, name: &str) -> Result<Option<Package>> {
+        if let Some(own) = self.as_rpm_name(name) {
+            let found = self.rpms()?.into_iter().rfind(|rpm| rpm.name == own);
+            return Ok(found.map(|rpm| Package {
+                name: name.to_owned(),
+                version: rpm.full_version(),
+                ..Package::default()
+            }));
+        }
         let database = self.package_database()?;
         let name = short_name(name, &database.architecture);
         let real = database.packages.get(name).cloned();
@@ -83,6 +93,9 @@ impl Host<'_> {
 
     /// The name as [`Package::name`] has it.
     pub fn short_package_name(&mut self, name: &str) -> Result<String> {
+        if self.as_rpm_name(name).is_some() {
+            return Ok(name.to_owned());
+        }
         Ok(short_name(name, &self.package_database()?.architecture).to_owned())
     }
 

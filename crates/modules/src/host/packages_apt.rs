@@ -11,7 +11,7 @@ use super::process::{Command, Output};
 use crate::change::package::{PackageChange, Step, Target};
 use crate::{Failure, Host, Result};
 
-const DOWNLOADER: &str = "/usr/lib/apt/apt-helper";
+pub(super) const DOWNLOADER: &str = "/usr/lib/apt/apt-helper";
 
 /// What the package sources have under one name.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -58,7 +58,7 @@ impl Host<'_> {
             let words =
                 release.into_iter().flat_map(|release| ["-t", release]).chain(["policy"]).chain(valid);
             let command = self.apt_tool("apt-cache")?.args(words);
-            offers = parse_policy(&self.ask_apt(&command, Host::run_checked)?.stdout);
+            offers = parse_policy(&self.ask_manager(&command, Host::run_checked)?.stdout);
         }
         let mut offer = |name: &&str| {
             let name = self.short_package_name(name)?;
@@ -67,7 +67,7 @@ impl Host<'_> {
             let Some(mut offer) = offers.get(&name).or_else(foreign).cloned() else { return Ok(None) };
             if offer.versions.is_empty() {
                 let command = self.apt_tool("apt-cache")?.args(["showpkg", &offer.name]);
-                offer.providers = parse_providers(&self.ask_apt(&command, Host::run_checked)?.stdout);
+                offer.providers = parse_providers(&self.ask_manager(&command, Host::run_checked)?.stdout);
             }
             Ok(Some(offer))
         };
@@ -78,7 +78,7 @@ impl Host<'_> {
     pub fn offers_matching(&mut self, pattern: &str) -> Result<Vec<String>> {
         let (pattern, architecture) = pattern.split_at(pattern.find(':').unwrap_or(pattern.len()));
         let command = self.apt_tool("apt-cache")?.args(["pkgnames"]);
-        let all = self.ask_apt(&command, Host::run_checked)?.stdout;
+        let all = self.ask_manager(&command, Host::run_checked)?.stdout;
         let matching = all.lines().filter(|name| aplomb_pytext::wildcard::matches(pattern, name));
         let mut names: Vec<String> = matching.map(|name| format!("{name}{architecture}")).collect();
         names.sort();
@@ -87,8 +87,11 @@ impl Host<'_> {
 
     /// Asks the package manager what the change would do, and fails as the change would.
     pub fn simulate(&mut self, change: &PackageChange) -> Result<Simulation> {
+        if let Some(dnf) = &change.options.dnf {
+            return dnf.simulate(change, self);
+        }
         let command = change.command(true, self)?;
-        let output = self.ask_apt(&command, Host::run)?;
+        let output = self.ask_manager(&command, Host::run)?;
         let output = change.check(output)?;
         Ok(Simulation { steps: parse_steps(&output.stdout), output })
     }
@@ -146,7 +149,7 @@ impl Host<'_> {
             .env("LANGUAGE", "C"))
     }
 
-    fn ask_apt(
+    pub(crate) fn ask_manager(
         &mut self,
         command: &Command,
         run: fn(&mut Self, &Command) -> Result<Output>,

@@ -179,13 +179,18 @@ impl Host<'_> {
     pub fn pause(&mut self, length: Duration) -> Result<()> {
         let start = Instant::now();
         while let Some(left) = length.checked_sub(start.elapsed()) {
-            if self.controller.is_gone() {
-                return Err(self.explain(Stop::Interrupted));
-            }
-            self.progress().map_err(|_| self.timed_out())?;
+            self.stay_awake()?;
             std::thread::sleep(left.min(Duration::from_millis(200)));
         }
         Ok(())
+    }
+
+    /// For each turn of a wait: keeps the connection alive, and fails once the task should end.
+    pub fn stay_awake(&mut self) -> Result<()> {
+        if self.controller.is_gone() {
+            return Err(self.explain(Stop::Interrupted));
+        }
+        self.progress().map_err(|_| self.timed_out())
     }
 
     /// Searches the `PATH` that the program will get. Left to the standard library, that takes a full fork.

@@ -2,6 +2,7 @@
 
 pub mod alternatives;
 pub mod crontab;
+pub mod debconf;
 
 use std::path::{Component, Path, PathBuf};
 
@@ -26,9 +27,13 @@ pub enum Topic {
     /// The key is `USER/NAME`.
     CronJob,
     CronVariable,
+    /// The key is the question.
+    Debconf,
+    /// Has `selection`, if dpkg knows the package.
+    Selection,
 }
 
-const TOPICS: [(Topic, &str); 8] = [
+const TOPICS: [(Topic, &str); 10] = [
     (Topic::Sysctl, "sysctl"),
     (Topic::KernelModule, "module"),
     (Topic::Mount, "mount"),
@@ -37,6 +42,8 @@ const TOPICS: [(Topic, &str); 8] = [
     (Topic::Alternative, "alternative"),
     (Topic::CronJob, "cron"),
     (Topic::CronVariable, "cron-env"),
+    (Topic::Debconf, "debconf"),
+    (Topic::Selection, "selection"),
 ];
 
 impl Topic {
@@ -114,6 +121,11 @@ impl Host<'_> {
                 Ok(presence(listed.lines().any(|name| plain_locale(name) == wanted)))
             }
             Topic::Alternative => self.read_alternative(key),
+            Topic::Debconf => self.read_debconf(key),
+            Topic::Selection => Ok(match self.debs()?.into_iter().find(|deb| deb.is_named(key)) {
+                Some(deb) => state_from([("selection", deb.selection)]),
+                None => presence(false),
+            }),
             Topic::CronJob | Topic::CronVariable => {
                 let (user, name) = key.split_once('/').unwrap_or((key, ""));
                 Ok(crontab::Crontab::parse(&self.crontab(user)?).state_of(topic, name))

@@ -1,6 +1,7 @@
 //! Deciding which packages to install and remove, whichever manager then does it.
 
 pub mod debian;
+pub mod rpm;
 
 use std::cmp::Ordering;
 
@@ -10,6 +11,9 @@ use crate::change::package::{Step, Target};
 use crate::host::packages::{Condition, Package};
 use crate::host::packages_apt::Offer;
 use crate::{Failure, Result};
+
+/// Stands for the packages that nothing needs, whichever they are on the day.
+pub const UNUSED: &str = "(unused)";
 
 /// How a package manager orders versions.
 pub type VersionOrder = fn(&str, &str) -> Ordering;

@@ -82,6 +82,8 @@ settings! {
     timeout: u32 = 10,
     /// Seconds, or 0 for no limit.
     task_timeout: u32,
+    /// On hosts, where tasks with `async` leave their results.
+    async_dir: String = "~/.ansible_async".into(),
     remote_user: Option<String>,
     remote_port: Option<u16>,
     private_key_file: Option<String>,

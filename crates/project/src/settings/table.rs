@@ -51,6 +51,7 @@ honoured! { given;
     "defaults.timeout ssh_connection.timeout ANSIBLE_TIMEOUT ANSIBLE_SSH_TIMEOUT"
         => timeout = given.number()?;
     "defaults.task_timeout ANSIBLE_TASK_TIMEOUT" => task_timeout = given.number()?;
+    "defaults.async_dir ANSIBLE_ASYNC_DIR" => async_dir = given.text();
     "defaults.remote_user ANSIBLE_REMOTE_USER" => remote_user = Some(given.text());
     "defaults.remote_port ANSIBLE_REMOTE_PORT" => remote_port = Some(given.number()?);
     "defaults.private_key_file ANSIBLE_PRIVATE_KEY_FILE" => private_key_file = Some(text(given.path()));
@@ -264,7 +265,7 @@ pub const ACCEPTED: &[&str] = &[
     "defaults.verbose_to_stderr", "callback_*.*", "colors.*", "diff.context",
     "inventory_plugin_script.always_show_stderr", "privilege_escalation.agnostic_become_prompt",
     // How Ansible gets Python code to a host and runs it there.
-    "defaults.admin_users", "defaults.allow_world_readable_tmpfiles", "defaults.async_dir",
+    "defaults.admin_users", "defaults.allow_world_readable_tmpfiles",
     "defaults.common_remote_group", "defaults.internal_poll_interval", "defaults.interpreter_python",
     "defaults.keep_remote_files", "defaults.local_tmp", "defaults.module_compression",
     "defaults.module_strict_utf8_response", "defaults.no_target_syslog", "defaults.pipelining",

@@ -120,6 +120,13 @@ impl Regex {
         self.0.outline.groups
     }
 
+    /// In the order of the groups.
+    pub fn group_names(&self) -> Vec<&str> {
+        let mut names: Vec<&str> = self.0.outline.names.keys().map(String::as_str).collect();
+        names.sort_by_key(|name| self.group_index(name));
+        names
+    }
+
     pub fn group_index(&self, name: &str) -> Option<usize> {
         self.0.outline.names.get(name).copied()
     }

@@ -6,10 +6,7 @@ use super::{Args, Presence, State};
 use crate::Claims;
 use crate::change::package::{PackageAction, Target};
 use crate::host::snapshot::state_from;
-use crate::packages::{Constraint, Found, Goal};
-
-/// Stands for the packages that nothing needs, whichever they are on the day.
-const UNUSED: &str = "(unused)";
+use crate::packages::{Constraint, Found, Goal, UNUSED};
 
 impl State {
     pub(super) fn claim(&self, args: &Args, claims: &mut Claims) {

@@ -92,7 +92,7 @@ fn save(path: &Path, result: &Fields) -> io::Result<()> {
     Ok(())
 }
 
-fn json_of(data: &Data) -> Value {
+pub(crate) fn json_of(data: &Data) -> Value {
     match data {
         Data::Null => Value::Null,
         Data::Bool(flag) => (*flag).into(),

@@ -205,7 +205,7 @@ pub fn prepare(execution: &mut Execution) -> Prepared {
             Action::Module(entry, known) => prepare_call(execution, &name, entry, known, &args),
         }),
     };
-    let prepared = prepared.and_then(|prepared| waiting::arrange(execution, canonical(&name), prepared));
+    let prepared = prepared.and_then(|prepared| waiting::arrange(execution, prepared));
     prepared.unwrap_or_else(|error| Prepared::Ready(Reply::of_error(error)))
 }
 

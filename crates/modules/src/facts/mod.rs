@@ -161,14 +161,5 @@ impl<'a, 'h> Survey<'a, 'h> {
 /// Facts as JSON, for tests to compare.
 #[cfg(test)]
 fn json(facts: impl Into<aplomb_protocol::Data>) -> serde_json::Value {
-    use aplomb_protocol::Data;
-    match facts.into() {
-        Data::Null => serde_json::Value::Null,
-        Data::Bool(flag) => flag.into(),
-        Data::Int(number) => number.into(),
-        Data::Float(number) => number.into(),
-        Data::Str(text) => text.into(),
-        Data::List(items) => items.into_iter().map(json).collect(),
-        Data::Map(fields) => fields.into_iter().map(|(name, value)| (name, json(value))).collect(),
-    }
+    crate::jobs::json_of(&facts.into())
 }

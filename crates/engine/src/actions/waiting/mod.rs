@@ -6,7 +6,7 @@ mod reboot;
 
 use std::time::Duration;
 
-use aplomb_template::{Error, Result};
+use aplomb_template::Result;
 pub use connection::{PARAMETERS as CONNECTION_PARAMETERS, wait_for_connection};
 pub use job::{Rehearsed, refuse_async};
 pub use reboot::{PARAMETERS as REBOOT_PARAMETERS, reboot};
@@ -30,17 +30,8 @@ impl From<Wait> for Prepared {
 }
 
 /// Makes a wait of a call that is one.
-pub fn arrange(execution: &Execution, module: &str, prepared: Prepared) -> Result<Prepared> {
-    let mut call = match prepared {
-        Prepared::Call(call) => call,
-        Prepared::Bridged(_) if job::limit_of(execution)?.is_some() => {
-            let error =
-                Error::invalid(format!("`async` needs a native module, and this {module} runs in Python"))
-                    .with_hint("use `timeout` to bound the task");
-            return Ok(Prepared::Ready(Reply { refused: true, ..Reply::of_error(error) }));
-        }
-        other => return Ok(other),
-    };
+pub fn arrange(execution: &Execution, prepared: Prepared) -> Result<Prepared> {
+    let Prepared::Call(mut call) = prepared else { return Ok(prepared) };
     let wait = match (call.request.module.as_str(), job::limit_of(execution)?) {
         (_, Some(limit)) => {
             call.waits = true;

@@ -166,6 +166,14 @@ impl Account {
         self.task_keys.take();
     }
 
+    /// The tasks that did not run for this host, or not with all their items.
+    pub fn skipped_tasks<'a>(&'a self, coverage: &'a Coverage) -> impl Iterator<Item = &'a Task> {
+        self.tasks().filter(|task| {
+            let key = key_of(task, None).by_text;
+            !coverage.done.contains(&key) || coverage.passed.iter().any(|(passed, _)| *passed == key)
+        })
+    }
+
     pub fn fate(&self, coverage: &Coverage, stake: &Stake) -> Fate {
         let known = self
             .task_keys

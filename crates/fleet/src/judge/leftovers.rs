@@ -76,8 +76,24 @@ impl Judge<'_> {
         finding.prunable = finding.kind == Kind::Orphan
             && record.created
             && !surveyed.edited
-            && tenure.owner.project.is_some();
+            && tenure.owner.project.is_some()
+            && !(standing == Standing::TaskRemoved && self.may_live_on(surveyed, tenure, stake));
         Some(finding.on_behalf(machine.name_for(&tenure.owner), &tenure.owner.host))
+    }
+
+    /// A task that was renamed and edited at once is not recognised, and if it was skipped it has claimed
+    /// nothing either. One in its old place, or one that spells out the resource, may be that task.
+    fn may_live_on(&self, surveyed: &Surveyed, tenure: &Tenure, stake: &Stake) -> bool {
+        let name = surveyed.resource.whole().name;
+        let name = name.rsplit('/').next().unwrap_or(&name);
+        let coverage = self.account.coverage_of(&tenure.owner);
+        coverage.into_iter().flat_map(|coverage| self.account.skipped_tasks(coverage)).any(|task| {
+            let place =
+                task.origin.as_ref().map(|at| format!("{}:{}", self.options.relative(&at.file), at.line));
+            let mut texts = task.action.args.values().filter_map(|value| value.as_str());
+            place.as_ref() == Some(&stake.author.source)
+                || texts.any(|text| text.rsplit('/').next() == Some(name))
+        })
     }
 
     /// What the ledger can tell of a resource whose task is still there, and gave no answer.

@@ -13,6 +13,7 @@ pub fn tests() -> Vec<Trial> {
         a_dry_run_foretells_holds_and_refusals,
         removing_an_edited_file_stops_the_first_write,
         undo_moves_on_from_a_run_of_commands,
+        a_rewritten_task_that_is_skipped_loses_no_file,
     ]
 }
 
@@ -97,4 +98,13 @@ fn undo_moves_on_from_a_run_of_commands() {
         lab.ok("unset USER LOGNAME; aplomb apply; aplomb apply; aplomb undo").says("0 resources restored");
     assert!(!first.stdout.contains("by uid"), "{first}");
     lab.ok("aplomb undo").says("file:/srv/a on h1: removed");
+}
+
+fn a_rewritten_task_that_is_skipped_loses_no_file() {
+    let lab = lab(1, &[&copy("a", "one"), "{name: Old, copy: {dest: /srv/b, content: two}}"]);
+    lab.ok("aplomb apply");
+    lab.write_play(&["{name: New, copy: {dest: /srv/b, content: other}, when: false}", &copy("a", "one")]);
+    assert_eq!(lab.finds(&["orphan h1 file:/srv/b"])[0]["prunable"], false);
+    lab.write_play(&[&copy("a", "one")]);
+    assert_eq!(lab.finds(&["orphan h1 file:/srv/b"])[0]["prunable"], true);
 }

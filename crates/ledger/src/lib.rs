@@ -288,7 +288,8 @@ fn folder_for(open: &Open, host: &mut Host) -> Result<PathBuf> {
         None => {
             let state =
                 host.variable("XDG_STATE_HOME").map(PathBuf::from).filter(|state| state.is_absolute());
-            state.unwrap_or_else(|| host.expand_path("~/.local/state")).join("aplomb")
+            let folder = state.unwrap_or_else(|| host.expand_path("~/.local/state")).join("aplomb");
+            if can_hold_ledger(&folder) { folder } else { homeless_folder(uid)? }
         }
     };
     if !folder.is_absolute() {
@@ -301,6 +302,27 @@ fn folder_for(open: &Open, host: &mut Host) -> Result<PathBuf> {
         )),
         _ => Ok(folder),
     }
+}
+
+/// One that is there counts even if it has become read-only: starting afresh elsewhere would forget it.
+fn can_hold_ledger(folder: &Path) -> bool {
+    let nearest = folder.ancestors().find(|above| above.exists()).filter(|_| folder.is_absolute());
+    nearest.is_some_and(|nearest| {
+        nearest == folder
+            || (nearest.is_dir() && rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).is_ok())
+    })
+}
+
+/// For a user whose home is missing or read-only.
+fn homeless_folder(uid: u32) -> Result<PathBuf> {
+    let folder = PathBuf::from(format!("/var/tmp/aplomb-state-{uid}"));
+    if folder.is_symlink() {
+        return Err(format!(
+            "The ledger's folder {} is a link. Remove it, or set `aplomb_state_dir`.",
+            folder.display()
+        ));
+    }
+    Ok(folder)
 }
 
 /// Closes a folder that was made for the ledger, and refuses one that has another use.

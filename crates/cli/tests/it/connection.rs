@@ -166,7 +166,10 @@ fn the_cache_is_a_private_folder_that_can_run_programs() {
     let steps = [
         ("true".to_owned(), "/home/plain/.cache/aplomb"),
         ("chmod 777 /home/plain/.cache/aplomb".to_owned(), "/var/tmp/aplomb-1002"),
-        (format!("rm -r /home/plain/.cache; {}", remount("ro", "/home")), "/var/tmp/aplomb-1002"),
+        (
+            format!("rm -r /home/plain/.cache /home/plain/.local; {}", remount("ro", "/home")),
+            "/var/tmp/aplomb-1002",
+        ),
         (
             "chown -R admin /var/tmp/aplomb-1002; chmod -R a+rwx /var/tmp/aplomb-1002".to_owned(),
             "/tmp/aplomb-1002",
@@ -179,6 +182,7 @@ fn the_cache_is_a_private_folder_that_can_run_programs() {
         let runs_from = format!("shell: test $(dirname $(readlink /proc/$PPID/exe)) = {folder}");
         fleet.apply(&[&runs_from], &["-u", "plain"]).success();
     }
+    assert_eq!(fleet.on("h1", "stat -c '%U %a' /var/tmp/aplomb-state-1002").trim(), "plain 700");
     fleet.on("h1", &remount("noexec", "/dev/shm"));
     fleet
         .apply(PING, &["-u", "plain"])

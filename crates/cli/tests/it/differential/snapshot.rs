@@ -45,6 +45,8 @@ pub fn below(folder: &Path, label: &str) -> Files {
     entries.sort_by_key(fs::DirEntry::file_name);
     entries
         .iter()
+        // The image's package repository, which moves with Debian's mirror.
+        .filter(|entry| !entry.path().ends_with("srv/debs"))
         .flat_map(|entry| of(&entry.path(), &format!("{label}/{}", entry.file_name().display())))
         .collect()
 }

@@ -119,8 +119,10 @@ impl Ledger {
         });
         let began = moment_of_files();
         Task {
-            // Kept files are named after it, and a run may be opened again.
-            id: began.cast_unsigned().max(self.book.tasks().next_back().map_or(0, |last| last.id + 1)),
+            // Kept files are named after it, and a run may be opened again within one tick of the coarse clock.
+            id: crate::moment()
+                .cast_unsigned()
+                .max(self.book.tasks().next_back().map_or(0, |last| last.id + 1)),
             owner: ticket.owner.clone(),
             author: ticket.author.clone(),
             notifies: ticket.notifies.clone(),

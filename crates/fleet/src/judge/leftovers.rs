@@ -90,8 +90,10 @@ impl Judge<'_> {
         coverage.into_iter().flat_map(|coverage| self.account.skipped_tasks(coverage)).any(|task| {
             let place =
                 task.origin.as_ref().map(|at| format!("{}:{}", self.options.relative(&at.file), at.line));
+            let names_a_target =
+                ["dest", "path", "name"].iter().any(|key| task.action.args.contains_key(*key));
             let mut texts = task.action.args.values().filter_map(|value| value.as_str());
-            place.as_ref() == Some(&stake.author.source)
+            (names_a_target && place.as_ref() == Some(&stake.author.source))
                 || texts.any(|text| text.rsplit('/').next() == Some(name))
         })
     }

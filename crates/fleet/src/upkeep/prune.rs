@@ -136,7 +136,8 @@ async fn rehearse(
     let mut handled = prune(ledger, orphans, true).await?;
     let prunable: HashSet<String> = prunable.iter().map(ToString::to_string).collect();
     for one in handled.iter_mut().filter(|one| one.result.is_ok() && !prunable.contains(&one.what)) {
-        one.result = Err("no run created it, or it was edited since".to_owned());
+        one.result =
+            Err("no run created it, it was edited since, or a skipped task may still want it".to_owned());
     }
     Ok(handled)
 }

@@ -148,9 +148,8 @@ fn one_run_writes_at_a_time() {
     drop(sessions);
     let next = machine.writer();
     assert_eq!(next.records().len(), 4);
-    assert!(
-        matches!(next.call(Call::Log(None)), Answer::Log(runs) if runs.len() == 1 && runs[0].changes.len() == 4)
-    );
+    let Answer::Log(runs) = next.call(Call::Log(None)) else { panic!("no log") };
+    assert_eq!(runs.iter().map(|run| run.changes.len()).collect::<Vec<_>>(), [4]);
 }
 
 /// The fixture is never written again. If this fails, the format has changed, and needs a new number.

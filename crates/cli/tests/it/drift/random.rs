@@ -48,6 +48,8 @@ fn drift_names_exactly_what_changed_and_undo_brings_it_back() {
     let targets: Vec<_> = files.chain(OF_OTHERS.map(|(name, changes)| (name.to_owned(), changes))).collect();
     let mut dice = Dice(SEED);
     for _ in 0..ROUNDS {
+        // Rounds come faster than systemd lets a service start.
+        lab.on("h1", "systemctl reset-failed");
         lab.ok("aplomb apply --overwrite");
         lab.agrees();
         let (mut script, mut expected) = (String::new(), Vec::new());

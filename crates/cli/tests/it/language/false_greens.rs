@@ -144,7 +144,7 @@ fn a_repeated_keyword() {
 fn a_module_that_the_project_replaces() {
     let project = site(MARK);
     project.write("library/copy.py", "");
-    assert_refused(&project, &[], "library/copy.py");
+    assert_refused(&project, &[], "the project's own `copy` needs ansible-core");
     project.write("tasks.yml", MARK.replace("copy", "ansible.builtin.copy"));
     assert_runs(&project, &[]);
 }

@@ -50,7 +50,7 @@ fn every_line_is_an_event() {
     let counts = json!({"ok": 2, "changed": 1, "unreachable": 0, "failed": 1, "skipped": 0, "rescued": 0, "ignored": 0});
     let summary = json!({
         "event": "summary", "check": true, "complete": true, "failed": true, "unreachable": false,
-        "not_compared": 0, "hosts": {"w1": counts},
+        "not_compared": 0, "bridged": [], "hosts": {"w1": counts},
     });
     assert_eq!(events[13], summary);
 }

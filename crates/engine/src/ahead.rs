@@ -87,7 +87,7 @@ impl Window {
         let answered = findings.settled.into_iter().filter(|(_, needed)| *needed <= answers.len());
         self.settled.extend(answered.map(|(task, _)| task));
         for (key, answer) in findings.keys.into_iter().zip(answers) {
-            self.answers.entry(key).or_default().push_back(answer);
+            self.answers.entry(key).or_insert_with(|| VecDeque::with_capacity(1)).push_back(answer);
         }
     }
 }

@@ -27,7 +27,7 @@ pub const DIGEST_PROPERTIES: [&str; 4] = ["content", "text", "password", ORIGIN]
 /// compared with is the record.
 pub const ORIGIN: &str = "origin";
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Claim {
     pub resource: Resource,
     /// What was asked for. It follows from the request alone, so it stays the same while the repository does.

@@ -35,7 +35,7 @@ impl TaskKey {
 }
 
 /// The task behind a record.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Author {
     pub role: Option<String>,
     pub task: String,

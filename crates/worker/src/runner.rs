@@ -182,7 +182,10 @@ pub fn run_module(request: &Request, host: &mut Host) -> Outcome {
 
 fn observe(request: &Request, host: &mut Host) -> Option<Outcome> {
     let entry = aplomb_modules::find(&request.module)?;
-    catch_unwind(AssertUnwindSafe(|| entry.observe(request, host))).ok()?
+    let mut outcome = catch_unwind(AssertUnwindSafe(|| entry.observe(request, host))).ok()??;
+    // The controller holds thousands of these at once.
+    outcome.fields.retain(|name, _| request.detailed || name == "ansible_facts");
+    Some(outcome)
 }
 
 /// Turns a panic into a failure.

@@ -23,7 +23,7 @@ pub struct Claimed {
     pub machine: Text,
     pub owner: Rc<Owner>,
     pub author: Rc<Author>,
-    pub claim: Claim,
+    pub claim: Rc<Claim>,
     /// How many notes came before it.
     pub notes_before: usize,
 }
@@ -36,6 +36,24 @@ impl Claimed {
 
     pub fn is_whole(&self) -> bool {
         self.claim.wants.contains_key("content")
+    }
+}
+
+/// One copy of each value. Most hosts make the same claims by the same tasks.
+pub(super) struct Distinct<T>(HashSet<Rc<T>, foldhash::fast::RandomState>);
+
+impl<T> Default for Distinct<T> {
+    fn default() -> Self {
+        Distinct(HashSet::default())
+    }
+}
+
+impl<T: Eq + std::hash::Hash> Distinct<T> {
+    pub fn share(&mut self, value: Rc<T>) -> Rc<T> {
+        self.0.get(&value).cloned().unwrap_or_else(|| {
+            self.0.insert(value.clone());
+            value
+        })
     }
 }
 
@@ -111,6 +129,8 @@ pub struct Account {
     pub books: Vec<Rc<Book>>,
     /// In the order of the tasks.
     pub claims: Vec<Claimed>,
+    pub(super) distinct_claims: Distinct<Claim>,
+    pub(super) distinct_authors: Distinct<Author>,
     pub notes: Vec<Note>,
     /// Tasks on hosts and turns of their loops whose answer is known, apart from the gathering of facts.
     pub compared: usize,

@@ -194,14 +194,14 @@ impl Execution<'_> {
                 .for_each(|coverage| coverage.passed.extend(halves(&key).map(|half| (half, item))));
         } else if let Some((book, machine, author)) = reply.signed.take() {
             let owner = self.flow.owner(self.host);
-            let mut account = ledgers.account.borrow_mut();
-            let notes_before = account.notes.len();
+            let account = &mut *ledgers.account.borrow_mut();
+            let (author, notes_before) = (account.distinct_authors.share(author), account.notes.len());
             account.claims.extend(reply.claims.drain(..).map(|claim| Claimed {
                 machine: machine.clone(),
                 owner: owner.clone(),
                 author: author.clone(),
                 book,
-                claim,
+                claim: account.distinct_claims.share(claim.into()),
                 notes_before,
             }));
         }

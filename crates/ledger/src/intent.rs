@@ -117,7 +117,6 @@ impl Ledger {
             Step::Unit(differences) | Step::Tool(differences) => &differences[..],
             _ => &[],
         });
-        let began = moment_of_files();
         Task {
             // Kept files are named after it, and a run may be opened again within one tick of the coarse clock.
             id: crate::moment()

@@ -123,7 +123,7 @@ impl Client for Recorder {
 }
 
 pub fn request(module: &str, args: Fields) -> Request {
-    Request { module: module.into(), args, ..Request::default() }
+    Request { module: module.into(), args, detailed: true, ..Request::default() }
 }
 
 pub fn ping(data: &str) -> Request {

@@ -7,7 +7,7 @@ mod fixture;
 pub mod inventory;
 mod loader;
 pub mod playbook;
-mod project_file;
+pub mod project_file;
 pub mod settings;
 mod truth;
 mod vault_passwords;

@@ -1,12 +1,20 @@
 //! `aplomb.yml`: all that Aplomb adds to an Ansible repository.
 
+mod drift;
+mod section;
+
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use aplomb_secrets::Vault;
-use aplomb_template::{Dict, Error, Origin, Result, Text, Value};
+use aplomb_template::{Error, Origin, Result, Text};
 
 use crate::{Environment, Loader, Settings};
+
+pub use drift::{Acceptance, DriftRules, Subject};
+pub use section::Section;
+
+const KEYS: &[&str] = &["name", "playbook", "inventory", "drift"];
 
 #[derive(Clone, Debug, Default)]
 pub struct ProjectFile {
@@ -17,113 +25,6 @@ pub struct ProjectFile {
     pub playbooks: Vec<PathBuf>,
     pub inventory: Vec<String>,
     pub drift: DriftRules,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct DriftRules {
-    pub watch: Vec<Text>,
-    pub ignore: Vec<Text>,
-    pub probes: Vec<Text>,
-    pub accept: Vec<Acceptance>,
-    pub shared: Vec<Text>,
-    /// Host patterns, each with the least number of hosts that it must match.
-    pub expect: Vec<(Text, usize)>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Acceptance {
-    pub subject: Subject,
-    /// A pattern. Without one, every host.
-    pub hosts: Option<Text>,
-    pub reason: Text,
-}
-
-#[derive(Clone, Debug)]
-pub enum Subject {
-    Task(Text),
-    Resource(Text),
-}
-
-/// A mapping whose keys are all known.
-pub(crate) struct Section<'a> {
-    entries: Option<&'a Dict>,
-    origin: Option<&'a Origin>,
-}
-
-impl<'a> Section<'a> {
-    pub fn new(
-        value: &'a Value,
-        what: &str,
-        origin: Option<&'a Origin>,
-        keys: &[&str],
-    ) -> Result<Section<'a>> {
-        let entries = value.as_dict();
-        if entries.is_none() && !value.is_none() {
-            return Err(
-                Error::invalid(format!("{what} must be a mapping, not {}", value.type_name())).at(origin)
-            );
-        }
-        let mut written = entries.into_iter().flat_map(Dict::keys);
-        if let Some(key) = written.find(|key| !keys.contains(&key.as_str().unwrap_or_default())) {
-            return Err(Error::invalid(format!("`{key}` is not a key of {what}"))
-                .at(place_of(key).or(origin))
-                .with_hint(format!("it takes {}", keys.join(", ")))
-                .suggesting(&key.to_string(), keys));
-        }
-        Ok(Section {
-            entries,
-            origin: entries.and_then(|entries| place_of(entries.keys().next()?)).or(origin),
-        })
-    }
-
-    /// The value, and the place of its key.
-    pub fn entry(&self, key: &str) -> (&'a Value, Option<&'a Origin>) {
-        let found = self.entries.and_then(|entries| entries.get_key_value(key));
-        found.map_or((&Value::None, self.origin), |(key, value)| (value, place_of(key)))
-    }
-
-    /// A list, or one value alone.
-    pub fn items(&self, key: &str) -> &'a [Value] {
-        let value = self.entry(key).0;
-        if value.is_none() { &[] } else { value.as_list().unwrap_or(std::slice::from_ref(value)) }
-    }
-
-    pub fn texts(&self, key: &str) -> Result<Vec<Text>> {
-        let text = |value: &Value| match value {
-            Value::Str(text) if !text.trim().is_empty() => Ok(text.clone()),
-            Value::Str(_) => Err(self.fault(key, "has an empty entry")),
-            other => Err(self
-                .fault(key, &format!("takes text, not {}", other.type_name()))
-                .with_hint("put it in quotes")),
-        };
-        self.items(key).iter().map(text).collect()
-    }
-
-    pub fn text(&self, key: &str) -> Result<Option<Text>> {
-        match self.entry(key).0.as_list() {
-            Some(_) => Err(self.fault(key, "takes one value, not a list")),
-            None => Ok(self.texts(key)?.pop()),
-        }
-    }
-
-    pub fn fault(&self, key: &str, problem: &str) -> Error {
-        Error::invalid(format!("`{key}` {problem}")).at(self.entry(key).1)
-    }
-
-    /// Paths on hosts.
-    fn absolute_paths(&self, key: &str) -> Result<Vec<Text>> {
-        let paths = self.texts(key)?;
-        match paths.iter().find(|path| !path.starts_with('/')) {
-            Some(path) => {
-                Err(Error::invalid(format!("`{key}` takes absolute paths, not `{path}`")).at(path.origin()))
-            }
-            None => Ok(paths.iter().map(|path| path.derive(aplomb_pytext::path::normalize(path))).collect()),
-        }
-    }
-}
-
-fn place_of(key: &Value) -> Option<&Origin> {
-    key.as_text()?.origin()
 }
 
 impl ProjectFile {
@@ -171,12 +72,7 @@ impl ProjectFile {
             return Err(Error::invalid(message).at(&duplicate.again));
         }
         let start = Origin { file: path.as_path().into(), line: 1, column: 1 };
-        let top = Section::new(
-            &document.value,
-            ProjectFile::NAME,
-            Some(&start),
-            &["name", "playbook", "inventory", "drift"],
-        )?;
+        let top = Section::new(&document.value, ProjectFile::NAME, Some(&start), KEYS)?;
         let mut file = ProjectFile {
             path,
             name: top.text("name")?.map(|name| name.to_string()),
@@ -188,62 +84,9 @@ impl ProjectFile {
         let source = |name: &Text| if name.contains(',') { name.to_string() } else { absolute(name) };
         file.inventory = top.texts("inventory")?.iter().map(source).collect();
         file.playbooks = playbooks;
-        file.drift = drift_rules(top.entry("drift"))?;
+        file.drift = drift::read(top.entry("drift"))?;
         Ok(file)
     }
-}
-
-fn drift_rules((value, origin): (&Value, Option<&Origin>)) -> Result<DriftRules> {
-    let drift =
-        Section::new(value, "`drift`", origin, &["watch", "ignore", "probes", "accept", "shared", "expect"])?;
-    let count =
-        |(pattern, count): (&Value, &Value)| match (pattern.as_text(), count) {
-            (Some(pattern), Value::Int(count @ 1..)) => {
-                Ok((pattern.clone(), usize::try_from(*count).unwrap_or(usize::MAX)))
-            }
-            _ => Err(Error::invalid(format!("`expect` needs a number of hosts for `{pattern}`"))
-                .at(place_of(pattern))),
-        };
-    let expect = match drift.entry("expect").0 {
-        Value::None => Vec::new(),
-        Value::Dict(counts) => counts.iter().map(count).collect::<Result<_>>()?,
-        _ => return Err(drift.fault("expect", "must map groups to numbers of hosts")),
-    };
-    Ok(DriftRules {
-        watch: drift.absolute_paths("watch")?,
-        ignore: drift.texts("ignore")?,
-        probes: drift.texts("probes")?,
-        accept: drift
-            .items("accept")
-            .iter()
-            .map(|entry| acceptance(entry, drift.entry("accept").1))
-            .collect::<Result<_>>()?,
-        shared: drift.absolute_paths("shared")?,
-        expect,
-    })
-}
-
-fn acceptance(value: &Value, origin: Option<&Origin>) -> Result<Acceptance> {
-    let entry =
-        Section::new(value, "an entry of `accept`", origin, &["task", "resource", "hosts", "reason"])?;
-    let subject = match (entry.text("task")?, entry.text("resource")?) {
-        (Some(task), None) => Subject::Task(task),
-        (None, Some(resource)) => Subject::Resource(resource),
-        _ => return Err(entry.fault("task", "or `resource` must say what is accepted, and only one of them")),
-    };
-    let hosts = entry.texts("hosts")?;
-    if hosts.is_empty() && !entry.entry("hosts").0.is_none() {
-        return Err(entry.fault("hosts", "names no host").with_hint("leave it out to mean every host"));
-    }
-    Ok(Acceptance {
-        subject,
-        hosts: hosts
-            .first()
-            .map(|first| first.derive(hosts.iter().map(Text::as_str).collect::<Vec<_>>().join(","))),
-        reason: entry
-            .text("reason")?
-            .ok_or_else(|| entry.fault("reason", "must say why this is accepted"))?,
-    })
 }
 
 #[cfg(test)]

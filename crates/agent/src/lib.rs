@@ -1,0 +1,1 @@
+//! Pulls signed revisions, watches a host and repairs it.

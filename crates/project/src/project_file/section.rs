@@ -1,0 +1,85 @@
+//! Reading one mapping of a file that refuses unknown keys.
+
+use aplomb_template::{Dict, Error, Origin, Result, Text, Value};
+
+/// A mapping whose keys are all known.
+pub struct Section<'a> {
+    entries: Option<&'a Dict>,
+    origin: Option<&'a Origin>,
+}
+
+impl<'a> Section<'a> {
+    pub fn new(
+        value: &'a Value,
+        what: &str,
+        origin: Option<&'a Origin>,
+        keys: &[&str],
+    ) -> Result<Section<'a>> {
+        let entries = value.as_dict();
+        if entries.is_none() && !value.is_none() {
+            return Err(
+                Error::invalid(format!("{what} must be a mapping, not {}", value.type_name())).at(origin)
+            );
+        }
+        let mut written = entries.into_iter().flat_map(Dict::keys);
+        if let Some(key) = written.find(|key| !keys.contains(&key.as_str().unwrap_or_default())) {
+            return Err(Error::invalid(format!("`{key}` is not a key of {what}"))
+                .at(place_of(key).or(origin))
+                .with_hint(format!("it takes {}", keys.join(", ")))
+                .suggesting(&key.to_string(), keys));
+        }
+        Ok(Section {
+            entries,
+            origin: entries.and_then(|entries| place_of(entries.keys().next()?)).or(origin),
+        })
+    }
+
+    /// The value, and the place of its key.
+    pub fn entry(&self, key: &str) -> (&'a Value, Option<&'a Origin>) {
+        let found = self.entries.and_then(|entries| entries.get_key_value(key));
+        found.map_or((&Value::None, self.origin), |(key, value)| (value, place_of(key)))
+    }
+
+    /// A list, or one value alone.
+    pub fn items(&self, key: &str) -> &'a [Value] {
+        let value = self.entry(key).0;
+        if value.is_none() { &[] } else { value.as_list().unwrap_or(std::slice::from_ref(value)) }
+    }
+
+    pub fn texts(&self, key: &str) -> Result<Vec<Text>> {
+        let text = |value: &Value| match value {
+            Value::Str(text) if !text.trim().is_empty() => Ok(text.clone()),
+            Value::Str(_) => Err(self.fault(key, "has an empty entry")),
+            other => Err(self
+                .fault(key, &format!("takes text, not {}", other.type_name()))
+                .with_hint("put it in quotes")),
+        };
+        self.items(key).iter().map(text).collect()
+    }
+
+    pub fn text(&self, key: &str) -> Result<Option<Text>> {
+        match self.entry(key).0.as_list() {
+            Some(_) => Err(self.fault(key, "takes one value, not a list")),
+            None => Ok(self.texts(key)?.pop()),
+        }
+    }
+
+    pub fn fault(&self, key: &str, problem: &str) -> Error {
+        Error::invalid(format!("`{key}` {problem}")).at(self.entry(key).1)
+    }
+
+    /// Paths on hosts.
+    pub fn absolute_paths(&self, key: &str) -> Result<Vec<Text>> {
+        let paths = self.texts(key)?;
+        match paths.iter().find(|path| !path.starts_with('/')) {
+            Some(path) => {
+                Err(Error::invalid(format!("`{key}` takes absolute paths, not `{path}`")).at(path.origin()))
+            }
+            None => Ok(paths.iter().map(|path| path.derive(aplomb_pytext::path::normalize(path))).collect()),
+        }
+    }
+}
+
+pub fn place_of(key: &Value) -> Option<&Origin> {
+    key.as_text()?.origin()
+}

@@ -1,0 +1,1 @@
+//! Rulebooks: events, conditions and actions.

@@ -49,8 +49,17 @@ pub fn in_repository(path: &str) -> PathBuf {
 
 /// A program of the Python environment that holds ansible-core.
 pub fn python_tool(name: &str) -> PathBuf {
-    let venv = std::env::var_os("APLOMB_TEST_VENV").map_or_else(|| in_repository(".venv"), PathBuf::from);
-    let tool = venv.join("bin").join(name);
-    assert!(tool.exists(), "{} is missing: run scripts/setup, or set APLOMB_TEST_VENV", tool.display());
-    tool
+    installed(name, ".venv", "APLOMB_TEST_VENV")
+}
+
+/// A program of a package in `tests/programs.txt`.
+pub fn tool(name: &str) -> PathBuf {
+    installed(name, ".tools", "APLOMB_TEST_TOOLS")
+}
+
+fn installed(name: &str, folder: &str, variable: &str) -> PathBuf {
+    let folder = std::env::var_os(variable).map_or_else(|| in_repository(folder), PathBuf::from);
+    let program = folder.join("bin").join(name);
+    assert!(program.exists(), "{} is missing: run scripts/setup, or set {variable}", program.display());
+    program
 }

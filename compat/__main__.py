@@ -5,10 +5,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from compat import roles
 from compat.harness import VENV, release_build
 from compat.part import Part, Setting
 
-PARTS: dict[str, Part] = {}
+PARTS: dict[str, Part] = {"roles": roles.PART}
 
 
 def parse_options() -> argparse.Namespace:

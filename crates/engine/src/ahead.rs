@@ -11,6 +11,7 @@ use std::sync::Arc;
 use aplomb_project::HostId;
 use aplomb_project::playbook::{Keyword, Node, Task, words};
 use aplomb_protocol::{Digest, Outcome, Request};
+use aplomb_transport::Target;
 use futures_util::FutureExt;
 
 use crate::Status;
@@ -18,6 +19,7 @@ use crate::actions::is_command;
 use crate::execution::{Call, Effect, Execution, Mode};
 use crate::flow::{Flow, Rest, is_run_once};
 use crate::route::Route;
+use crate::switch::Recorded;
 use crate::variables::{Lead, Learned, Vars, gathers_facts, not_yet_known};
 
 /// In tasks and loop items.
@@ -108,9 +110,29 @@ pub struct Findings {
     /// A request was met that is sure to write, so nothing after it is worth asking.
     closed: bool,
     budget: usize,
+    /// For a dead-man switch: every call, which is then taken to have changed something.
+    recorded: Option<Vec<Recorded>>,
 }
 
 impl Findings {
+    fn new(route: Route, budget: usize) -> Findings {
+        let (requests, keys, settled) = Default::default();
+        Findings { route, requests, keys, settled, covered: 0, closed: false, budget, recorded: None }
+    }
+
+    pub fn recording() -> Findings {
+        let nowhere = Route { machine: "".into(), target: Target::Local, state_dir: None };
+        Findings { recorded: Some(Vec::new()), ..Findings::new(nowhere, usize::MAX) }
+    }
+
+    pub fn is_recording(&self) -> bool {
+        self.recorded.is_some()
+    }
+
+    pub fn into_recorded(self) -> Vec<Recorded> {
+        self.recorded.unwrap_or_default()
+    }
+
     pub fn requests(&self) -> &[Request] {
         &self.requests
     }
@@ -131,6 +153,11 @@ impl Findings {
 
     /// The call's outcome if it is known; otherwise notes its request, if that may go ahead.
     pub fn consider(&mut self, window: &Window, call: &Call) -> Option<Outcome> {
+        if let Some(recorded) = &mut self.recorded {
+            let (call, outcome) = Recorded::of(call)?;
+            recorded.push(call);
+            return Some(outcome);
+        }
         if always_writes(&call.request) || call.download.is_some() {
             (self.budget, self.closed) = (0, true);
         }
@@ -179,15 +206,7 @@ pub fn scout(
         state.window.expire(flow.run.writes());
         (state.learned.clone(), state.window.size)
     };
-    let mut findings = Findings {
-        route: route.clone(),
-        requests: vec![],
-        keys: vec![],
-        settled: vec![],
-        covered: 0,
-        closed: false,
-        budget,
-    };
+    let mut findings = Findings::new(route.clone(), budget);
     calls.iter().filter(|_| inclusive).for_each(|call| findings.ask(key(&call.request), &call.request));
     let mut scout = Scout { flow, host, learned, findings: findings.into() };
     scout.learned.await_result(task, not_yet_known());

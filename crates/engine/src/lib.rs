@@ -23,6 +23,7 @@ mod route;
 mod run;
 mod sources;
 mod stage;
+pub mod switch;
 mod variables;
 
 pub use actions::reference;

@@ -7,10 +7,14 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
-use aplomb_protocol::ledger::{Author, Hold, Key, Owed, Owner, Record, RunInfo, Stake, TaskKey, Tenure};
+use aplomb_protocol::ledger::{
+    Author, Handled, Hold, Key, Owed, Owner, Record, RunInfo, Stake, TaskKey, Tenure,
+};
+use aplomb_protocol::switch::{Record as Rollout, Report, Status};
 use aplomb_protocol::{Digest, Resource, ResourceKind, State};
 
 use crate::book::{Change, Event, History, Page, Summary, Task};
+use crate::switch::{Charge, Encoded, Pulse};
 
 pub trait Stored: Sized {
     fn put(&self, out: &mut Vec<u8>);
@@ -85,10 +89,16 @@ structs! {
     }
     Summary { run, closed, finished, changed, kept_bytes, keeps_secrets, undone_by }
     History { tasks, priors }
+    Rollout { id, plan, commit, waves, wave, run, status, report }
+    Report { restored, spared, irreversible, ran }
+    Handled { what, result }
+    Charge { run, deadline, path, lifeline }
+    Pulse { boot, heard, extension }
 }
 
 enums! {
     ResourceKind { 0 => File, 1 => Line, 2 => Package, 3 => Unit, 4 => User, 5 => Group, 6 => Setting, 7 => Checkout, 8 => Pip }
+    Status { 0 => Armed, 1 => Confirmed, 2 => Firing, 3 => Restored, 4 => Fired }
     Event {
         0 => Key(key), 1 => Put(page), 2 => Drop(resource), 3 => Owe(owed), 4 => Pay(owed), 5 => Hold(hold),
         6 => Release(resource), 7 => Begin(run), 8 => Task(task), 9 => End, 10 => Runs(summaries)
@@ -139,6 +149,9 @@ stand_ins! {
     i64 as u64: |number| number.cast_unsigned(), |number| Some(number.cast_signed());
     u32 as u64: |number| (*number).into(), |number| number.try_into().ok();
     bool as u64: |flag| (*flag).into(), |number| (number < 2).then_some(number == 1);
+    Result<String, String> as (bool, String):
+        |result| result.clone().map_or_else(|why| (false, why), |done| (true, done)),
+        |(is_done, text)| Some(if is_done { Ok(text) } else { Err(text) });
     Key as [u8; 32]: |key| key.0, |bytes| Some(Key(bytes));
     Digest as [u8; 32]: |digest| digest.0, |bytes| Some(Digest(bytes));
 }
@@ -170,6 +183,16 @@ impl Stored for String {
 
     fn take(input: &mut &[u8]) -> Option<String> {
         String::from_utf8(take_bytes(input)?).ok()
+    }
+}
+
+impl Stored for Encoded {
+    fn put(&self, out: &mut Vec<u8>) {
+        put_bytes(&self.0, out);
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Encoded> {
+        take_bytes(input).map(Encoded)
     }
 }
 

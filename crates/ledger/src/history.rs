@@ -5,10 +5,11 @@ use std::collections::HashSet;
 use aplomb_modules::Host;
 use aplomb_protocol::Resource;
 use aplomb_protocol::ledger::{PastChange, PastRun};
+use aplomb_protocol::switch::Report;
 
 use crate::book::{Change, History, Summary, Task};
 use crate::journal::{Journal, damaged};
-use crate::{Ledger, Result, image};
+use crate::{Ledger, Result, image, switch};
 
 impl Ledger {
     /// Oldest first, with the open run.
@@ -53,7 +54,9 @@ impl Ledger {
             let commands: Vec<_> =
                 tasks.into_iter().filter(|task| task.is_command).map(|task| task.author).collect();
             if !changes.is_empty() || only.is_none() && !commands.is_empty() {
-                runs.push(PastRun { run, changes, commands, finished, undone_by });
+                let report: Report = switch::read(self.shelf.report(&run.id))?.unwrap_or_default();
+                let left = [report.spared, report.irreversible].concat();
+                runs.push(PastRun { run, changes, commands, left, finished, undone_by });
             }
         }
         Ok(runs)

@@ -19,6 +19,7 @@ mod packaged;
 mod prune;
 mod shelf;
 mod survey;
+mod switch;
 #[cfg(test)]
 mod tests;
 mod undo;
@@ -38,6 +39,7 @@ use aplomb_protocol::consult::{Consultation, Ruling};
 use aplomb_protocol::ledger::{
     Answer, Call, Handled, Hold, Key, Open, Opened, Owed, Owner, RunInfo, Ticket, Time,
 };
+use aplomb_protocol::switch::Status;
 use aplomb_protocol::{Claim, Resource, ResourceKind};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -46,8 +48,10 @@ use crate::conclude::Ending;
 use crate::intent::Pending;
 use crate::journal::{Journal, damaged};
 use crate::lock::Lock;
+pub use crate::lock::holder as lock_holder;
 use crate::packaged::Packaged;
 use crate::shelf::Shelf;
+pub use crate::switch::Switch;
 
 /// An error is a sentence for the user.
 pub type Result<T> = std::result::Result<T, String>;
@@ -71,6 +75,9 @@ pub struct Ledger {
     pending: Option<Pending>,
     /// This session has journaled something that a power cut could lose.
     is_unsealed: bool,
+    /// The rollout's record, and what it last said of this session's run.
+    rollout: Journal,
+    switch: Option<Status>,
 }
 
 impl Ledger {
@@ -91,6 +98,8 @@ impl Ledger {
             secret_files: BTreeSet::new(),
             pending: None,
             is_unsealed: false,
+            rollout: Journal::at(folder.join(switch::RECORD), false),
+            switch: None,
             folder,
         };
         let busy_with = if ledger.lock.is_none() { lock::holder(&ledger.folder)? } else { None };
@@ -103,7 +112,7 @@ impl Ledger {
         Ok((ledger, opened))
     }
 
-    /// Any call but [`Call::Open`].
+    /// Any call but [`Call::Open`] and [`Call::Switch`].
     pub fn answer(&mut self, call: &Call, host: &mut Host) -> Result<Answer> {
         let only_reads = matches!(
             call,
@@ -118,7 +127,12 @@ impl Ledger {
             self.lock()?;
         }
         self.packaged.forget();
-        self.in_turn(host, |ledger, host| ledger.dispatch(call, host))
+        self.in_turn(host, |ledger, host| {
+            if matches!(call, Call::Commit(_) | Call::Owe { .. }) {
+                ledger.heed_switch()?;
+            }
+            ledger.dispatch(call, host)
+        })
     }
 
     /// Guards and journals a write. `writer` is the user of a worker that is not to be trusted with this one's rights.
@@ -131,7 +145,15 @@ impl Ledger {
     ) -> Ruling {
         self.lock()?;
         self.in_turn(host, |ledger, host| match consultation {
-            Consultation::Before(proposal) => Ok(ledger.intend(ticket, writer, proposal, Vec::new(), host)),
+            Consultation::Before(proposal) => {
+                let is_armed = ledger.heed_switch()?;
+                let ruling = ledger.intend(ticket, writer, proposal, Vec::new(), host);
+                // The switch must find the intent even if the write brings the machine down.
+                if is_armed {
+                    ledger.journal.sync()?;
+                }
+                Ok(ruling)
+            }
             Consultation::After { failed } => {
                 let ending = if *failed { Ending::Failed } else { Ending::Done };
                 ledger.conclude_pending(ending, host).map(|()| Ok(Vec::new()))
@@ -146,7 +168,7 @@ impl Ledger {
 
     fn dispatch(&mut self, call: &Call, host: &mut Host) -> Result<Answer> {
         Ok(match call {
-            Call::Open(_) | Call::Consult { .. } => {
+            Call::Open(_) | Call::Consult { .. } | Call::Switch(_) => {
                 return Err("The ledger got a call out of turn.".to_owned());
             }
             Call::Records => {

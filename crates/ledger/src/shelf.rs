@@ -42,6 +42,10 @@ impl Shelf {
         self.folder.join(self.run_name(run)).join("history")
     }
 
+    pub fn report(&self, run: &str) -> PathBuf {
+        self.history(run).with_file_name("report")
+    }
+
     /// Anyone can make a folder in `/dev/shm`.
     fn bases(&self) -> impl Iterator<Item = &PathBuf> {
         let is_ours = |volatile: &&PathBuf| {

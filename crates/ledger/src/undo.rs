@@ -31,6 +31,15 @@ struct Net {
 
 impl Ledger {
     pub(crate) fn undo(&mut self, id: &str, dry_run: bool, host: &mut Host) -> Result<Vec<Handled>> {
+        let handled = self.restore(id, dry_run, host)?;
+        if !dry_run {
+            self.finish(true, host)?;
+        }
+        Ok(handled)
+    }
+
+    /// Leaves this run open.
+    pub(crate) fn restore(&mut self, id: &str, dry_run: bool, host: &mut Host) -> Result<Vec<Handled>> {
         let summaries = self.summaries();
         let Some(place) = summaries.iter().position(|summary| summary.run.id == id) else {
             return Ok(Vec::new());
@@ -67,7 +76,6 @@ impl Ledger {
         }
         if !dry_run {
             self.mark_undone(id, spared_any)?;
-            self.finish(true, host)?;
         }
         Ok(run.handled)
     }

@@ -265,6 +265,7 @@ pub enum Call {
     },
     /// The runs that changed anything, newest first; or those that changed one resource.
     Log(Option<Resource>),
+    Switch(Box<crate::switch::Order>),
     /// Between workers, about a write under the request's ticket. `writer` is its user, unless that is root.
     Consult {
         writer: Option<u32>,
@@ -305,6 +306,7 @@ pub enum Answer {
     Log(Vec<PastRun>),
     /// Of `Prune`, `Undo`, `Forget` and `Release`: one for each resource.
     Handled(Vec<Handled>),
+    Switch(Box<crate::switch::Sight>),
     Done,
     Ruled(Ruling),
 }
@@ -364,6 +366,8 @@ pub struct PastRun {
     pub changes: Vec<PastChange>,
     /// Tasks whose effect is not known, such as commands.
     pub commands: Vec<Author>,
+    /// What a rollout's undo could not restore or run.
+    pub left: Vec<Handled>,
     pub finished: bool,
     /// The id of the run that took it back.
     pub undone_by: Option<String>,

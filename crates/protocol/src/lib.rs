@@ -11,6 +11,7 @@ pub mod ledger;
 pub mod message;
 mod outcome;
 mod request;
+pub mod switch;
 pub mod tally;
 pub mod words;
 

@@ -29,6 +29,18 @@ pub enum Target {
     Ssh(SshTarget),
 }
 
+impl Target {
+    /// The same machine, over a connection of its own even where the user's configuration shares them.
+    pub fn unshared(&self) -> Target {
+        let mut target = self.clone();
+        if let Target::Ssh(ssh) = &mut target {
+            // Unlike an `-o`, this overrides all that came before it.
+            ssh.args.extend(["-S", "none"].map(String::from));
+        }
+        target
+    }
+}
+
 pub struct Options {
     pub workers: Workers,
     /// A program whose `main` starts with [`askpass_main`].

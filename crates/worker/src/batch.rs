@@ -78,6 +78,10 @@ fn split(batch: Batch, calls_run_as: &mut Option<Become>) -> Vec<(Option<Become>
     for (index, mut request) in batch.run.into_owned().into_iter().chain(batch.ahead.into_owned()).enumerate()
     {
         let mut run_as = request.run_as.take();
+        if let Some(Call::Switch(order)) = request.call.as_deref_mut() {
+            let own = || format!("#{}", rustix::process::geteuid().as_raw());
+            order.deeds().for_each(|deed| _ = deed.user.get_or_insert_with(own));
+        }
         let opens = index < run_count && opens_ledger(&request);
         if opens {
             calls_run_as.clone_from(&run_as);

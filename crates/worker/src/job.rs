@@ -36,7 +36,7 @@ pub fn run(result: &Path) -> io::Result<()> {
     }
 }
 
-struct Nobody;
+pub struct Nobody;
 
 impl Controller for Nobody {
     fn receive(&mut self, _: &Blob, _: &mut dyn Write) -> io::Result<()> {

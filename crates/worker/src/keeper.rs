@@ -11,6 +11,7 @@ use aplomb_protocol::{Outcome, Request};
 
 use crate::escalation::{Child, ask};
 use crate::link::{Link, lock};
+use crate::switch;
 
 const NOT_OPEN: &str = "No ledger is open in this session, or its worker was lost.";
 
@@ -65,6 +66,7 @@ impl Keeper {
             (Call::Consult { writer, consultation }, Some(ticket)) => {
                 Ok(Answer::Ruled(ledger.consult(ticket, *writer, consultation, host)))
             }
+            (Call::Switch(order), _) => Ok(Answer::Switch(switch::answer(ledger, order, host)?.into())),
             _ => ledger.answer(call, host),
         }
     }

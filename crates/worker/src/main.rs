@@ -8,6 +8,7 @@ mod keeper;
 mod link;
 mod runner;
 mod supply;
+mod switch;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -27,6 +28,9 @@ fn main() -> ExitCode {
         [this, verb, place] if verb == "install" => install::install(Path::new(this), Path::new(place)),
         [_, verb, result] if verb == jobs::DETACH => job::detach(Path::new(result)),
         [_, verb, result] if verb == jobs::RUN => job::run(Path::new(result)),
+        [_, verb, folder] if verb == switch::DETACH => switch::detach(Path::new(folder)),
+        [_, verb, folder] if verb == switch::WATCH => switch::watch(Path::new(folder)),
+        [_, verb] if verb == switch::DEED => switch::carry_out(),
         [this, verb, build_id] if verb == SERVE || verb == SERVE_ESCALATED => {
             if verb == SERVE_ESCALATED {
                 escalation::settle_in();

@@ -92,6 +92,8 @@ fn write_list(page: &mut Page, history: &History, project: &Option<String>) {
             counted(episode.count(|part| part.changes.len()), "change"),
         ];
         summary.extend((commands > 0).then(|| counted(commands, "command")));
+        let left = episode.count(|part| part.left.len());
+        summary.extend((left > 0).then(|| format!("{left} not restored")));
         summary.extend(
             (run.project != *project)
                 .then(|| format!("of {}", aplomb_fleet::upkeep::records::project_name(&run.project))),
@@ -144,6 +146,8 @@ fn write_changes(page: &mut Page, episode: &Episode) {
     }
     tally::section(page, Tone::Changed, "Changes", changes.iter().map(|(host, one)| (*host, one)));
     tally::section(page, Tone::Aside, "Commands", commands.iter().map(|(host, one)| (*host, one)));
+    let left = episode.parts.iter().flat_map(|(host, part)| part.left.iter().map(move |one| (host, one)));
+    tally::section(page, Tone::Bad, "Not restored", left);
 }
 
 pub fn time_json(time: Time) -> Value {
@@ -196,6 +200,7 @@ fn changes_json(episode: &Episode) -> Value {
             "undone_by": part.undone_by,
             "changes": Vec::from_iter(part.changes.iter().map(change_json)),
             "commands": Vec::from_iter(part.commands.iter().map(author_json)),
+            "not_restored": Vec::from_iter(part.left.iter().map(|one| json!({"what": one.what, "why": one.result.as_ref().err()}))),
         })
     };
     episode.parts.iter().map(part_json).collect()

@@ -100,6 +100,11 @@ impl<'r> Execution<'r> {
         matches!(self.mode, Mode::Scout(_))
     }
 
+    /// A scout whose requests a host will store, and whose results are therefore made up.
+    pub fn is_recording(&self) -> bool {
+        matches!(self.mode, Mode::Scout(findings) if findings.borrow().is_recording())
+    }
+
     /// For a task that a scout must neither do nor look past. `None` in the real run.
     pub fn end_scouting(&self) -> Option<Reply> {
         let Mode::Scout(findings) = self.mode else { return None };
@@ -154,7 +159,7 @@ impl<'r> Execution<'r> {
         for (keyword, conditions) in
             [("changed_when", &task.changed_when), ("failed_when", &task.failed_when)]
         {
-            if !ran || conditions.is_empty() {
+            if !ran || conditions.is_empty() || self.is_recording() {
                 continue;
             }
             self.carry(&reply);
@@ -203,7 +208,7 @@ impl<'r> Execution<'r> {
     /// How long to wait before trying again, if the task is to be tried again.
     fn retry(&mut self, reply: &mut Reply, attempt: u32) -> Result<Option<Duration>> {
         let task = self.task;
-        let retries = if reply.has_run() { self.retries()? } else { 0 };
+        let retries = if reply.has_run() && !self.is_recording() { self.retries()? } else { 0 };
         if retries == 0 {
             return Ok(None);
         }
@@ -301,7 +306,7 @@ impl<'r> Execution<'r> {
         let ignored = self.is_ignored(reply);
         self.altered |= reply.changed && !reply.differences.is_empty();
         self.account_for_item(reply, ignored);
-        if reply.status != Status::Skipped && !self.is_scout() {
+        if reply.status != Status::Skipped && (!self.is_scout() || self.is_recording()) {
             match (self.item_topics(), &mut self.topics) {
                 (Ok(more), Ok(topics)) => topics.extend(more),
                 (Err(error), topics @ Ok(_)) => *topics = Err(error),
@@ -323,6 +328,9 @@ impl<'r> Execution<'r> {
     fn conclude(&mut self, mut reply: Reply, mut ignored: bool, items: Option<Vec<Value>>) -> Finished {
         let mut notify = Vec::new();
         let topics = self.topics.clone().map(Vec::from_iter);
+        if let (Ok(topics), false) = (&topics, self.is_scout()) {
+            self.flow.foresee_topics(self.host, topics, reply.changed || reply.has_failed());
+        }
         if reply.changed && !reply.has_failed() {
             match topics.clone() {
                 Ok(topics) => notify = topics,

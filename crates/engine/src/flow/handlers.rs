@@ -67,6 +67,9 @@ impl Flow<'_> {
     /// Runs the notified handlers in the order of their definition.
     pub(super) async fn flush_handlers(&self, hosts: &[HostId], rest: &Rest<'_>) -> Result<()> {
         let flow = Flow { in_handler: true, ..*self };
+        if self.run.foresight.get().is_some() {
+            hosts.iter().for_each(|host| flow.foresee_handlers(*host));
+        }
         let mut from = 0;
         loop {
             let hosts = self.active(hosts);

@@ -142,6 +142,7 @@ impl<'r> Flow<'r> {
                 .for_each_concurrent(self.run.options.forks(), |host| self.reach(host))
                 .await;
         }
+        hosts.iter().for_each(|host| Flow { in_handler: true, ..*self }.foresee_play_end(*host));
         let owing = self.active(hosts).into_iter().filter(|host| {
             self.run.host_mut(*host).notified.clear();
             self.recall_debts(*host, None);

@@ -1,6 +1,6 @@
 //! One machine's ledger, as one way of reaching that machine sees it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::rc::Rc;
@@ -27,6 +27,8 @@ pub struct Book {
     pub(crate) route: Route,
     /// Comes first on every session.
     pub(crate) opening: Request,
+    /// The run has armed the machine's switch through it.
+    pub(crate) is_armed: Cell<bool>,
     /// Edited files that the run leaves as they are in the end, though a task may write them on the way.
     pub(super) cleared: RefCell<Vec<String>>,
     /// Files that this run or an earlier one has put a secret in.
@@ -93,7 +95,7 @@ impl Client for Incoming {
     }
 }
 
-fn answer_of(outcome: Outcome) -> Result<Answer, String> {
+pub fn answer_of(outcome: Outcome) -> Result<Answer, String> {
     match (outcome.answer, outcome.refusal.map(|refusal| *refusal)) {
         (Some(answer), _) => Ok(*answer),
         (None, Some(Refusal::Ledger(why))) => Err(why),
@@ -111,7 +113,7 @@ impl Ledgers {
         self.account.borrow().book_of_route.get(route).copied()
     }
 
-    fn opening(&self, route: &Route, keeper: Option<Become>) -> Request {
+    pub fn opening(&self, route: &Route, keeper: Option<Become>) -> Request {
         let options = &self.options;
         let open = Open {
             folder: route
@@ -170,6 +172,7 @@ impl Run {
             first_alike,
             route,
             opening,
+            is_armed: Cell::default(),
             cleared: RefCell::default(),
             secrets,
             rivals: RefCell::default(),

@@ -19,6 +19,7 @@ pub use account::{Account, Claimed, Coverage, Fate, Note, NoteKind};
 use aplomb_protocol::ledger::RunInfo;
 pub use author::names_task;
 pub use books::Book;
+pub(crate) use books::answer_of;
 pub use commit::{Holdings, still_stands, wants_absence};
 pub(crate) use gate::explain_refusal;
 pub use gate::three_way;

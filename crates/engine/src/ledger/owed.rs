@@ -69,7 +69,7 @@ impl Debts {
 }
 
 impl Flow<'_> {
-    pub(super) fn debt(&self, owner: &Owner, author: &Author, topic: &str) -> Owed {
+    pub(crate) fn debt(&self, owner: &Owner, author: &Author, topic: &str) -> Owed {
         let mut notifier = author.keys.last().copied().unwrap_or_default();
         notifier.item = 0;
         let topic = self.run.loader.masker().mask(topic).into_owned();

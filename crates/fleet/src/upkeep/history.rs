@@ -57,7 +57,10 @@ impl History {
     pub fn find(&self, typed: &str) -> Result<&Episode> {
         let fits = |episode: &&Episode| episode.run.id.starts_with(typed) || episode.run.id.ends_with(typed);
         let ids = self.episodes.iter().map(|episode| &episode.run.id);
+        // The id of a rollout's undo starts with that of its run.
+        let is_undo_of = |episode: &Episode, run: &Episode| episode.run.id.starts_with(&run.run.id);
         match self.episodes.iter().filter(fits).collect::<Vec<_>>()[..] {
+            [undo, run] if is_undo_of(undo, run) && !typed.is_empty() => Ok(run),
             [only] if !typed.is_empty() => Ok(only),
             [] => Err(Error::invalid(format!("no host that was reached remembers a run `{typed}`"))
                 .with_hint("`aplomb log` lists the runs")
@@ -136,6 +139,7 @@ mod tests {
             run,
             changes: vec![],
             commands: vec![],
+            left: vec![],
             finished: true,
             undone_by: undone_by.map(String::from),
         }

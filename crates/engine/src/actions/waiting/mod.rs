@@ -49,7 +49,8 @@ pub fn arrange(execution: &Execution, prepared: Prepared) -> Result<Prepared> {
 
 impl Wait {
     pub async fn carry_out(self, execution: &mut Execution<'_>) -> Reply {
-        if let Some(unknown) = execution.end_scouting() {
+        let is_stored = execution.is_recording() && matches!(self, Wait::OnHost(_));
+        if !is_stored && let Some(unknown) = execution.end_scouting() {
             return unknown;
         }
         let reply = match self {

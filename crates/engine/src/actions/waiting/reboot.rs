@@ -106,18 +106,30 @@ impl Reboot {
             let message = format!("Cannot tell when the host booted: {}", message_of(&booted));
             return Ok(not_rebooted(booted, message));
         }
+        let (run, route) = (execution.flow.run, &manner.access.route);
+        if let Err(why) = run.extend_deadline(route, self.post_delay + self.knocking.timeout).await {
+            let message = format!("Cannot extend the deadline of the host's dead-man switch: {why}");
+            return Ok(failure(message, false, Duration::ZERO));
+        }
+        let reply = self.restart(execution, &manner, &printed(&booted)).await;
+        // A host that cannot be told keeps the longer deadline.
+        run.extend_deadline(route, Duration::ZERO).await.ok();
+        Ok(reply)
+    }
+
+    async fn restart(self, execution: &mut Execution<'_>, manner: &Rc<Manner>, booted: &str) -> Reply {
         let start = Instant::now();
-        if let Err(reply) = self.go_down(execution, &manner).await {
-            return Ok(*reply);
+        if let Err(reply) = self.go_down(execution, manner).await {
+            return *reply;
         }
         tokio::time::sleep(self.post_delay).await;
-        Ok(match self.come_back(execution, &manner, &printed(&booted)).await {
+        match self.come_back(execution, manner, booted).await {
             Ok(()) => Reply {
                 changed: true,
                 ..Reply::ok(dict! { "rebooted" => true, "elapsed" => start.elapsed().as_secs() })
             },
             Err(message) => failure(message, true, start.elapsed()),
-        })
+        }
     }
 
     async fn go_down(

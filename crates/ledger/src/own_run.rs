@@ -63,7 +63,13 @@ impl OwnRun {
 }
 
 impl Ledger {
-    pub(crate) fn carry_out(&mut self, remedy: Remedy, run: &mut OwnRun, host: &mut Host) -> Result<()> {
+    pub(crate) fn carry_out(&mut self, mut remedy: Remedy, run: &mut OwnRun, host: &mut Host) -> Result<()> {
+        // Recorded paths hold no links, and root's files may be in a folder where a user can plant one.
+        for change in &mut remedy.changes {
+            if let Change::File(file) = change {
+                file.pinned = remedy.writer.is_none();
+            }
+        }
         let proposal = warden::propose(&remedy.changes, &[], host).map_err(why)?;
         if let Some((_, hold)) = self.held_steps(&proposal).first() {
             return Err(format!("{} holds it: {}", hold.by, hold.reason));

@@ -153,7 +153,10 @@ impl Ledger {
                 Whereabouts::Gone => return Err(EDITED.to_owned()),
                 Whereabouts::Untraceable => return Err("its text is not known".to_owned()),
             };
-            let bytes = host.read(&path).map_err(why)?;
+            let bytes = match page.writer {
+                None => host.read_pinned(&path).map_err(why)?,
+                Some(_) => host.read(&path).map_err(why)?,
+            };
             let lines = bytes.split_inclusive(|byte| *byte == b'\n').enumerate();
             let rest =
                 lines.filter(|(at, _)| !range.contains(at)).flat_map(|(_, line)| line).copied().collect();

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::ledger::{Handled, Owed};
 use crate::{Digest, Request};
 
+/// Starts the reason of a spared task that a host could not run by itself. Such a handler stays owed.
+pub const NEEDS_CONTROLLER: &str = "it needs the controller";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Order {
     Look,
@@ -117,6 +120,8 @@ pub struct Step {
     pub ignores_errors: bool,
     /// One for each item.
     pub deeds: Vec<Deed>,
+    /// Why only a controller can run it.
+    pub obstacle: Option<String>,
 }
 
 /// What is notified, in one play of one inventory host.

@@ -3,15 +3,16 @@
 mod orders;
 mod render;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use aplomb_project::Loader;
 use aplomb_protocol::switch::{Lifeline, Record};
+use aplomb_template::Value;
 use aplomb_transport::{Session, Transport};
 pub(crate) use render::{Foresight, Recorded};
 
@@ -42,7 +43,7 @@ struct Fuse {
     run: String,
     /// Those whose changes it takes back. The first one's connection carries the heartbeat.
     hosts: RefCell<Vec<String>>,
-    beats: std::cell::Cell<bool>,
+    beats: Cell<bool>,
 }
 
 #[derive(Clone, Debug)]
@@ -61,8 +62,9 @@ pub struct Afresh {
 }
 
 impl Run {
-    /// Has this pretending run render what hosts need to take it back. `revert` is a file of tasks.
-    pub fn foresee_undo(&self, revert: Option<PathBuf>) {
+    /// Has this pretending run render what hosts need to take it back. `revert` is tasks, as if in `folder`.
+    pub fn foresee_undo(&self, revert: Vec<Value>, folder: &Path) {
+        let revert = (!revert.is_empty()).then(|| (revert.into(), folder.to_owned()));
         self.foresight.get_or_init(|| Foresight { revert, hosts: RefCell::default() });
     }
 

@@ -25,7 +25,8 @@ use crate::variables::{Lead, Learned, Vars, not_yet_known};
 const MAX_CONTENT_BYTES: u64 = 16 << 20;
 
 pub(crate) struct Foresight {
-    pub revert: Option<PathBuf>,
+    /// A list of tasks, and the folder that they are read in.
+    pub revert: Option<(Value, PathBuf)>,
     pub hosts: RefCell<HashMap<HostId, Foreseen>>,
 }
 
@@ -126,7 +127,7 @@ impl Flow<'_> {
             let (mut steps, obstacles) =
                 (std::mem::take(&mut renderer.steps), std::mem::take(&mut renderer.obstacles));
             // One that its condition skips still answers what notified it.
-            steps.extend((steps.is_empty() && obstacles.is_empty()).then(Step::default));
+            steps.extend((steps.is_empty()).then(Step::default));
             let name = renderer.name_of(&handler);
             self.foreseen(host, |foreseen| {
                 if is_expected {
@@ -145,16 +146,18 @@ impl Flow<'_> {
     /// At the end of a play. Revert tasks take the variables and `become` of the play that suits them best.
     pub(crate) fn foresee_play_end(&self, host: HostId) {
         let Some(foresight) = self.run.foresight.get() else { return };
-        if let Some(path) = &foresight.revert {
+        if let Some((tasks, folder)) = &foresight.revert {
             let changes = self.foreseen(host, |foreseen| foreseen.play_changes) == Some(true);
             let mut renderer =
                 Renderer { is_expected: changes, ..Renderer::new(*self, host, "the revert task") };
             let (variables, context) = (self.stage.static_variables(), &self.stage.play.context);
-            match self.run.read_with(&variables, |reader| reader.tasks_file(path, context)) {
+            match self.run.read_with(&variables, |reader| reader.loose_tasks(tasks, folder, context)) {
                 Ok(nodes) => renderer.walk(&nodes),
-                Err(error) => renderer
-                    .obstacles
-                    .push(format!("the revert tasks cannot be read: {}", self.run.masked(&error))),
+                Err(error) => {
+                    let (name, why) = ("the revert tasks".to_owned(), self.run.masked(&error).to_string());
+                    renderer.obstacles.push(format!("{name} cannot be read: {why}"));
+                    renderer.steps.push(Step { name, obstacle: Some(why), ..Step::default() });
+                }
             }
             let rank = Some((changes, renderer.obstacles.is_empty()));
             self.foreseen(host, |foreseen| {
@@ -240,6 +243,24 @@ impl<'r> Renderer<'r> {
         self.obstacles.push(self.flow.run.loader.masker().mask(&sentence).into_owned());
     }
 
+    /// The host is told too, so that it does not take the task for done.
+    fn leave_out(&mut self, task: &Task, why: &str) {
+        self.obstruct(task, why);
+        let (name, source) = (self.name_of(task), self.flow.author(task, None).source);
+        let obstacle = Some(self.flow.run.loader.masker().mask(why).into_owned());
+        self.steps.push(Step { name, source, obstacle, ..Step::default() });
+    }
+
+    /// A run that would change nothing has other results than the one that is to be taken back.
+    fn may_be_skipped_wrongly(&self, task: &Task) -> bool {
+        let is_result =
+            |word: &str| self.learned.set.get(word).is_some_and(|value| value.as_dict().is_some());
+        let reads_result = |condition: &str| {
+            condition.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(is_result)
+        };
+        !self.is_expected && task.context.when.iter().filter_map(Value::as_str).any(reads_result)
+    }
+
     fn visit(&mut self, task: &Arc<Task>) {
         let rendered = match self.refusal(task) {
             _ if task.action.module() == "meta" => return,
@@ -258,8 +279,11 @@ impl<'r> Renderer<'r> {
             self.learned.await_result(task, Error::new(ErrorKind::Unknown, why));
         }
         match rendered {
+            Ok((finished, _)) if finished.status == Status::Skipped && self.may_be_skipped_wrongly(task) => {
+                self.leave_out(task, "its condition reads a result of the run");
+            }
             Ok((finished, deeds)) => self.keep(task, finished, deeds),
-            Err(why) => self.obstruct(task, &why),
+            Err(why) => self.leave_out(task, &why),
         }
     }
 
@@ -318,6 +342,7 @@ impl<'r> Renderer<'r> {
                 always_notifies: !task.changed_when.is_empty(),
                 ignores_errors: ignores || self.never(task, &task.failed_when),
                 deeds,
+                obstacle: None,
             });
         }
         for effect in finished.effects {
@@ -328,7 +353,7 @@ impl<'r> Renderer<'r> {
                 Effect::Learn { .. } => {}
                 Effect::Include(inclusion) => match self.flow.read_inclusion(task, &inclusion) {
                     Ok((nodes, _)) => self.walk(&nodes),
-                    Err(error) => self.obstruct(task, error.message()),
+                    Err(error) => self.leave_out(task, error.message()),
                 },
             }
         }

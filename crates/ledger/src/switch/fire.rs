@@ -6,7 +6,7 @@ use aplomb_modules::Host;
 use aplomb_modules::host::files::folder_of;
 use aplomb_protocol::consult::{self, Proposal};
 use aplomb_protocol::ledger::{Author, Handled, Owed, Owner, RunInfo, Ticket};
-use aplomb_protocol::switch::{Deed, Lifeline, Record, Report, Status, Step, Topic};
+use aplomb_protocol::switch::{Deed, Lifeline, NEEDS_CONTROLLER, Record, Report, Status, Step, Topic};
 
 use super::Switch;
 use crate::book::{Event, History};
@@ -140,7 +140,7 @@ impl Ledger {
         let what = step.name.clone();
         let author = Author { task: what.clone(), source: step.source.clone(), ..Author::default() };
         let results: Vec<Result<bool>> = match step.deeds.is_empty() {
-            true => Vec::new(),
+            true => step.obstacle.iter().map(|why| Err(format!("{NEEDS_CONTROLLER}: {why}"))).collect(),
             false => self.as_command(author, host, |host| {
                 step.deeds.iter().map(|deed| perform(deed, host)).collect()
             })?,
@@ -165,10 +165,11 @@ impl Ledger {
 
     /// What no stored handler has answered stays owed, for the next apply.
     fn settle(&mut self, due: &Due, report: &mut Report) -> Result<()> {
-        report.spared.extend(due.notified.difference(&due.answered).map(|topic| Handled {
-            what: topic.name.clone(),
-            result: Err("this handler needs the controller".to_owned()),
-        }));
+        report.spared.extend(
+            due.notified
+                .difference(&due.answered)
+                .map(|topic| Handled { what: topic.name.clone(), result: Err(NEEDS_CONTROLLER.to_owned()) }),
+        );
         let is_paid = |topic: Topic| {
             due.notified.contains(&topic) && due.answered.contains(&topic) && !due.failed.contains(&topic)
         };

@@ -2,10 +2,14 @@
 
 use std::fs::{self, File};
 
+use aplomb_modules::Host;
+use aplomb_modules::change::file::{Content, FileAction, FileChange};
+use aplomb_modules::files::{Attributes, Mode, Node};
 use aplomb_protocol::ledger::{Answer, Call, PastRun};
 
-use super::rig::Machine;
+use super::rig::{Feed, Machine};
 use crate::book::Event;
+use crate::own_run::{OwnRun, Remedy};
 use crate::shelf::RUN_BYTES;
 
 const START: &str = r"echo old >a; chmod 640 a; ln -s a link; mkdir -p empty tree/deep; chmod 750 tree
@@ -194,4 +198,28 @@ fn prune_removes_only_what_runs_created_and_nobody_touched() {
     assert_eq!(machine.reader().records().len(), 6);
     undo(&machine, &log(&machine)[0].run.id);
     assert_eq!(state(), before);
+}
+
+#[test]
+fn a_link_that_is_swapped_in_after_the_checks_is_not_followed() {
+    let mode = Attributes { mode: Some(Mode::Bits(0o666)), ..Attributes::default() };
+    let cases = [
+        ("mv home gone; ln -s elsewhere home", FileAction::Remove),
+        ("mv home gone; ln -s elsewhere home", Content::Bytes(b"old".to_vec()).into()),
+        ("mv home gone; ln -s elsewhere home", FileAction::SetAttributes),
+        ("ln -sf ../elsewhere/a home/a", FileAction::SetAttributes),
+    ];
+    for (swap, action) in cases {
+        let machine = Machine::after("mkdir home elsewhere; echo own >home/a; echo secret >elsewhere/a");
+        let (session, untouched) = (machine.writer(), Machine::listing(&machine.path("elsewhere")));
+        let mut feed = Feed::default();
+        let mut host = Host::new(&mut feed);
+        let observed = host.lstat(&machine.path("home/a")).unwrap().map(Node::from);
+        let change = FileChange::new(machine.path("home/a"), observed, action).with(mode.clone());
+        machine.by_hand(swap);
+        let remedy = Remedy { changes: vec![change.into()], ..Remedy::default() };
+        let fault = session.ledger.borrow_mut().carry_out(remedy, &mut OwnRun::new(false), &mut host);
+        assert!(fault.unwrap_err().ends_with("it was replaced while the task ran"), "{swap}");
+        assert_eq!(Machine::listing(&machine.path("elsewhere")), untouched);
+    }
 }

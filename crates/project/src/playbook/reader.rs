@@ -77,6 +77,13 @@ impl<'a> Reader<'a> {
         self.nodes(&list, &context.into()).map_err(|error| error.at(&start_of(path)))
     }
 
+    /// Tasks that no file of tasks holds, as if one in `folder` did.
+    pub fn loose_tasks(&mut self, list: &Value, folder: &Path, outer: &Arc<Context>) -> Result<Vec<Node>> {
+        let mut context = Context::clone(outer);
+        context.files.push(folder.join("-").into());
+        self.nodes(list, &context.into())
+    }
+
     pub(super) fn document(&mut self, path: &Path) -> Result<Value> {
         let document = self.loader.data(path)?;
         for duplicate in &document.duplicates {

@@ -1,6 +1,7 @@
 //! Exit codes. They are Ansible's.
 
 use aplomb_engine::Summary;
+use aplomb_fleet::Verdict;
 use aplomb_template::Error;
 
 use crate::view;
@@ -27,6 +28,11 @@ impl Stop {
     pub fn of_flags(error: Error) -> Stop {
         Stop { error, code: BAD_FLAGS }
     }
+
+    /// Ansible's codes for faults would be read as verdicts.
+    pub fn without_verdict(self) -> Stop {
+        if self.code == INTERRUPTED { self } else { self.error.into() }
+    }
 }
 
 pub type Outcome = Result<u8, Stop>;
@@ -49,6 +55,14 @@ pub fn after_output(code: u8) -> u8 {
     let Err(error) = view::finish() else { return code };
     view::print_error(&Error::invalid(format!("cannot write to standard output: {error}")));
     code.max(ERROR)
+}
+
+pub fn of_verdict(verdict: Verdict) -> u8 {
+    match verdict {
+        Verdict::Agrees => 0,
+        Verdict::Drift => DRIFT,
+        Verdict::Unknown => UNKNOWN,
+    }
 }
 
 pub fn of_run(summary: &Summary) -> u8 {

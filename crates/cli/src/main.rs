@@ -34,6 +34,8 @@ enum Command {
     Apply(commands::apply::Apply),
     /// Say whether the repository and the machines agree, changing nothing
     Drift(commands::drift::Drift),
+    /// Run the guards of aplomb.yml alone
+    Guard(commands::guard::Check),
     /// Say who owns a resource, or where a variable comes from
     Explain(commands::explain::Explain),
     /// Keep every run from changing a resource for a while
@@ -72,6 +74,7 @@ fn main() -> ExitCode {
         exit::code_of(match command {
             Command::Apply(apply) => apply.execute(),
             Command::Drift(drift) => drift.execute(),
+            Command::Guard(guard) => guard.execute(),
             Command::Doc(doc) => doc.execute(),
             Command::Explain(explain) => explain.execute(),
             Command::Hold(hold) => hold.execute(),

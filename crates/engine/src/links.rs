@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use aplomb_protocol::{Outcome, Request};
 use aplomb_transport::{Client, Error, Session, Target, Transport};
@@ -16,7 +17,8 @@ const SESSIONS_PER_MACHINE: usize = 8;
 const LOCAL_SESSIONS: usize = 64;
 
 struct Pool {
-    idle: RefCell<Vec<Session>>,
+    /// Each with whether its worker has heard nothing but probes.
+    idle: RefCell<Vec<(Session, bool)>>,
     permits: Arc<Semaphore>,
 }
 
@@ -32,6 +34,8 @@ pub struct Link {
     pool: Rc<Pool>,
     session: Option<Session>,
     is_new: bool,
+    is_connected: bool,
+    has_heard_only_probes: bool,
     _permit: Option<OwnedSemaphorePermit>,
 }
 
@@ -50,9 +54,18 @@ impl Links {
         let pool = self.pools.borrow_mut().entry(route.clone()).or_insert_with(empty).clone();
         let permit = pool.permits.clone().acquire_owned().await.ok();
         let idle = pool.idle.borrow_mut().pop();
-        let mut session = idle.unwrap_or_else(|| self.transport.session(&route.target));
-        let is_new = !session.is_connected().await;
-        Link { pool, session: Some(session), is_new, _permit: permit }
+        let (mut session, has_heard_only_probes) =
+            idle.unwrap_or_else(|| (self.transport.session(&route.target), true));
+        let is_connected = session.is_connected().await;
+        let is_new = !is_connected || has_heard_only_probes;
+        Link {
+            pool,
+            session: Some(session),
+            is_new,
+            is_connected,
+            has_heard_only_probes: is_new,
+            _permit: permit,
+        }
     }
 
     /// Ends the sessions to a machine, so that the next task logs in afresh.
@@ -64,14 +77,14 @@ impl Links {
             .filter(|(route, _)| route.machine.as_str() == machine && !self.single)
             .map(|(_, pool)| pool.idle.take())
             .collect::<Vec<_>>();
-        for mut session in pools.into_iter().flatten() {
+        for (mut session, _) in pools.into_iter().flatten() {
             session.reset().await;
         }
     }
 }
 
 impl Link {
-    /// Whether the next exchange starts a new worker.
+    /// Whether the next exchange finds a worker that has no ledger open.
     pub fn is_new(&self) -> bool {
         self.is_new
     }
@@ -83,12 +96,26 @@ impl Link {
         client: &mut dyn Client,
     ) -> Result<Vec<Outcome>, Error> {
         let Some(session) = &mut self.session else { return Ok(Vec::new()) };
+        self.has_heard_only_probes = false;
         session.exchange(run, ahead, client).await
+    }
+
+    /// A machine that is already connected is given up after `patience`. Connecting has limits of its own.
+    pub async fn probe(&mut self, request: &Request, patience: Duration) -> Result<Outcome, String> {
+        let Some(session) = &mut self.session else { return Ok(Outcome::default()) };
+        let (mut outcomes, patience) = (Vec::new(), if self.is_connected { patience } else { Duration::MAX });
+        let exchange = session.exchange(std::slice::from_ref(request), &[], &mut outcomes);
+        let silent = |_| format!("The host gave no answer within {} s", patience.as_secs());
+        tokio::time::timeout(patience, exchange).await.map_err(silent)?.map_err(|error| error.message)?;
+        Ok(outcomes.pop().unwrap_or_default())
     }
 }
 
 impl Drop for Link {
     fn drop(&mut self) {
-        self.pool.idle.borrow_mut().extend(self.session.take());
+        self.pool
+            .idle
+            .borrow_mut()
+            .extend(self.session.take().map(|session| (session, self.has_heard_only_probes)));
     }
 }

@@ -78,6 +78,13 @@ pub fn access<'r>(vars: &Vars<'r>, stage: &'r Stage, delegate: Option<&Delegate>
     access
 }
 
+/// For work on the host itself that belongs to no task. Its `keeper` is there whether or not a ledger is open.
+pub fn as_keeper(vars: &Vars, stage: Option<&Stage>, host: Text) -> Result<Access> {
+    let settings = Settings { task: vars, machine: vars, stage };
+    let access = settings.access(host, false)?;
+    Ok(Access { keeper: settings.root(&access.route, access.run_as.is_some()), ..access })
+}
+
 impl Settings<'_, '_> {
     /// The first of these variables that is set.
     fn variable(&self, names: &[&str]) -> Result<Option<Value>> {
@@ -133,8 +140,12 @@ impl Settings<'_, '_> {
     }
 
     fn keeper(&self, route: &Route, becomes: bool) -> Option<Become> {
+        self.task.run.ledgers.as_ref().filter(|ledgers| ledgers.book_for(route).is_none())?;
+        self.root(route, becomes)
+    }
+
+    fn root(&self, route: &Route, becomes: bool) -> Option<Become> {
         let run = self.task.run;
-        run.ledgers.as_ref().filter(|ledgers| ledgers.book_for(route).is_none())?;
         // The controller is not asked for root on account of plays that are for other machines.
         let later = |stage: &Stage| match route.target {
             Target::Local => run.play_may_become(&stage.play),

@@ -14,9 +14,10 @@ use aplomb_transport::Transport;
 
 use crate::ahead::Window;
 use crate::execution::Bridging;
-use crate::ledger::{Account, Debts, LedgerOptions, Ledgers, Purpose};
+use crate::ledger::{Account, Book, Debts, LedgerOptions, Ledgers, Purpose};
 use crate::links::Links;
 use crate::preflight::{self, Selected};
+use crate::probes::Offer;
 use crate::sources::Sources;
 use crate::variables::{Learned, Vars};
 use crate::{Event, Observer, Options, Stats, flow, redact};
@@ -54,6 +55,10 @@ pub(crate) struct HostState {
     pub window: Window,
     /// The ledgers that its tasks have reached.
     pub books: BTreeSet<usize>,
+    /// Of those, the ones that were not reached by delegation. The latest is last.
+    pub own_books: Vec<Rc<Book>>,
+    /// It has answered for a guard.
+    pub was_probed: bool,
     pub debts: Debts,
 }
 
@@ -97,6 +102,8 @@ pub struct Run {
     pub(crate) loader: Arc<Loader>,
     pub(crate) inventory: RefCell<Inventory>,
     pub(crate) links: Links,
+    /// By machine.
+    pub(crate) offers: RefCell<HashMap<Text, Offer>>,
     pub(crate) ledgers: Option<Ledgers>,
     pub(crate) playbooks: RefCell<Vec<Vec<Play>>>,
     pub(crate) may_become: OnceCell<bool>,
@@ -140,6 +147,7 @@ impl Run {
                 transport,
                 options.ledger.as_ref().is_some_and(|ledger| ledger.purpose != Purpose::Apply),
             ),
+            offers: RefCell::default(),
             playbooks: RefCell::default(),
             may_become: OnceCell::new(),
             foresight: OnceCell::new(),
@@ -291,12 +299,12 @@ impl Run {
         self.ledgers.as_ref().map(|ledgers| ledgers.account.take()).unwrap_or_default()
     }
 
-    /// The hosts of the inventory's own sources whose ledgers were opened.
+    /// The hosts of the inventory's own sources whose ledgers were opened, or that answered for a guard.
     pub fn reached_hosts(&self) -> Vec<String> {
         let inventory = self.inventory.borrow();
         let listed = inventory.hosts().take_while(|host| host.0 < self.listed_hosts);
         listed
-            .filter(|host| !self.host(*host).books.is_empty())
+            .filter(|host| !self.host(*host).books.is_empty() || self.host(*host).was_probed)
             .map(|host| inventory.name(host).to_string())
             .collect()
     }

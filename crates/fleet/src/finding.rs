@@ -1,9 +1,13 @@
 //! What `drift` reports.
 
+use std::collections::HashSet;
+
+use aplomb_project::Guard;
 use aplomb_protocol::Resource;
 use aplomb_protocol::ledger::{Author, Versions};
 
 use crate::git::Commit;
+use crate::guards::Reading;
 
 /// From the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +34,7 @@ impl Verdict {
 /// In the order in which findings are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Kind {
+    Guard,
     Conflict,
     Edited,
     TwoOwners,
@@ -46,7 +51,8 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Kind; 13] = [
+    pub const ALL: [Kind; 14] = [
+        Kind::Guard,
         Kind::Conflict,
         Kind::Edited,
         Kind::TwoOwners,
@@ -64,6 +70,7 @@ impl Kind {
 
     pub fn as_str(self) -> &'static str {
         match self {
+            Kind::Guard => "guard",
             Kind::Conflict => "conflict",
             Kind::Edited => "edited",
             Kind::TwoOwners => "two-owners",
@@ -109,6 +116,7 @@ pub struct Finding {
     /// The inventory host whose task it is, if that is not the machine.
     pub delegated_by: Option<String>,
     pub resource: Option<Resource>,
+    pub guard: Option<String>,
     pub task: Option<String>,
     pub role: Option<String>,
     /// `FILE:LINE` in the repository.
@@ -135,6 +143,7 @@ impl Finding {
             host: None,
             delegated_by: None,
             resource: None,
+            guard: None,
             task: None,
             role: None,
             source: None,
@@ -187,17 +196,40 @@ impl Finding {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Assessment {
     /// How many operations were compared: a task on a host, or one turn of its loop.
     pub compared: usize,
-    /// Those that the playbooks select.
+    /// Those that the playbooks or the guards select.
     pub hosts: Vec<String>,
     pub findings: Vec<Finding>,
+    /// Those that pass too.
+    pub guards: Vec<Reading>,
+    /// By name: the guards whose hosts the selection left out.
+    pub guards_left_out: Vec<String>,
 }
 
 impl Assessment {
     pub fn verdict(&self) -> Verdict {
         Verdict::of(&self.findings)
+    }
+
+    /// `readings` are what came of `guards`.
+    pub fn add_guards(&mut self, guards: &[&Guard], readings: Vec<Reading>) {
+        self.findings.retain(|finding| finding.reason != "nothing-compared" || readings.is_empty());
+        // One finding says that a host is down, however many guards it has.
+        let is_down = |finding: &Finding| finding.reason == "unreachable";
+        let mut down: HashSet<_> =
+            self.findings.iter().filter(|it| is_down(it)).map(|it| it.host.clone()).collect();
+        let found = readings.iter().filter_map(Reading::finding);
+        self.findings.extend(found.filter(|finding| !is_down(finding) || down.insert(finding.host.clone())));
+        self.findings.sort_by_key(|finding| finding.kind);
+        self.hosts.extend(readings.iter().filter_map(|reading| reading.host.clone()));
+        self.hosts.sort();
+        self.hosts.dedup();
+        let read: HashSet<&str> = readings.iter().map(|reading| reading.guard.as_str()).collect();
+        let names = guards.iter().map(|guard| guard.name.to_string());
+        self.guards_left_out = names.filter(|name| !read.contains(name.as_str())).collect();
+        self.guards = readings;
     }
 }

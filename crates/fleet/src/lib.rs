@@ -3,6 +3,7 @@
 pub mod adopt;
 mod finding;
 pub mod git;
+pub mod guards;
 mod judge;
 mod roll;
 pub mod starter;

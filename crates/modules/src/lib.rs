@@ -9,6 +9,7 @@ mod claims;
 pub mod facts;
 mod failure;
 pub mod files;
+pub mod guards;
 pub mod host;
 pub mod http;
 pub mod jobs;

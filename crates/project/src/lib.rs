@@ -1,5 +1,6 @@
 //! Inventory, playbooks, roles, variables and settings, with source positions.
 
+mod duration;
 mod environment;
 mod files;
 #[cfg(test)]
@@ -12,10 +13,11 @@ pub mod settings;
 mod truth;
 mod vault_passwords;
 
+pub use duration::parse_duration;
 pub use environment::Environment;
 pub use inventory::{GroupId, HostId, Inventory, Layer, Selection};
 pub use loader::{Loader, combine};
-pub use project_file::{Acceptance, DriftRules, ProjectFile, Subject};
+pub use project_file::{Acceptance, DriftRules, Guard, ProjectFile, Subject};
 pub use settings::{Gathering, Settings};
 pub use truth::boolean;
 pub use vault_passwords::{VaultPasswords, read_password_file};

@@ -7,6 +7,7 @@ pub mod consult;
 mod content;
 mod data;
 pub mod frame;
+pub mod guard;
 pub mod ledger;
 pub mod message;
 mod outcome;

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::guard::Observation;
 use crate::ledger::{Answer, Refusal};
 use crate::{Claim, Digest, Fields, Remark};
 
@@ -24,6 +25,8 @@ pub struct Outcome {
     pub refusal: Option<Box<Refusal>>,
     /// To a request for the ledger.
     pub answer: Option<Box<Answer>>,
+    /// For each of the request's probes.
+    pub observations: Vec<Vec<Observation>>,
     /// Something was written, if only in pretence, or a command ran, so earlier observations of any host may be stale.
     pub wrote: bool,
 }

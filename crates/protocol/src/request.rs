@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::guard::Probe;
 use crate::ledger::{Call, Ticket};
 use crate::{Fields, Payload};
 
@@ -35,6 +36,8 @@ pub struct Request {
     pub ticket: Option<Box<Ticket>>,
     /// The request is for the ledger, and names no module.
     pub call: Option<Box<Call>>,
+    /// The request is for guards, and names no module.
+    pub probes: Vec<Probe>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -164,6 +164,10 @@ fn execute(request: &Request, link: &Link, host: &mut Host) -> Outcome {
     if let Some(call) = &request.call {
         return survive(request, || link.keeper.call(call, request, host)).unwrap_or_else(|crash| *crash);
     }
+    if !request.probes.is_empty() {
+        let observations = aplomb_modules::guards::observe(&request.probes, host.controller);
+        return Outcome { observations, ..Outcome::default() };
+    }
     match &request.job {
         Some(job) => aplomb_modules::jobs::start(request, job, host),
         None => run_module(request, host),

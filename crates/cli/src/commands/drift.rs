@@ -4,11 +4,13 @@ use std::collections::HashSet;
 
 use aplomb_engine::ledger::{Account, Purpose};
 use aplomb_engine::{Run, Summary};
-use aplomb_fleet::{Assessment, Kind, Verdict};
+use aplomb_fleet::{Assessment, Kind, guards};
+use aplomb_project::playbook::Play;
 use aplomb_protocol::Resource;
 use aplomb_template::{Error, Text};
 use clap::Args;
 
+use crate::errand::plays_to_reach;
 use crate::exit::{self, Outcome, Stop};
 use crate::flags::{ConnectionFlags, DryRunFlags, ProjectFlags, TaskFlags};
 use crate::invocation::Invocation;
@@ -42,8 +44,7 @@ impl Drift {
     pub fn execute(self) -> Outcome {
         self.run().map_err(|stop| {
             self.output.print_failure(&stop.error, jiff::Timestamp::now().as_second());
-            // Ansible's codes for faults would be read as verdicts.
-            if stop.code == exit::INTERRUPTED { stop } else { stop.error.into() }
+            stop.without_verdict()
         })
     }
 
@@ -55,7 +56,12 @@ impl Drift {
             self.connection.adjust(settings, environment);
             self.tasks.adjust(settings);
         })?;
-        let repository = Repository::new(&project, &self.playbooks)?;
+        let repository = Repository::with_any_playbooks(&project, &self.playbooks)?;
+        let selects_tasks = !project.settings.tags_run.is_empty() || self.tasks.start_at_task.is_some();
+        if repository.guards.is_empty() || !repository.rules.watch.is_empty() || selects_tasks || self.record
+        {
+            repository.require_playbooks()?;
+        }
         let name = project.file.as_ref().and_then(|file| file.name.clone());
         let verbose = project.settings.verbosity > 0;
         let assessment = self.assess(project, &repository)?;
@@ -66,11 +72,7 @@ impl Drift {
             now: jiff::Timestamp::now().as_second(),
             verbose,
         });
-        Ok(match assessment.verdict() {
-            Verdict::Agrees => 0,
-            Verdict::Drift => exit::DRIFT,
-            Verdict::Unknown => exit::UNKNOWN,
-        })
+        Ok(exit::of_verdict(assessment.verdict()))
     }
 
     fn assess(&self, project: Project, repository: &Repository) -> Result<Assessment, Stop> {
@@ -82,7 +84,7 @@ impl Drift {
         options.ledger = Some(ledger);
         let progress = view::for_progress(&mut options);
         let assessment = project.drive(options, repository.folder(), progress.clone(), async |run| {
-            let (account, assessment) = compare(run, repository).await?;
+            let (account, assessment) = compare_with_guards(run, repository).await?;
             if self.record {
                 record(run, &account, &assessment).await?;
             }
@@ -95,7 +97,32 @@ impl Drift {
 
 /// Goes through the playbooks in pretence and judges what it finds.
 pub async fn compare(run: &Run, repository: &Repository) -> Result<(Account, Assessment), Stop> {
-    let playbooks = repository.read(run)?;
+    judge(run, repository, repository.read(run)?).await
+}
+
+/// The whole verdict.
+pub async fn compare_with_guards(run: &Run, repository: &Repository) -> Result<(Account, Assessment), Stop> {
+    if repository.guards.is_empty() {
+        return compare(run, repository).await;
+    }
+    let (all, playbooks) = (Vec::from_iter(&repository.guards), repository.read(run)?);
+    let has_plays = !playbooks.is_empty();
+    run.learn_plays(&if has_plays { playbooks.clone() } else { plays_to_reach(run, repository, None)? })?;
+    guards::send_ahead(run, &all)?;
+    let (account, mut assessment) = judge(run, repository, playbooks).await?;
+    assessment.add_guards(&all, guards::check(run, &all, None).await?);
+    if !has_plays && assessment.guards.is_empty() {
+        return Err(super::guard::left_out(&assessment).into());
+    }
+    repository.remember_hosts(run);
+    Ok((account, assessment))
+}
+
+async fn judge(
+    run: &Run,
+    repository: &Repository,
+    playbooks: Vec<Vec<Play>>,
+) -> Result<(Account, Assessment), Stop> {
     run.check_support(&playbooks)?;
     run.execute(playbooks).await?;
     repository.remember_hosts(run);

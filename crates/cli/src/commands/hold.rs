@@ -4,7 +4,6 @@ use aplomb_engine::ledger::{Purpose, show_time};
 use aplomb_fleet::upkeep::records;
 use aplomb_protocol::ledger::Hold as Held;
 use clap::Args;
-use jiff::{Span, SpanRelativeTo};
 
 use crate::errand::{self, ErrandFlags};
 use crate::exit::Outcome;
@@ -33,13 +32,12 @@ pub struct Hold {
 }
 
 fn seconds(text: &str) -> Result<i64, String> {
-    let time = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    match time.map(|time| time.as_secs()) {
-        Ok(seconds) if seconds > MAX_DAYS * 24 * 3600 => {
+    match aplomb_project::parse_duration(text)?.as_secs() as i64 {
+        seconds if seconds > MAX_DAYS * 24 * 3600 => {
             Err(format!("a hold lasts at most {MAX_DAYS} days; `drift.accept` is for longer"))
         }
-        Ok(seconds @ 1..) => Ok(seconds),
-        _ => Err("write a time with its unit, such as 30m, 4h, 2d or 1w".to_owned()),
+        0 => Err("a hold lasts at least a second".to_owned()),
+        seconds => Ok(seconds),
     }
 }
 

@@ -6,6 +6,7 @@ pub mod doc;
 pub mod drift;
 pub mod explain;
 pub mod forget;
+pub mod guard;
 pub mod hold;
 pub mod init;
 pub mod inventory;

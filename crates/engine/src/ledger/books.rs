@@ -143,7 +143,13 @@ impl Run {
             return Ok((book, Vec::new()));
         }
         let mut answers = Answers(Vec::new(), self, &access.machine);
-        let observed = link.exchange(std::slice::from_ref(&opening), ahead, &mut answers).await?;
+        let mut requests: Vec<Request> =
+            [opening.clone()].into_iter().chain(self.offered(route, &opening.run_as)).collect();
+        let observed = link.exchange(&requests, ahead, &mut answers).await;
+        let observed = observed.inspect_err(|error| self.note_offer_lost(route, &error.message))?;
+        for (offer, outcome) in requests.drain(1..).zip(answers.0.drain(1..)) {
+            self.note_offer_answered(route, offer.probes, outcome);
+        }
         // The user may become others, but not root.
         if opening.run_as.is_some()
             && answers.0.iter().all(|outcome| outcome.answer.is_none() && outcome.refusal.is_none())

@@ -87,6 +87,10 @@ impl Flow<'_> {
         let (Some(ledgers), name) = (&self.run.ledgers, self.run.name(host)) else { return };
         let mut state = self.run.host_mut(host);
         let account = ledgers.account.borrow();
+        if state.debts.book != Some(book) {
+            state.own_books.retain(|known| known.route != account.books[book].route);
+            state.own_books.push(account.books[book].clone());
+        }
         let alike = |known: usize| account.books[known].first_alike == account.books[book].first_alike;
         if state.debts.book.replace(book).is_some_and(alike) {
             return;

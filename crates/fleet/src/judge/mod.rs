@@ -51,7 +51,8 @@ pub async fn assess(run: &Run, account: &Account, rules: &DriftRules, roll: &Rol
     findings.sort_by(|a, b| order(a).cmp(&order(b)));
     findings.dedup();
     let hosts: BTreeSet<&String> = account.coverage().map(|coverage| &coverage.owner.host).collect();
-    Ok(Assessment { compared: account.compared, hosts: hosts.into_iter().cloned().collect(), findings })
+    let hosts = hosts.into_iter().cloned().collect();
+    Ok(Assessment { compared: account.compared, hosts, findings, ..Assessment::default() })
 }
 
 fn order(finding: &Finding) -> impl Ord {

@@ -117,6 +117,15 @@ impl<'a> Host<'a> {
         }
     }
 
+    /// For work that belongs to no task.
+    pub(crate) fn until(controller: &'a mut dyn Controller, deadline: Instant) -> Host<'a> {
+        Host { deadline: Some(deadline), ..Host::new(controller) }
+    }
+
+    pub(crate) fn time_left(&self) -> Duration {
+        self.deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
     pub fn begin(&mut self, request: &Request) {
         self.environment.clone_from(&request.environment);
         if let Some(folder) = &request.folder {

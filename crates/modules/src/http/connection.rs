@@ -122,7 +122,7 @@ impl Resolver for NameService {
 
 /// A static program cannot load the name service's libraries, so `getent` asks them.
 #[cfg(target_feature = "crt-static")]
-fn addresses(name: &str) -> std::io::Result<Vec<IpAddr>> {
+pub(crate) fn addresses(name: &str) -> std::io::Result<Vec<IpAddr>> {
     let output = std::process::Command::new("getent").args(["ahosts", "--", name]).output();
     let output = output.map_err(|error| std::io::Error::other(format!("cannot run getent: {error}")))?;
     let text = String::from_utf8_lossy(&output.stdout);
@@ -133,7 +133,7 @@ fn addresses(name: &str) -> std::io::Result<Vec<IpAddr>> {
 }
 
 #[cfg(not(target_feature = "crt-static"))]
-fn addresses(name: &str) -> std::io::Result<Vec<IpAddr>> {
+pub(crate) fn addresses(name: &str) -> std::io::Result<Vec<IpAddr>> {
     use std::net::ToSocketAddrs;
     Ok((name, 0).to_socket_addrs()?.map(|address| address.ip()).collect())
 }

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use connection::Tls;
+pub(crate) use connection::addresses;
 use indexmap::IndexMap;
 pub use login::{Login, parameter};
 pub use options::{ClientArgs, Headers};

@@ -67,15 +67,13 @@ fn acceptance(value: &Value, origin: Option<&Origin>) -> Result<Acceptance> {
         (None, Some(resource)) => Subject::Resource(resource),
         _ => return Err(entry.fault("task", "or `resource` must say what is accepted, and only one of them")),
     };
-    let hosts = entry.texts("hosts")?;
-    if hosts.is_empty() && !entry.entry("hosts").0.is_none() {
+    let hosts = entry.host_pattern("hosts")?;
+    if hosts.is_none() && !entry.entry("hosts").0.is_none() {
         return Err(entry.fault("hosts", "names no host").with_hint("leave it out to mean every host"));
     }
     Ok(Acceptance {
         subject,
-        hosts: hosts
-            .first()
-            .map(|first| first.derive(hosts.iter().map(Text::as_str).collect::<Vec<_>>().join(","))),
+        hosts,
         reason: entry
             .text("reason")?
             .ok_or_else(|| entry.fault("reason", "must say why this is accepted"))?,

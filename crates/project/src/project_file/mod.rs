@@ -1,6 +1,7 @@
 //! `aplomb.yml`: all that Aplomb adds to an Ansible repository.
 
 mod drift;
+mod guards;
 mod section;
 
 use std::os::unix::fs::MetadataExt;
@@ -12,9 +13,10 @@ use aplomb_template::{Error, Origin, Result, Text};
 use crate::{Environment, Loader, Settings};
 
 pub use drift::{Acceptance, DriftRules, Subject};
+pub use guards::Guard;
 pub use section::Section;
 
-const KEYS: &[&str] = &["name", "playbook", "inventory", "drift"];
+const KEYS: &[&str] = &["name", "playbook", "inventory", "drift", "guards"];
 
 #[derive(Clone, Debug, Default)]
 pub struct ProjectFile {
@@ -25,6 +27,7 @@ pub struct ProjectFile {
     pub playbooks: Vec<PathBuf>,
     pub inventory: Vec<String>,
     pub drift: DriftRules,
+    pub guards: Vec<Guard>,
 }
 
 impl ProjectFile {
@@ -85,6 +88,7 @@ impl ProjectFile {
         file.inventory = top.texts("inventory")?.iter().map(source).collect();
         file.playbooks = playbooks;
         file.drift = drift::read(top.entry("drift"))?;
+        file.guards = guards::read(&top, file.root())?;
         Ok(file)
     }
 }
@@ -93,7 +97,7 @@ impl ProjectFile {
 mod tests {
     use super::*;
 
-    fn read(text: &str) -> (tempfile::TempDir, Result<ProjectFile>) {
+    pub(super) fn read(text: &str) -> (tempfile::TempDir, Result<ProjectFile>) {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join(ProjectFile::NAME), text).unwrap();
         let file = ProjectFile::find(&folder.path().join("roles/web")).map(Option::unwrap);

@@ -1,5 +1,7 @@
 //! Reading one mapping of a file that refuses unknown keys.
 
+use std::time::Duration;
+
 use aplomb_template::{Dict, Error, Origin, Result, Text, Value};
 
 /// A mapping whose keys are all known.
@@ -62,6 +64,28 @@ impl<'a> Section<'a> {
             Some(_) => Err(self.fault(key, "takes one value, not a list")),
             None => Ok(self.texts(key)?.pop()),
         }
+    }
+
+    /// Such as `30s` or `8d`.
+    pub fn duration(&self, key: &str) -> Result<Option<Duration>> {
+        let (value, origin) = self.entry(key);
+        let duration = (!value.is_none()).then(|| crate::parse_duration(&value.to_string()));
+        duration.transpose().map_err(|why| Error::invalid(format!("`{key}`: {why}")).at(origin))
+    }
+
+    pub fn flag(&self, key: &str) -> Result<Option<bool>> {
+        match self.entry(key).0 {
+            Value::None => Ok(None),
+            value => crate::boolean(value).map(Some).map_err(|_| self.fault(key, "takes true or false")),
+        }
+    }
+
+    /// A pattern, or a list of them as one.
+    pub fn host_pattern(&self, key: &str) -> Result<Option<Text>> {
+        let terms = self.texts(key)?;
+        Ok(terms
+            .first()
+            .map(|first| first.derive(terms.iter().map(Text::as_str).collect::<Vec<_>>().join(","))))
     }
 
     pub fn fault(&self, key: &str, problem: &str) -> Error {

@@ -1,6 +1,7 @@
 //! The verdict for a program.
 
-use aplomb_fleet::{Finding, Kind, Property};
+use aplomb_fleet::guards::Reading;
+use aplomb_fleet::{Assessment, Finding, Kind, Property};
 use aplomb_protocol::DiffSide;
 use aplomb_protocol::ledger::{Time, Versions};
 use serde_json::{Value, json};
@@ -24,8 +25,33 @@ pub fn write(page: &mut Page, report: &Report, with_content: bool) {
         "time": of_time(report.now),
         "hosts": assessment.hosts,
         "findings": findings.map(|finding| of_finding(finding, with_content)).collect::<Value>(),
+        "guards": assessment.guards.iter().map(of_reading).collect::<Value>(),
+        "guards_left_out": assessment.guards_left_out,
     });
     page.block(0, Tone::Plain, &format!("{document:#}"));
+}
+
+pub fn write_guards(page: &mut Page, assessment: &Assessment, now: Time) {
+    let document = json!({
+        "format": FORMAT,
+        "verdict": assessment.verdict().as_str(),
+        "time": of_time(now),
+        "guards": assessment.guards.iter().map(of_reading).collect::<Value>(),
+        "guards_left_out": assessment.guards_left_out,
+    });
+    page.block(0, Tone::Plain, &format!("{document:#}"));
+}
+
+fn of_reading(reading: &Reading) -> Value {
+    json!({
+        "name": reading.guard,
+        "host": reading.host,
+        "status": reading.status().as_str(),
+        "reason": reading.reason(),
+        "examined": reading.examined(),
+        "source": reading.source,
+        "detail": reading.detail(),
+    })
 }
 
 pub fn write_failure(page: &mut Page, message: &str, now: Time) {
@@ -50,6 +76,7 @@ fn of_finding(finding: &Finding, with_content: bool) -> Value {
         "detail": finding.detail,
     });
     let optional = [
+        ("guard", finding.guard.as_deref().map(Value::from)),
         ("delegated_by", finding.delegated_by.as_deref().map(Value::from)),
         ("content_from", finding.content_from.as_deref().map(Value::from)),
         (

@@ -1,13 +1,14 @@
-//! The verdict for a CI server: a suite for each host, with a case for the host and for each of its findings.
+//! The verdict for a CI server: a suite for each host, with a case for the host and for each of its findings and guards.
 
 use std::collections::BTreeMap;
 
+use aplomb_fleet::guards::Reading;
 use aplomb_fleet::{Finding, Verdict};
 
-use super::Report;
 use super::evidence::{self, Content};
 use super::outline::{Entry, origin_of, subject_of};
 use super::remedy::{Remedies, Remedy};
+use super::{Report, guards};
 use crate::invocation::Audience;
 use crate::view::page::{counted, escaped};
 use crate::view::{Page, Tone};
@@ -32,10 +33,24 @@ pub fn write(page: &mut Page, report: &Report, with_content: bool) {
         by_host.entry(finding.host.as_deref().unwrap_or(PROJECT)).or_default().push(finding);
     }
     let cases = |findings: Vec<&Finding>| {
-        let own = findings.iter().map(|finding| of_finding(report, finding, Content::if_asked(with_content)));
+        let own = findings.iter().filter(|finding| finding.guard.is_none());
+        let own = own.map(|finding| of_finding(report, finding, Content::if_asked(with_content)));
         [of_host(&findings)].into_iter().chain(own).collect()
     };
-    write_suites(page, &by_host.into_iter().map(|(host, findings)| (host, cases(findings))).collect());
+    let mut suites: Suites = by_host.into_iter().map(|(host, findings)| (host, cases(findings))).collect();
+    for reading in &report.assessment.guards {
+        suites.entry(reading.host.as_deref().unwrap_or(PROJECT)).or_default().push(of_reading(reading));
+    }
+    for name in &report.assessment.guards_left_out {
+        let (name, message) = (format!("guard {name}"), "Its hosts were left out.".to_owned());
+        suites.entry(PROJECT).or_default().push(Case {
+            name,
+            result: Some("skipped"),
+            message,
+            lines: Vec::new(),
+        });
+    }
+    write_suites(page, &suites);
 }
 
 pub fn write_failure(page: &mut Page, message: &str) {
@@ -56,6 +71,15 @@ fn of_host(findings: &[&Finding]) -> Case {
     let verdict = Verdict::of(findings.iter().copied());
     let message = format!("{}: {}", verdict.as_str(), counted(findings.len(), "finding"));
     Case { name: "verdict".into(), result: result_of(verdict), message, lines: Vec::new() }
+}
+
+fn of_reading(reading: &Reading) -> Case {
+    Case {
+        name: format!("guard {}", reading.guard),
+        result: result_of(reading.status().counts_as()),
+        message: reading.detail().replace('\n', " "),
+        lines: reading.source.iter().cloned().chain([guards::examined(reading.examined())]).collect(),
+    }
 }
 
 fn of_finding(report: &Report, finding: &Finding, content: Content) -> Case {
@@ -97,6 +121,8 @@ fn write_case(page: &mut Page, class: &str, case: &Case) {
         page.put(Tone::Plain, format_args!(r#"<{result} message="{}">"#, xml(&case.message)));
         case.lines.iter().for_each(|line| _ = page.line(Tone::Plain, xml(line)));
         page.put(Tone::Plain, format_args!("</{result}>"));
+    } else if !case.lines.is_empty() {
+        page.put(Tone::Plain, format_args!("<system-out>{}</system-out>", xml(&case.lines.join(": "))));
     }
     page.line(Tone::Plain, "</testcase>");
 }

@@ -1,9 +1,9 @@
 //! The verdict for a pull request. Whatever could be markup, a link or a mention goes in a code span.
 
-use super::Report;
 use super::evidence::{self, Content, omission};
 use super::outline::{self, Cause, Entry, origin_of, subject_of};
 use super::remedy::{Remedies, Remedy};
+use super::{Report, guards};
 use crate::invocation::Audience;
 use crate::view::page::escaped;
 use crate::view::{Page, Tone, hosts};
@@ -33,6 +33,24 @@ pub fn write(page: &mut Page, report: &Report, with_content: bool) {
     let line =
         |entry: &Entry| format!("{} {}: {}", kind(entry), subject(entry), prose(&entry.first().detail));
     listed.iter().for_each(|cause| write_list(page, cause, line));
+    write_guards(page, report);
+}
+
+fn write_guards(page: &mut Page, report: &Report) {
+    let (rows, more) = guards::rows(report.assessment, report.verbose);
+    if !rows.is_empty() {
+        paragraph(page, "### Guards".to_owned());
+        page.end();
+    }
+    for row in rows {
+        let hosts = Some(row.hosts()).filter(|hosts| !hosts.is_empty());
+        let hosts: String = hosts.iter().map(|hosts| format!(" on {}", code(hosts))).collect();
+        let (status, guard) = (row.status.as_str(), code(row.guard));
+        page.line(Tone::Plain, format_args!("- {status} {guard}{hosts}: {}", row.examined()));
+    }
+    if more > 0 {
+        page.line(Tone::Plain, format_args!("- {}", omission(more, "other")));
+    }
 }
 
 pub fn write_failure(page: &mut Page, message: &str) {

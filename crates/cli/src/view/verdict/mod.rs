@@ -1,6 +1,7 @@
 //! Views of a verdict. `docs/drift.md` describes them.
 
 mod evidence;
+mod guards;
 mod json;
 mod junit;
 mod markdown;
@@ -18,6 +19,7 @@ use aplomb_protocol::ledger::Time;
 use aplomb_template::Error;
 use clap::{Args, ValueEnum};
 
+pub use self::guards::GuardFlags;
 use super::page::counted;
 use super::{Page, Tone, console, diagnostic};
 use crate::invocation::Invocation;
@@ -108,7 +110,7 @@ impl Report<'_> {
 
     /// How much was compared, and how much was not.
     fn extent(&self) -> String {
-        let Assessment { compared, hosts, findings } = self.assessment;
+        let Assessment { compared, hosts, findings, .. } = self.assessment;
         let unknown = || findings.iter().filter(|finding| finding.kind == Kind::Unknown);
         let lost: HashSet<&String> =
             unknown().filter(|finding| finding.is_whole_host()).flat_map(|finding| &finding.host).collect();
@@ -126,6 +128,7 @@ impl Report<'_> {
             format!("Compared {} on {}", counted(*compared, "operation"), counted(reached, "host"));
         extent.extend(self.invocation.selection().map(|flags| format!(", as selected by `{flags}`")));
         extent.extend((!missed.is_empty()).then(|| format!(". Not compared: {}", missed.join(", "))));
+        extent.extend(guards::tally(self.assessment).map(|tally| format!(". Guards: {tally}")));
         extent + "."
     }
 }

@@ -44,7 +44,7 @@ pub fn causes<'a>(report: &Report<'a>) -> Vec<Cause<'a>> {
 
 fn cause(all: Entry, verbose: bool) -> Cause {
     let mut full = grouped(all.0.iter().copied(), |finding| {
-        (&finding.resource, &finding.task, &finding.source, &finding.detail, finding.prunable)
+        (&finding.resource, &finding.guard, &finding.task, &finding.source, &finding.detail, finding.prunable)
     });
     let in_full = match all.first().kind.counts_as() {
         Verdict::Agrees => 0,
@@ -102,7 +102,7 @@ pub fn task_of(finding: &Finding) -> Option<String> {
 
 /// Absent for a finding about a whole host or the project.
 pub fn subject_of(finding: &Finding) -> Option<String> {
-    finding.resource.as_ref().map(name_of).or_else(|| task_of(finding))
+    finding.resource.as_ref().map(name_of).or_else(|| task_of(finding)).or_else(|| finding.guard.clone())
 }
 
 /// Where it comes from: the task, unless that is the subject, and its place.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use aplomb_fleet::guards::{Reading, Status};
 use aplomb_fleet::{Kind, Verdict};
 use aplomb_protocol::ledger::Time;
 
@@ -22,7 +23,9 @@ pub fn write(page: &mut Page, report: &Report) {
     let mut metrics = Metrics { page, project: report.project, name: "" };
     metrics.verdict(Some(assessment.verdict()), report.now);
     metrics.gauge("compared", "Operations that were compared.").sample(&[], assessment.compared);
-    metrics.gauge("hosts", "Hosts that the playbooks select.").sample(&[], assessment.hosts.len());
+    metrics
+        .gauge("hosts", "Hosts that the playbooks or the guards select.")
+        .sample(&[], assessment.hosts.len());
 
     // Zeros too, so that a series does not vanish when its finding is settled.
     let pairs = assessment.hosts.iter().flat_map(|host| Kind::ALL.map(|kind| ((host.as_str(), kind), 0)));
@@ -33,6 +36,9 @@ pub fn write(page: &mut Page, report: &Report) {
     metrics.gauge("findings", "Findings by host and kind. Those about the project have no host.");
     for ((host, kind), count) in counts {
         metrics.sample(&[("host", host), ("kind", kind.as_str())], count);
+    }
+    if !assessment.guards.is_empty() {
+        metrics.guards(&assessment.guards);
     }
 }
 
@@ -47,6 +53,21 @@ impl Metrics<'_> {
             self.sample(&[("verdict", each.map_or("none", Verdict::as_str))], u8::from(each == verdict));
         }
         self.gauge("timestamp_seconds", "When the last run ended.").sample(&[], now);
+    }
+
+    fn guards(&mut self, readings: &[Reading]) {
+        fn labels(reading: &Reading) -> [(&str, &str); 2] {
+            [("guard", &reading.guard), ("host", reading.host.as_deref().unwrap_or_default())]
+        }
+        self.gauge("guard", "1 for the status of a guard on a host.");
+        for (reading, status) in
+            readings.iter().flat_map(|reading| Status::ALL.map(|status| (reading, status)))
+        {
+            let [guard, host] = labels(reading);
+            self.sample(&[guard, host, ("status", status.as_str())], u8::from(status == reading.status()));
+        }
+        self.gauge("guard_examined", "Targets that a guard examined on a host.");
+        readings.iter().for_each(|reading| self.sample(&labels(reading), reading.examined()));
     }
 
     fn gauge(&mut self, name: &'static str, help: &str) -> &mut Self {

@@ -55,6 +55,9 @@ impl Remedies<'_> {
                     remedy("or add to drift.ignore in aplomb.yml", ignored),
                 ]
             }
+            Kind::Guard if finding.reason == "target-gone" => {
+                advice("If it was renamed, correct the guard. If it is gone for good, remove the guard.")
+            }
             Kind::Unknown => self.for_unknown(finding),
             _ => self.together().into_iter().collect(),
         }

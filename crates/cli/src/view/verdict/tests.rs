@@ -23,7 +23,8 @@ fn edited(host: &str, path: &str, live: &str) -> Finding {
 
 fn shown(format: Format, findings: &[Finding], flags: &str) -> String {
     let hosts = ["h1", "h2", "h3", "h4"].map(String::from).into();
-    let assessment = &Assessment { compared: 12, hosts, findings: findings.to_vec() };
+    let assessment =
+        &Assessment { compared: 12, hosts, findings: findings.to_vec(), ..Assessment::default() };
     let (invocation, verbose) = (&Invocation::default(), flags == "-v");
     let report = Report { assessment, project: Some("lab"), invocation, now: NOW, verbose };
     let mut page = Page::default();

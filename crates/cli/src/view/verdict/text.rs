@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 use super::evidence::{self, Content, omission};
 use super::outline::{self, Cause, Entry, origin_of, subject_of};
 use super::remedy::{Remedies, Remedy};
-use super::{Report, tone_of};
+use super::{Report, guards, tone_of};
 use crate::invocation::Audience;
 use crate::view::page::escaped;
 use crate::view::{Page, Tone, hosts};
@@ -36,6 +36,15 @@ pub fn write(page: &mut Page, report: &Report, whole_diffs: bool, columns: usize
         writer.page.end();
     }
     listed.iter().for_each(|cause| writer.listed(cause));
+
+    let (rows, more) = guards::rows(report.assessment, report.verbose);
+    if !rows.is_empty() {
+        page.end();
+    }
+    rows.iter().for_each(|row| row.write(page));
+    if more > 0 {
+        page.line(Tone::Faint, omission(more, "other"));
+    }
 }
 
 impl Writer<'_> {
@@ -99,6 +108,7 @@ impl Writer<'_> {
         match (subject_of(entry.first()), hosts::in_brief(&entry.hosts(), room)) {
             (None, hosts) if hosts.is_empty() => self.page.put(tone, "the project"),
             (None, hosts) => self.page.put(tone, hosts),
+            (Some(subject), hosts) if hosts.is_empty() => self.page.put(tone, subject),
             (Some(subject), hosts) => {
                 self.page.put(tone, subject).put(Tone::Faint, "  on ").put(Tone::Plain, hosts)
             }

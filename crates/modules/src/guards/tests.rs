@@ -1,0 +1,1 @@
+//! Kinds on this machine, with servers on loopback.

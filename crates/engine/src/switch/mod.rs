@@ -83,6 +83,14 @@ impl Run {
                 (inventory.name(host).to_string(), account.books.get(self.own_book(host)?)?.clone());
             let foreseen = foreseen.remove(&host).unwrap_or_default();
             let mut obstacles = [foreseen.revert_obstacles, foreseen.obstacles].concat();
+            let mut steps = foreseen.lifeline.reverts.iter().chain(&foreseen.lifeline.handlers);
+            if book.opening.run_as.is_none()
+                && steps.any(|step| step.deeds.iter().any(|deed| deed.user.is_some()))
+            {
+                obstacles.push(
+                    "a handler or revert task becomes another user, and the switch is not root".to_owned(),
+                );
+            }
             let delegates = elsewhere.get(&*name).into_iter().flatten();
             obstacles.extend(delegates.map(|machine| format!("a delegated task changes {machine}")));
             let mut said = BTreeSet::new();

@@ -18,12 +18,14 @@ use crate::{Ledger, Result, cannot, now};
 /// Runs one request, and says whether it changed anything.
 pub type Perform<'a> = &'a mut dyn FnMut(&Deed, &mut Host) -> Result<bool>;
 
-/// What has been notified, and what of that no handler has yet answered.
+/// What has been notified, and what became of it.
 #[derive(Default)]
 struct Due {
     notified: BTreeSet<Topic>,
     answered: BTreeSet<Topic>,
     failed: BTreeSet<Topic>,
+    /// The sources of the steps that have run.
+    done: HashSet<String>,
 }
 
 impl Ledger {
@@ -109,6 +111,13 @@ impl Ledger {
                 self.carry_out_step(step, &mut due, report, host, perform)?;
             }
         }
+        // A handler that has run again has nothing left to take back.
+        let commands = || history.tasks.iter().filter(|task| task.is_command).map(|task| &task.author);
+        let mut repeated: HashSet<&String> = commands().map(|author| &author.task).collect();
+        commands()
+            .filter(|author| !due.done.contains(&author.source))
+            .for_each(|author| _ = repeated.remove(&author.task));
+        report.irreversible.retain(|one| !repeated.contains(&one.what));
         self.settle(&due, report)?;
         self.file_report(report, host)
     }
@@ -153,6 +162,7 @@ impl Ledger {
             }
             Some(_) => report.ran.push(Handled { what, result: Ok("failed, which it ignores".to_owned()) }),
             None => {
+                due.done.insert(step.source.clone());
                 due.notified.extend(step.notifies.iter().filter(|_| changed).cloned());
                 report
                     .ran

@@ -3,6 +3,7 @@
 mod rig;
 mod rules;
 mod store;
+mod switch;
 mod taking_back;
 
 pub use rig::Feed;

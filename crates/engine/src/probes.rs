@@ -6,23 +6,25 @@ use std::time::Duration;
 use aplomb_project::HostId;
 use aplomb_project::playbook::Play;
 use aplomb_protocol::guard::{Check, Observation, PROBE_GRACE, PROBES_AT_ONCE, Probe, Render};
-use aplomb_protocol::{Become, Outcome, Request};
-use aplomb_template::{Error, Result, Text, Value};
+use aplomb_protocol::{Become, Outcome, Request, Status};
+use aplomb_template::{Error, Result, Text, Value, dict};
 use aplomb_transport::Target;
 use futures_util::future::join_all;
 use indexmap::IndexMap;
 
-use crate::convert::as_items;
+use crate::convert::{as_items, from_data};
 use crate::route::{self, Access, Route};
 use crate::run::Run;
 use crate::stage::Stage;
-use crate::variables::{Lead, Vars};
+use crate::variables::{Lead, Learning, Vars};
 
 /// Beyond its probes' own time, for a machine that is already connected.
 const ANSWER_MARGIN: Duration = Duration::from_secs(10);
 
 /// Or why the machine could not be asked.
-pub type Probed = std::result::Result<Vec<Observation>, String>;
+type Fallible<T> = std::result::Result<T, String>;
+
+pub type Probed = Fallible<Vec<Observation>>;
 
 /// How a machine is reached, and as whom.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -100,9 +102,35 @@ impl Run {
     /// Without a host, those of `localhost`. With `ahead`, no lookup has an effect.
     pub fn guard_vars(&self, host: Option<HostId>, ahead: bool) -> Result<GuardVars<'_>> {
         let host = host.unwrap_or_else(|| self.inventory.borrow().localhost());
-        let mut vars = Vars::of_host(self, host).map_err(|error| self.masked(&error))?;
+        let mut learned = self.host(host).learned.clone();
+        if let Some(facts) = self.host(host).guard_facts.as_ref().filter(|_| !self.has_facts(host)) {
+            learned.learn(Learning::Gathered, facts, false);
+        }
+        let mut vars = Vars::of_host_knowing(self, host, learned).map_err(|error| self.masked(&error))?;
+        if vars.defined("ansible_host")?.is_none() {
+            let address = vars.defined("ansible_ssh_host")?.unwrap_or_else(|| self.name(host).into());
+            vars.item = dict! { "ansible_host" => address }.into();
+        }
         vars.lead = if ahead { Lead::Scout } else { Lead::None };
         Ok(GuardVars(vars))
+    }
+
+    fn has_facts(&self, host: HostId) -> bool {
+        self.host(host).learned.facts.contains_key("module_setup")
+    }
+
+    /// Gives [`Run::guard_vars`] the facts of those of these hosts that have none yet and can be reached.
+    pub async fn gather_guard_facts(&self, mut hosts: HashSet<HostId>) {
+        hosts.retain(|host| !self.has_facts(*host) && self.host(*host).guard_facts.is_none());
+        let gather = async |(host, way): (HostId, Fallible<Way>)| {
+            let setup = Request { module: "setup".into(), check: true, ..Request::default() };
+            let mut outcome = self.send(&way.ok()?, setup, Duration::MAX).await.ok()?;
+            let Value::Dict(facts) = from_data(outcome.fields.shift_remove("ansible_facts")?) else {
+                return None;
+            };
+            self.host_mut(host).guard_facts.replace(facts)
+        };
+        join_all(self.ways(hosts).await.into_iter().map(gather)).await;
     }
 
     /// Has these go along when the host's ledger is opened. Only the next [`Run::probe`] uses their answers.
@@ -142,19 +170,19 @@ impl Run {
         answers
     }
 
-    async fn ask_machine(
-        &self,
-        way: &Way,
-        probes: Vec<Probe>,
-    ) -> std::result::Result<Vec<Vec<Observation>>, String> {
+    async fn ask_machine(&self, way: &Way, probes: Vec<Probe>) -> Fallible<Vec<Vec<Observation>>> {
         let longest = |probes: &[Probe]| probes.iter().map(|probe| probe.timeout + PROBE_GRACE).max();
         let patience = probes.chunks(PROBES_AT_ONCE).filter_map(longest).sum::<Duration>() + ANSWER_MARGIN;
+        self.send(way, request(probes, None), patience).await.map(|outcome| outcome.observations)
+    }
+
+    async fn send(&self, way: &Way, request: Request, patience: Duration) -> Fallible<Outcome> {
         let mut link = self.links.lease(&way.route).await;
-        let mut request = request(probes, way.run_as.clone());
+        let mut request = Request { run_as: way.run_as.clone(), ..request };
         loop {
             let outcome = link.probe(&request, patience).await?;
-            if !outcome.observations.is_empty() {
-                return Ok(outcome.observations);
+            if outcome.status == Status::Ok {
+                return Ok(outcome);
             }
             if !way.may_stay || request.run_as.take().is_none() {
                 let why = outcome.fields.get("msg").and_then(|text| text.as_str());
@@ -164,7 +192,7 @@ impl Run {
     }
 
     /// As the ledger's keeper, or else as the host's first play, or else by the inventory alone.
-    async fn ways(&self, mut hosts: HashSet<HostId>) -> HashMap<HostId, std::result::Result<Way, String>> {
+    async fn ways(&self, mut hosts: HashSet<HostId>) -> HashMap<HostId, Fallible<Way>> {
         let mut ways = HashMap::new();
         hosts.retain(|host| self.way_of_keeper(*host).map(|way| ways.insert(*host, Ok(way))).is_none());
         let plays = if hosts.is_empty() { Vec::new() } else { self.playbooks.borrow().concat() };

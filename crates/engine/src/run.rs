@@ -59,6 +59,8 @@ pub(crate) struct HostState {
     pub own_books: Vec<Rc<Book>>,
     /// It has answered for a guard.
     pub was_probed: bool,
+    /// Gathered for guards alone, so that no task sees facts that its play did not ask for.
+    pub guard_facts: Option<Arc<Dict>>,
     pub debts: Debts,
 }
 

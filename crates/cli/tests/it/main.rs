@@ -12,6 +12,7 @@ mod differential;
 mod documentation;
 mod drift;
 mod escalation;
+mod guards;
 mod language;
 mod ledger;
 mod output;
@@ -34,6 +35,7 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     documentation::tests,
     drift::tests,
     escalation::tests,
+    guards::tests,
     language::tests,
     ledger::tests,
     output::tests,

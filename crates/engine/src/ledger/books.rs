@@ -147,7 +147,7 @@ impl Run {
             [opening.clone()].into_iter().chain(self.offered(route, &opening.run_as)).collect();
         let observed = link.exchange(&requests, ahead, &mut answers).await;
         let observed = observed.inspect_err(|error| self.note_offer_lost(route, &error.message))?;
-        for (offer, outcome) in requests.drain(1..).zip(answers.0.drain(1..)) {
+        for (offer, outcome) in requests.drain(1..).zip(answers.0.split_off(answers.0.len().min(1))) {
             self.note_offer_answered(route, offer.probes, outcome);
         }
         // The user may become others, but not root.

@@ -93,8 +93,13 @@ impl<'r> Vars<'r> {
 
     /// What `hostvars` shows: nothing of any play.
     pub fn of_host(run: &'r Run, host: HostId) -> Result<Vars<'r>> {
+        let learned = run.host(host).learned.clone();
+        Vars::of_host_knowing(run, host, learned)
+    }
+
+    pub fn of_host_knowing(run: &'r Run, host: HostId, learned: Learned) -> Result<Vars<'r>> {
         let mut vars = Vars::empty(run);
-        vars.add_host(host, run.host(host).learned.clone())?;
+        vars.add_host(host, learned)?;
         vars.add([vars.learned.included.clone(), vars.learned.set.clone(), run.options.extra_vars.clone()]);
         Ok(vars)
     }

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use aplomb_engine::{GuardVars, Run};
 use aplomb_project::{Guard, HostId};
 use aplomb_protocol::guard::{Probe, Seen};
-use aplomb_template::{Result, Text};
+use aplomb_template::{ErrorKind, Result, Text};
 
 use reading::Evidence;
 pub use reading::{Reading, Status};
@@ -26,7 +26,7 @@ struct Post<'g> {
 pub async fn check(run: &Run, guards: &[&Guard], only: Option<&[HostId]>) -> Result<Vec<Reading>> {
     let mut posts = posts(run, guards, only)?;
     let (mut asking, mut probes) = (Vec::new(), Vec::new());
-    for (post, probe) in rendered(run, &mut posts, false) {
+    for (post, probe) in rendered_with_facts(run, &mut posts).await {
         match probe {
             Ok(probe) => {
                 probes.push((post.host.filter(|_| !post.guard.from_controller), probe));
@@ -100,9 +100,9 @@ fn lost_hosts(pattern: &Text, unmatched: &[String], found: usize, needed: usize)
 }
 
 /// The posts that have no evidence yet, each with its probe.
-fn rendered<'p, 'g>(
+fn rendered<'p, 'g: 'p>(
     run: &Run,
-    posts: &'p mut [Post<'g>],
+    posts: impl IntoIterator<Item = &'p mut Post<'g>>,
     ahead: bool,
 ) -> Vec<(&'p mut Post<'g>, Result<Probe>)> {
     let mut variables = HashMap::<Option<HostId>, Result<GuardVars>>::new();
@@ -113,7 +113,21 @@ fn rendered<'p, 'g>(
         let folder = from_controller.then(|| folder.to_string_lossy().into_owned());
         (post, check.map(|check| Probe { check, timeout: *timeout, folder }))
     };
-    posts.iter_mut().filter(|post| post.evidence.is_none()).map(render).collect()
+    posts.into_iter().filter(|post| post.evidence.is_none()).map(render).collect()
+}
+
+/// Facts are gathered only for a host whose values lack a variable.
+async fn rendered_with_facts<'p, 'g>(
+    run: &Run,
+    posts: &'p mut [Post<'g>],
+) -> Vec<(&'p mut Post<'g>, Result<Probe>)> {
+    let lacks =
+        |probe: &Result<Probe>| probe.as_ref().is_err_and(|error| error.kind() == ErrorKind::Undefined);
+    let (lacking, mut all): (Vec<_>, Vec<_>) =
+        rendered(run, posts, false).into_iter().partition(|(_, probe)| lacks(probe));
+    run.gather_guard_facts(lacking.iter().filter_map(|(post, _)| post.host).collect()).await;
+    all.extend(rendered(run, lacking.into_iter().map(|(post, _)| post), false));
+    all
 }
 
 fn conclude(run: &Run, Post { guard, host, evidence }: Post) -> Reading {

@@ -158,8 +158,8 @@ impl Problem<'_> {
 
 fn describe(problems: &[Problem]) -> String {
     let sentence = |Problem { reason, target, predicate, .. }: &Problem| {
-        let lead = if *reason == "target-gone" { "The target is gone: " } else { "" };
-        format!("{lead}{target} {}.", predicate.trim_end_matches('.'))
+        let note = if *reason == "target-gone" { " (target gone)" } else { "" };
+        format!("{target} {}{note}.", predicate.trim_end_matches('.'))
     };
     let more = problems.len().saturating_sub(MAX_PROBLEMS);
     let named = problems.iter().take(MAX_PROBLEMS).map(sentence);

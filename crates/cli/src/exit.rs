@@ -1,4 +1,4 @@
-//! Exit codes. They are Ansible's.
+//! Exit codes. Where Ansible has one, they are Ansible's.
 
 use aplomb_engine::Summary;
 use aplomb_fleet::Verdict;
@@ -14,6 +14,8 @@ pub const UNREADABLE_PLAYBOOK: u8 = 4;
 pub const BAD_FLAGS: u8 = 5;
 pub const DRIFT: u8 = 2;
 pub const UNKNOWN: u8 = 3;
+pub const HALTED_AND_RESTORED: u8 = 6;
+pub const HALTED_NOT_RESTORED: u8 = 7;
 pub const INTERRUPTED: u8 = 99;
 pub const UNEXPECTED: u8 = 250;
 

@@ -149,6 +149,14 @@ impl ProjectFlags {
         settings.verbosity = settings.verbosity.saturating_add(self.verbose);
     }
 
+    pub fn names_inventory(&self) -> bool {
+        !self.inventory.is_empty()
+    }
+
+    pub fn is_verbose(&self) -> bool {
+        self.verbose > 0
+    }
+
     pub fn vault_passwords(&self) -> VaultPasswords {
         VaultPasswords {
             ids: self.vault_id.clone(),

@@ -6,6 +6,7 @@ mod errand;
 mod exit;
 mod flags;
 mod invocation;
+mod planning;
 mod prompt;
 mod repository;
 mod setup;
@@ -36,6 +37,10 @@ enum Command {
     Drift(commands::drift::Drift),
     /// Run the guards of aplomb.yml alone
     Guard(commands::guard::Check),
+    /// Say what a run would change, and save that for later
+    Plan(commands::plan::Plan),
+    /// Apply in waves behind health gates, and take a bad change back
+    Rollout(commands::rollout::Rollout),
     /// Say who owns a resource, or where a variable comes from
     Explain(commands::explain::Explain),
     /// Keep every run from changing a resource for a while
@@ -75,6 +80,8 @@ fn main() -> ExitCode {
             Command::Apply(apply) => apply.execute(),
             Command::Drift(drift) => drift.execute(),
             Command::Guard(guard) => guard.execute(),
+            Command::Plan(plan) => plan.execute(),
+            Command::Rollout(rollout) => rollout.execute(),
             Command::Doc(doc) => doc.execute(),
             Command::Explain(explain) => explain.execute(),
             Command::Hold(hold) => hold.execute(),

@@ -7,6 +7,7 @@ use aplomb_engine::Run;
 use aplomb_engine::ledger::{LedgerOptions, Purpose};
 use aplomb_fleet::{Roll, git};
 use aplomb_project::playbook::Play;
+use aplomb_project::project_file::RolloutRules;
 use aplomb_project::{DriftRules, Guard, ProjectFile};
 use aplomb_protocol::ledger::RunInfo;
 use aplomb_template::{Error, Result, Text};
@@ -31,6 +32,7 @@ pub struct Repository {
     pub root: PathBuf,
     pub rules: DriftRules,
     pub guards: Vec<Guard>,
+    pub rollout: RolloutRules,
     pub roll: Roll,
     name: Option<String>,
     is_whole_project: bool,
@@ -66,6 +68,7 @@ impl Repository {
         Ok(Repository {
             is_whole_project: listed.iter().all(|playbook| playbooks.contains(playbook)),
             rules: file.map(|file| file.drift.clone()).unwrap_or_default(),
+            rollout: file.map(|file| file.rollout.clone()).unwrap_or_default(),
             guards: file.map(|file| file.guards.clone()).unwrap_or_default(),
             roll: roll(project, name.as_deref(), &root),
             playbooks,

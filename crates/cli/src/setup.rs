@@ -30,7 +30,7 @@ pub struct Project {
     pub inventory: Inventory,
     pub extra_vars: Arc<Dict>,
     pub file: Option<ProjectFile>,
-    limit: Option<String>,
+    pub limit: Option<String>,
     terminal: Option<Arc<Terminal>>,
 }
 
@@ -127,11 +127,22 @@ impl Project {
         read: impl FnOnce(&Run) -> Playbooks,
         afterwards: impl FnOnce(&Run),
     ) -> Outcome {
+        self.run_if(options, folder, view, async |run| read(run), afterwards)
+    }
+
+    /// The same, where reading the playbooks may take asking the hosts.
+    pub fn run_if(
+        self,
+        options: Options,
+        folder: &Path,
+        view: Rc<dyn View>,
+        read: impl AsyncFnOnce(&Run) -> Playbooks,
+        afterwards: impl FnOnce(&Run),
+    ) -> Outcome {
         let terminal = self.terminal.clone();
         let (runtime, run) = self.start(options, folder, view.clone())?;
         let _context = runtime.enter();
-        let playbooks = read(&run)?;
-        let result = interruptibly(&runtime, terminal, async { Ok(run.execute(playbooks).await?) });
+        let result = interruptibly(&runtime, terminal, async { Ok(run.execute(read(&run).await?).await?) });
         let summary = run.summary();
         view.finish(&summary, result.as_ref().err().map(|stop| &stop.error));
         afterwards(&run);

@@ -92,6 +92,16 @@ pub struct Report {
     pub included: Option<String>,
 }
 
+impl Report {
+    /// Why it failed, in the task's own words.
+    pub fn complaint(&self) -> String {
+        let field =
+            |name: &str| Some(self.result.as_dict()?.get(name)?.to_string()).filter(|text| !text.is_empty());
+        let said: Vec<String> = ["msg", "stderr"].into_iter().filter_map(field).collect();
+        if said.is_empty() { "failed".to_owned() } else { said.join("\n") }
+    }
+}
+
 /// One line of the recap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Stats {

@@ -26,6 +26,7 @@ mod sources;
 mod stage;
 pub mod switch;
 mod variables;
+mod wave;
 
 pub use actions::reference;
 pub use event::{Event, Heading, Observer, Report, Stats, Status};

@@ -114,6 +114,8 @@ pub struct Run {
     pub(crate) bridging: Bridging,
     pub(crate) playbook_dir: RefCell<PathBuf>,
     pub(crate) selected: Selected,
+    /// The only hosts that carry out tasks, in a part of a run.
+    pub(crate) playing: Option<HashSet<HostId>>,
     pub(crate) nested_evaluations: Cell<u32>,
     pub(crate) tasks_started: Cell<usize>,
     pub(crate) not_compared: Cell<u32>,
@@ -144,6 +146,7 @@ impl Run {
         let run = Run {
             playbook_dir: options.environment.cwd.clone().into(),
             selected: Selected::new(&options),
+            playing: None,
             ledgers: options.ledger.clone().map(Ledgers::new),
             links: Links::new(
                 transport,
@@ -260,8 +263,12 @@ impl Run {
 
     /// Another run of the same selection, on sessions of its own. It asks the user nothing.
     pub fn again(&self, ledger: LedgerOptions, observer: Rc<dyn Observer>) -> Run {
-        let options =
-            Options { ledger: Some(ledger), prompter: None, live_output: false, ..self.options.clone() };
+        self.again_with(Options { ledger: Some(ledger), ..self.options.clone() }, observer)
+    }
+
+    /// The same, with other options.
+    pub fn again_with(&self, options: Options, observer: Rc<dyn Observer>) -> Run {
+        let options = Options { prompter: None, live_output: false, ..options };
         let (inventory, transport) = (self.inventory.borrow().clone(), self.links.transport.clone());
         Run {
             answers: self.answers.clone(),

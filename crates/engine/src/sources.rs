@@ -144,6 +144,7 @@ impl Sources {
             return Ok(Source::of_bytes(draft, false));
         }
         let read = || {
+            loader.note_read(&file.path);
             let mut reader =
                 BufReader::with_capacity(1 << 16, File::open(&file.path).map_err(unreadable(&file.path))?);
             if decrypt && Vault::is_sealed(reader.fill_buf().map_err(unreadable(&file.path))?) {

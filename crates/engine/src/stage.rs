@@ -176,16 +176,17 @@ impl Stage {
     }
 
     /// The hosts, cut as `serial` says.
-    pub fn batches(&self, run: &Run) -> Result<Vec<&[HostId]>> {
+    pub fn batches(&self, run: &Run) -> Result<Vec<Vec<HostId>>> {
         let serial = self.keyword(run, "serial")?.unwrap_or_default();
         let sizes = as_items(&serial).iter().map(|size| batch_size(size, self.hosts.len()));
         let sizes = sizes.collect::<Result<Vec<_>>>()?;
-        let (mut batches, mut rest) = (Vec::new(), self.hosts.as_slice());
+        let playing: Vec<HostId> = self.hosts.iter().copied().filter(|host| run.plays_on(*host)).collect();
+        let (mut batches, mut rest) = (Vec::new(), playing.as_slice());
         while !rest.is_empty() {
             let size = sizes.get(batches.len()).or(sizes.last()).copied().unwrap_or(rest.len());
             let batch;
             (batch, rest) = rest.split_at(size.min(rest.len()));
-            batches.push(batch);
+            batches.push(batch.to_vec());
         }
         Ok(batches)
     }

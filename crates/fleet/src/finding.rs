@@ -180,6 +180,12 @@ impl Finding {
         self.resource.as_ref().is_some_and(|own| own == resource || own.whole() == *resource)
     }
 
+    /// With its role in front, as `apply` shows it and `aplomb.yml` takes it.
+    pub fn task_in_role(&self) -> Option<String> {
+        let task = self.task.as_ref()?;
+        Some(self.role.as_ref().map_or_else(|| task.clone(), |role| format!("{role} : {task}")))
+    }
+
     /// Nothing on the host was judged.
     pub fn is_whole_host(&self) -> bool {
         matches!(self.reason, "unreachable" | "left-inventory" | "ledger")

@@ -44,6 +44,12 @@ pub fn head(folder: &Path) -> Option<String> {
     Some(text(git(&checkout_of(folder)?).args(["rev-parse", "HEAD"]))?.trim().to_owned())
 }
 
+/// Those under `folder`. None outside a checkout.
+pub fn tracked_files(folder: &Path) -> Vec<PathBuf> {
+    let listed = checkout_of(folder).and_then(|_| text(git(folder).args(["ls-files", "-z"])));
+    listed.unwrap_or_default().split_terminator('\0').map(|name| folder.join(name)).collect()
+}
+
 /// The last part of the address of `origin`.
 pub fn remote_name(folder: &Path) -> Option<String> {
     let address = text(git(folder).args(["config", "--get", "remote.origin.url"]))?;

@@ -5,7 +5,9 @@ mod finding;
 pub mod git;
 pub mod guards;
 mod judge;
+pub mod plan;
 mod roll;
+pub mod rollout;
 pub mod starter;
 pub mod upkeep;
 

@@ -323,7 +323,7 @@ pub fn is_system_unit(resource: &Resource) -> bool {
 }
 
 /// What is at `top` with the size of each file, parents first. `None` if that is more than can be kept.
-fn tree(top: &Path, descends: bool, mut room: u64, host: &mut Host) -> Option<Vec<(PathBuf, u64)>> {
+pub fn tree(top: &Path, descends: bool, mut room: u64, host: &mut Host) -> Option<Vec<(PathBuf, u64)>> {
     let (mut entries, mut waiting) = (Vec::new(), vec![top.to_owned()]);
     while let Some(path) = waiting.pop() {
         let Some(stat) = host.lstat(&path).ok()? else { continue };

@@ -13,6 +13,7 @@ mod history;
 mod image;
 mod intent;
 mod journal;
+mod lasting;
 mod lock;
 mod own_run;
 mod packaged;

@@ -10,7 +10,8 @@ use aplomb_protocol::{DiffSide, Resource, ResourceKind, State};
 use crate::book::{Page, has, writes_whole};
 use crate::commit::foresee;
 use crate::edited::Standing;
-use crate::{Ledger, now, why};
+use crate::shelf::RUN_BYTES;
+use crate::{Ledger, lasting, now, why};
 
 /// The most text in one survey, so that it fits in a reply.
 const MAX_TEXT_BYTES: usize = 32 << 20;
@@ -50,11 +51,16 @@ impl Ledger {
 
     pub(crate) fn survey(&self, also: &[Resource], host: &mut Host) -> Vec<Surveyed> {
         let resources: BTreeSet<&Resource> = self.book.pages.keys().chain(also).collect();
+        let asked: BTreeSet<&Resource> = also.iter().collect();
         foresee(resources.iter().copied(), host);
-        let mut room = MAX_TEXT_BYTES;
+        let (mut room, mut keepable) = (MAX_TEXT_BYTES, RUN_BYTES);
         let survey = |resource| {
             host.controller.keep_alive();
             let mut surveyed = self.survey_one(resource, host);
+            if let Some(live) = surveyed.live.as_ref().ok().filter(|_| asked.contains(resource)) {
+                let why = lasting::foretell(resource, (live, &surveyed.wanted), &mut keepable, host);
+                surveyed.lasting = why.map(String::from);
+            }
             for side in surveyed.versions.iter_mut().flat_map(sides).flatten() {
                 let length = if let DiffSide::Text(text) = side { text.len() } else { 0 };
                 match room.checked_sub(length) {
@@ -88,6 +94,7 @@ impl Ledger {
             live,
             wanted,
             versions,
+            lasting: None,
         }
     }
 

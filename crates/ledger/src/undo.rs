@@ -8,10 +8,11 @@ use aplomb_modules::change::file::{Content, FileAction, FileChange};
 use aplomb_modules::files::{Account, Attributes, Mode, Node};
 use aplomb_modules::host::snapshot::state_from;
 use aplomb_protocol::ledger::{Handled, Owed};
-use aplomb_protocol::{Resource, ResourceKind, State};
+use aplomb_protocol::{Resource, State};
 
 use crate::actor::Actor;
 use crate::book::{Change, Event, History, Page, Summary, has, is_absent};
+use crate::lasting::why_not;
 use crate::own_run::{OwnRun, Remedy, unit_changes};
 use crate::{Ledger, Result, image, why};
 
@@ -299,14 +300,4 @@ fn file_changes(
     let change =
         FileChange::new(path, there.filter(|_| !is_in_the_way).map(Node::from), action).with(attributes);
     Ok(is_in_the_way.then_some(removal).into_iter().chain([change]).map(Into::into).collect())
-}
-
-fn why_not(kind: ResourceKind) -> &'static str {
-    match kind {
-        ResourceKind::Package | ResourceKind::Pip => "packages are not taken back",
-        ResourceKind::Unit => "only systemd's system units are taken back",
-        ResourceKind::Setting => "what the kernel or a system tool keeps is not taken back",
-        ResourceKind::Checkout => "checkouts are not taken back",
-        _ => "accounts are not taken back",
-    }
 }

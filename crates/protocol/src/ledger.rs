@@ -358,6 +358,8 @@ pub struct Surveyed {
     pub edited: bool,
     /// For a file whose three contents are not all the same.
     pub versions: Option<Versions>,
+    /// For a resource that was asked about: why the change to `wanted` could not be undone.
+    pub lasting: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,4 +4,4 @@ mod masker;
 mod vault;
 
 pub use masker::{MASK, Masker};
-pub use vault::{Password, Vault, VaultError};
+pub use vault::{Password, Vault, VaultError, stretch};

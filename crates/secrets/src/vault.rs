@@ -122,6 +122,11 @@ fn unpad(mut body: Vec<u8>) -> Result<Vec<u8>, VaultError> {
     Ok(body)
 }
 
+/// A digest that is slow to test guesses against.
+pub fn stretch(input: &[u8], salt: &[u8], rounds: u32) -> [u8; 32] {
+    pbkdf2::pbkdf2_hmac_array::<Sha256, 32>(input, salt, rounds)
+}
+
 /// The cipher key, the HMAC key and the first counter block, end to end.
 #[derive(Clone)]
 struct Keys([u8; 80]);

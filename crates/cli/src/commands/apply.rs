@@ -1,14 +1,17 @@
 //! `aplomb apply`.
 
-use aplomb_engine::Run;
+use std::rc::Rc;
+
 use aplomb_engine::ledger::{LedgerOptions, Purpose};
+use aplomb_engine::{Options, Run};
 use aplomb_project::playbook::Play;
 use aplomb_template::Error;
 use clap::Args;
 
 use super::listing::ListingFlags;
 use crate::exit::{self, Outcome, Stop};
-use crate::flags::{ConnectionFlags, DryRunFlags, ProjectFlags, TaskFlags};
+use crate::flags::DryRunFlags;
+use crate::planning::{self, ConsentFlags, Selected, SelectionFlags};
 use crate::repository::Repository;
 use crate::setup::Project;
 use crate::view::{self, OutputFlags};
@@ -16,25 +19,14 @@ use crate::view::{self, OutputFlags};
 #[derive(Args)]
 #[command(args_override_self = true)]
 pub struct Apply {
-    /// Playbooks to run, in order [default: those of aplomb.yml, or site.yml]
-    #[arg(value_name = "PLAYBOOK")]
-    playbooks: Vec<String>,
-    /// Replace files that were edited by hand. `aplomb undo` brings the edits back
-    #[arg(long)]
-    overwrite: bool,
-    /// Take resources over from another project that wants something else
-    #[arg(long)]
-    take_over: bool,
     #[command(flatten)]
-    project: ProjectFlags,
+    consent: ConsentFlags,
     #[command(flatten)]
-    tasks: TaskFlags,
+    selection: SelectionFlags,
     #[command(flatten)]
     dry_run: DryRunFlags,
     #[command(flatten)]
     listing: ListingFlags,
-    #[command(flatten)]
-    connection: ConnectionFlags,
     #[command(flatten)]
     output: OutputFlags,
 }
@@ -45,26 +37,32 @@ impl Apply {
     }
 
     fn run(&self) -> Outcome {
-        let project = Project::load(&self.project, |settings, environment| {
-            self.connection.adjust(settings, environment);
-            self.tasks.adjust(settings);
-            self.listing.adjust(settings);
-        })?;
-        let repository = Repository::new(&project, &self.playbooks)?;
+        let selected =
+            self.selection.load(self.consent.plan.as_deref(), |settings| self.listing.adjust(settings))?;
         if self.listing.any() {
-            return self.describe(project, &repository);
+            return self.describe(selected.project, &selected.repository);
         }
-        let ledger = repository.ledger(&project, "apply", Purpose::Apply, !self.dry_run.check)?;
-        let mut options = project.options(&self.dry_run)?;
-        options.start_at_task.clone_from(&self.tasks.start_at_task);
-        options.ledger =
-            Some(LedgerOptions { overwrite: self.overwrite, take_over: self.take_over, ..ledger });
-        options.step = self.tasks.step;
+        let ledger =
+            selected.repository.ledger(&selected.project, "apply", Purpose::Apply, !self.dry_run.check)?;
+        let mut options = selected.options(&self.dry_run, self.consent.over(ledger.clone()))?;
+        options.step = self.selection.tasks.step;
         // What was observed ahead goes stale while a person thinks.
         options.observe_ahead &= !options.step;
         let view = view::for_playbooks(self.output, &mut options);
-        let read = |run: &Run| read_playbooks(run, &repository, Run::check_support);
-        project.run(options, repository.folder(), view, read, |run| repository.remember_hosts(run))
+        let Selected { project, repository, saved, .. } = selected;
+        let read = async |run: &Run| {
+            let playbooks = read_playbooks(run, &repository, Run::check_support)?;
+            if let Some(saved) = &saved {
+                let ledger = Some(LedgerOptions { purpose: Purpose::Compare, write_within: None, ..ledger });
+                let options = Options { ledger, check: false, diff: false, ..run.options().clone() };
+                let rehearsal = run.again_with(options, Rc::new(view::WarningsOnly));
+                let mut planned =
+                    planning::foresee(&rehearsal, &repository).await?.plan(&rehearsal, &repository).await?;
+                self.consent.admit(&mut planned, Some(saved), &repository)?;
+            }
+            Ok(playbooks)
+        };
+        project.run_if(options, repository.folder(), view, read, |run| repository.remember_hosts(run))
     }
 
     fn describe(&self, project: Project, repository: &Repository) -> Outcome {
@@ -72,8 +70,10 @@ impl Apply {
         let check: Check = if self.listing.syntax_check { Run::check_modules } else { |_, _| Ok(()) };
         let outlines = project.outline(repository.folder(), |run| read_playbooks(run, repository, check))?;
         let found = || repository.playbooks.iter().map(|path| view::relative(path).into_owned()).collect();
-        self.listing
-            .print(&if self.playbooks.is_empty() { found() } else { self.playbooks.clone() }, &outlines);
+        self.listing.print(
+            &if self.selection.playbooks.is_empty() { found() } else { self.selection.playbooks.clone() },
+            &outlines,
+        );
         Ok(0)
     }
 }

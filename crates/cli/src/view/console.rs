@@ -14,6 +14,7 @@ use super::Page;
 
 const BUFFER_BYTES: usize = 64 << 10;
 const ERASE_LINE: &str = "\r\x1b[K";
+const ERASE_LINE_ABOVE: &str = "\x1b[A\x1b[K";
 const DEFAULT_COLUMNS: usize = 80;
 
 #[derive(Default)]
@@ -46,7 +47,8 @@ impl Console {
             return;
         }
         if !self.drawn.is_empty() {
-            self.buffer.insert_str(0, ERASE_LINE);
+            let above = ERASE_LINE_ABOVE.repeat(self.drawn.matches('\n').count());
+            self.buffer.insert_str(0, &format!("{ERASE_LINE}{above}"));
         }
         self.buffer.push_str(&self.status);
         self.drawn.clone_from(&self.status);
@@ -119,11 +121,11 @@ pub(super) fn print_aside(lines: &str) {
     let _ = write_all(stderr(), lines.as_bytes());
 }
 
-/// `line` must fit the terminal. A job in the background has none.
-pub fn set_status(line: &str) {
+/// `lines` must fit the terminal. A job in the background has none.
+pub fn set_status(lines: &str) {
     let behind = termios::tcgetpgrp(stdout()).is_ok_and(|group| group != rustix::process::getpgrp());
     if !behind {
-        line.clone_into(&mut console().status);
+        lines.clone_into(&mut console().status);
     }
 }
 

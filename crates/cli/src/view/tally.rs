@@ -31,6 +31,15 @@ pub struct DataFlags {
 }
 
 impl DataFlags {
+    pub fn is_json(self) -> bool {
+        self.format == Format::Json
+    }
+
+    /// For the run that comes before the answer.
+    pub fn progress(self, options: &mut aplomb_engine::Options) -> std::rc::Rc<dyn super::View> {
+        if self.is_json() { std::rc::Rc::new(super::WarningsOnly) } else { super::for_progress(options) }
+    }
+
     pub fn print(self, text: impl FnOnce(&mut Page), json: impl FnOnce() -> serde_json::Value) {
         match self.format {
             Format::Text => print(text),

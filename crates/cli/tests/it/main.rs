@@ -16,6 +16,8 @@ mod guards;
 mod language;
 mod ledger;
 mod output;
+mod plan;
+mod rollout;
 mod settings;
 mod testbed;
 mod upkeep;
@@ -39,6 +41,8 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     language::tests,
     ledger::tests,
     output::tests,
+    plan::tests,
+    rollout::tests,
     settings::tests,
     testbed::tests,
     upkeep::tests,

@@ -64,7 +64,7 @@ async fn run_batches(run: &Run, stage: &Stage) -> Result<ControlFlow<()>> {
         run.emit(Event::PlayStart { name: stage.name.clone(), hosts: Vec::new() });
     }
     for whole_batch in stage.batches(run)? {
-        let batch = flow.active(whole_batch);
+        let batch = flow.active(&whole_batch);
         if batch.is_empty() {
             continue;
         }

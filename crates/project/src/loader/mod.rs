@@ -34,6 +34,7 @@ pub struct Loader {
     documents: Mutex<HashMap<PathBuf, (Stamp, Arc<Document>)>>,
     unsealed: Mutex<HashMap<Text, Box<str>>>,
     warnings: Mutex<Warnings>,
+    read: Mutex<HashSet<PathBuf>>,
     bridge: Bridge,
     /// The settings enable one besides `host_group_vars`.
     names_vars_plugins: bool,
@@ -181,11 +182,21 @@ impl Loader {
     /// A file's content, and whether it came out of a vault.
     pub fn bytes(&self, path: &Path) -> Result<(Vec<u8>, bool)> {
         let bytes = files::read(path)?;
+        self.note_read(path);
         if !Vault::is_sealed(&bytes) {
             return Ok((bytes, false));
         }
         let clear = self.vault.open(&bytes).map_err(|error| refusal(&path.display().to_string(), &error))?;
         Ok((clear, true))
+    }
+
+    pub fn note_read(&self, path: &Path) {
+        lock(&self.read).insert(path.to_owned());
+    }
+
+    /// The project's files that have been read so far.
+    pub fn files_read(&self) -> Vec<PathBuf> {
+        lock(&self.read).iter().cloned().collect()
     }
 
     /// The text of a `!vault` value. As in Ansible, it is never rendered as a template.

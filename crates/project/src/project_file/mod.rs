@@ -2,6 +2,7 @@
 
 mod drift;
 mod guards;
+mod rollout;
 mod section;
 
 use std::os::unix::fs::MetadataExt;
@@ -14,9 +15,10 @@ use crate::{Environment, Loader, Settings};
 
 pub use drift::{Acceptance, DriftRules, Subject};
 pub use guards::Guard;
+pub use rollout::{Limits, RolloutRules, WaveSize};
 pub use section::Section;
 
-const KEYS: &[&str] = &["name", "playbook", "inventory", "drift", "guards"];
+const KEYS: &[&str] = &["name", "playbook", "inventory", "drift", "guards", "rollout"];
 
 #[derive(Clone, Debug, Default)]
 pub struct ProjectFile {
@@ -28,6 +30,7 @@ pub struct ProjectFile {
     pub inventory: Vec<String>,
     pub drift: DriftRules,
     pub guards: Vec<Guard>,
+    pub rollout: RolloutRules,
 }
 
 impl ProjectFile {
@@ -89,6 +92,8 @@ impl ProjectFile {
         file.playbooks = playbooks;
         file.drift = drift::read(top.entry("drift"))?;
         file.guards = guards::read(&top, file.root())?;
+        file.rollout = rollout::read(top.entry("rollout"), file.root())?;
+        Guard::named(&file.guards, &file.rollout.gates)?;
         Ok(file)
     }
 }

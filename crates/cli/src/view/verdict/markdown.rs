@@ -1,11 +1,11 @@
-//! The verdict for a pull request. Whatever could be markup, a link or a mention goes in a code span.
+//! The verdict for a pull request.
 
 use super::evidence::{self, Content, omission};
 use super::outline::{self, Cause, Entry, origin_of, subject_of};
 use super::remedy::{Remedies, Remedy};
 use super::{Report, guards};
 use crate::invocation::Audience;
-use crate::view::page::escaped;
+use crate::view::markup::{code, fenced, paragraph, prose};
 use crate::view::{Page, Tone, hosts};
 
 const HOST_COLUMNS: usize = 80;
@@ -65,13 +65,7 @@ fn write_entry(page: &mut Page, report: &Report, entry: &Entry, content: Content
     let origin = if origin.is_empty() { String::new() } else { format!(" From {}.", origin.join(" at ")) };
     paragraph(page, prose(&finding.detail) + &origin);
 
-    let lines = evidence::of_entry(report, entry, content);
-    if let Some(longest) = lines.iter().map(|(_, line)| longest_backticks(line)).max() {
-        let fence = "`".repeat(longest.max(2) + 1);
-        paragraph(page, format!("{fence}diff"));
-        lines.iter().for_each(|(_, line)| _ = page.line(Tone::Plain, line));
-        page.line(Tone::Plain, fence);
-    }
+    fenced(page, &evidence::of_entry(report, entry, content));
     let remedies = Remedies { report, entry, audience: Audience::Others }.each();
     if !remedies.is_empty() {
         page.end();
@@ -89,10 +83,6 @@ fn write_list(page: &mut Page, cause: &Cause, line: impl Fn(&Entry) -> String) {
         .for_each(|line| _ = page.line(Tone::Plain, format_args!("- {line}")));
 }
 
-fn paragraph(page: &mut Page, text: String) {
-    page.end().line(Tone::Plain, text);
-}
-
 fn kind(entry: &Entry) -> &'static str {
     entry.first().kind.as_str()
 }
@@ -105,61 +95,4 @@ fn subject(entry: &Entry) -> String {
 
 fn of_remedy(Remedy { purpose, text }: &Remedy) -> String {
     text.as_ref().map_or_else(|| (*purpose).to_owned(), |text| format!("{purpose}: {}", code(text)))
-}
-
-fn longest_backticks(text: &str) -> usize {
-    text.split(|character| character != '`').map(str::len).max().unwrap_or(0)
-}
-
-fn code(text: &str) -> String {
-    let fence = "`".repeat(longest_backticks(text) + 1);
-    let padding = if fence.len() > 1 || text.is_empty() { " " } else { "" };
-    format!("{fence}{padding}{}{padding}{fence}", escaped(text))
-}
-
-/// Keeps the code spans that messages have, where they stand apart from other words.
-fn prose(text: &str) -> String {
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let (mut rest, mut pieces) = (text.as_str(), Vec::new());
-    while !rest.is_empty() {
-        let span = rest.strip_prefix('`').and_then(|inner| inner.split_once('`'));
-        let span = span.filter(|(_, after)| first_word(after).chars().all(is_stop));
-        let (piece, after) = span.map_or_else(|| word(rest), |(inner, after)| (code(inner), after));
-        let stops = first_word(after);
-        pieces.push(piece + stops);
-        rest = after[stops.len()..].trim_start();
-    }
-    pieces.join(" ")
-}
-
-fn first_word(text: &str) -> &str {
-    text.split(' ').next().unwrap_or_default()
-}
-
-fn is_stop(character: char) -> bool {
-    ",.;:".contains(character)
-}
-
-/// The first word without the punctuation that ends it, and all that follows.
-fn word(text: &str) -> (String, &str) {
-    let (word, after) = text.split_at(first_word(text).trim_end_matches(is_stop).len());
-    let is_link = word.contains("://") || word.to_lowercase().contains("www.");
-    let is_plain = word.chars().all(|it| it.is_alphanumeric() || is_stop(it) || "'\"()/-".contains(it));
-    (if is_plain && !is_link && !word.starts_with('-') { word.to_owned() } else { code(word) }, after)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn prose_holds_no_markup() {
-        for (text, shown) in [
-            ("The handler `Restart it` never ran.", "The handler `Restart it` never ran."),
-            ("ask @all: see <b>#1</b>,\n# *now*", "ask `@all`: see `<b>#1</b>`, `#` `*now*`"),
-            ("[x](https://a.b) www.a.b", "`[x](https://a.b)` `www.a.b`"),
-            ("`a`<i>`b` `", "`` `a`<i>`b` `` `` ` ``"),
-            ("`` ... \x1b", "`  ` ... `\\x1b`"),
-        ] {
-            assert_eq!(super::prose(text), shown);
-        }
-    }
 }

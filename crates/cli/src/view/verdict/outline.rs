@@ -94,19 +94,18 @@ pub fn name_of(resource: &Resource) -> String {
     }
 }
 
-/// With its role in front, as `apply` shows it and `aplomb.yml` takes it.
-pub fn task_of(finding: &Finding) -> Option<String> {
-    let task = finding.task.as_ref()?;
-    Some(finding.role.as_ref().map_or_else(|| task.clone(), |role| format!("{role} : {task}")))
-}
-
 /// Absent for a finding about a whole host or the project.
 pub fn subject_of(finding: &Finding) -> Option<String> {
-    finding.resource.as_ref().map(name_of).or_else(|| task_of(finding)).or_else(|| finding.guard.clone())
+    finding
+        .resource
+        .as_ref()
+        .map(name_of)
+        .or_else(|| finding.task_in_role())
+        .or_else(|| finding.guard.clone())
 }
 
 /// Where it comes from: the task, unless that is the subject, and its place.
 pub fn origin_of(finding: &Finding) -> Vec<String> {
-    let task = task_of(finding).filter(|_| finding.resource.is_some());
+    let task = finding.task_in_role().filter(|_| finding.resource.is_some());
     task.into_iter().chain(finding.source.clone()).collect()
 }

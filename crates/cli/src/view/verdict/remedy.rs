@@ -6,7 +6,7 @@ use aplomb_pytext::wildcard;
 use indexmap::IndexSet;
 
 use super::Report;
-use super::outline::{Entry, name_of, task_of};
+use super::outline::{Entry, name_of};
 use crate::invocation::{Audience, Scope};
 
 pub struct Remedy {
@@ -83,7 +83,7 @@ impl Remedies<'_> {
     }
 
     fn for_unknown(&self, finding: &Finding) -> Vec<Remedy> {
-        let task = quoted(&task_of(finding).unwrap_or_default());
+        let task = quoted(&finding.task_in_role().unwrap_or_default());
         let accept = |purpose| remedy(purpose, format!("- {{task: {task}, reason: TEXT}}"));
         match finding.reason {
             "not-comparable" => vec![

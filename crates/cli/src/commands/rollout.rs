@@ -1,0 +1,166 @@
+//! `aplomb rollout`.
+
+use std::rc::Rc;
+
+use aplomb_engine::ledger::{LedgerOptions, Purpose};
+use aplomb_engine::{Run, Summary};
+use aplomb_fleet::rollout::{Brief, Ending, Fate, Past, Rollout as Driver};
+use aplomb_project::Guard;
+use aplomb_template::{Error, Result};
+use clap::Args;
+
+use crate::exit::{self, Outcome, Stop};
+use crate::flags::DryRunFlags;
+use crate::planning::{self, ConsentFlags, Saved, Selected, SelectionFlags};
+use crate::repository::Repository;
+use crate::view::rollout::Board;
+use crate::view::tally::{DataFlags, briefly};
+use crate::view::{self, View};
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct Rollout {
+    /// Let this gate be red at the start. It must be green once the change has reached its hosts
+    #[arg(long, value_name = "GATE")]
+    expect_red: Vec<String>,
+    /// Carry on with the rollout that was interrupted
+    #[arg(long, conflicts_with = "plan")]
+    resume: bool,
+    /// Take the latest rollout back, wave by wave
+    #[arg(long, conflicts_with_all = ["plan", "resume"])]
+    undo: bool,
+    #[command(flatten)]
+    consent: ConsentFlags,
+    #[command(flatten)]
+    selection: SelectionFlags,
+    #[command(flatten)]
+    output: DataFlags,
+}
+
+/// All that the steps of one invocation share.
+struct Job<'a> {
+    flags: &'a Rollout,
+    repository: &'a Repository,
+    saved: Option<&'a Saved>,
+    writing: LedgerOptions,
+    progress: Rc<dyn View>,
+    board: Rc<Board>,
+}
+
+impl Rollout {
+    pub fn execute(self) -> Outcome {
+        let board = Rc::new(Board::new(self.output, self.selection.project.is_verbose()));
+        let ending = self.run(&board).map_err(|stop| board.explain(stop))?;
+        board.conclude(&ending, self.undo);
+        Ok(match ending.fate() {
+            Fate::Landed => 0,
+            Fate::Restored if self.undo => 0,
+            Fate::Restored => exit::HALTED_AND_RESTORED,
+            Fate::NotRestored => exit::HALTED_NOT_RESTORED,
+        })
+    }
+
+    fn run(&self, board: &Rc<Board>) -> std::result::Result<Ending, Stop> {
+        if self.selection.tasks.step {
+            return Err(
+                Error::invalid("--step is for `apply`: a host's switch does not wait for an answer").into()
+            );
+        }
+        let selected = self.selection.load(self.consent.plan.as_deref(), |_| ())?;
+        let writing = selected.repository.ledger(&selected.project, "rollout", Purpose::Apply, true)?;
+        let writing = self.consent.over(writing);
+        let reading = LedgerOptions { purpose: Purpose::Compare, write_within: None, ..writing.clone() };
+        let mut options = selected.options(&DryRunFlags::default(), reading)?;
+        let progress = self.output.progress(&mut options);
+        let Selected { project, repository, saved, .. } = selected;
+        let (board, saved) = (board.clone(), saved.as_ref());
+        let job =
+            Job { flags: self, repository: &repository, saved, writing, progress: progress.clone(), board };
+        let ending = project
+            .drive(options, repository.folder(), progress.clone(), async |run| Ok(job.start(run).await?));
+        progress.finish(&Summary::default(), None);
+        ending
+    }
+}
+
+enum Step {
+    Ended(Ending),
+    /// Hosts were taken back, so what was foreseen no longer holds.
+    PlanAgain,
+}
+
+impl Job<'_> {
+    async fn start(&self, run: &Run) -> Result<Ending> {
+        if let Step::Ended(ending) = self.attempt(run, false).await? {
+            return Ok(ending);
+        }
+        match self.attempt(&run.again_with(run.options().clone(), Rc::new(view::WarningsOnly)), true).await? {
+            Step::Ended(ending) => Ok(ending),
+            Step::PlanAgain => Err(Error::invalid("another controller is rolling out to these hosts")),
+        }
+    }
+
+    async fn attempt(&self, run: &Run, is_second: bool) -> Result<Step> {
+        let foreseen = planning::foresee(run, self.repository).await?;
+        self.progress.finish(&Summary::default(), None);
+        let rules = &self.repository.rollout;
+        let driver = Driver::new(Brief {
+            planning: run,
+            account: &foreseen.account,
+            playbooks: &foreseen.playbooks,
+            switches: &foreseen.switches,
+            rules,
+            gates: Guard::named(&self.repository.guards, &rules.gates)?,
+            expect_red: &self.flags.expect_red,
+            ledger: self.writing.clone(),
+            spectator: self.board.clone(),
+        })
+        .await?;
+        let past = driver.sights.latest();
+        if self.flags.undo {
+            let past = past.filter(|past| !past.hosts_where(Past::stands).is_empty());
+            let past = past.ok_or_else(|| Error::invalid("no host has a rollout that still stands"))?;
+            past.require_all_seen()?;
+            return driver.take_back(&past, Past::stands).await.map(Step::Ended);
+        }
+        let past = self.to_resume(past)?;
+        if let Some(past) = past.as_ref().filter(|past| !past.hosts_where(Past::is_in_flight).is_empty()) {
+            if is_second {
+                return Ok(Step::PlanAgain);
+            }
+            // Nobody knows how far that wave got.
+            let ending = driver.take_back(past, Past::is_in_flight).await?;
+            return Ok(if ending.is_all_undone() { Step::PlanAgain } else { Step::Ended(ending) });
+        }
+        let mut planned = foreseen.plan(run, self.repository).await?;
+        self.flags.consent.admit(&mut planned, self.saved, self.repository)?;
+        self.board.show_plan(&planned.plan);
+        driver.carry_out(&planned, past.as_ref()).await.map(Step::Ended)
+    }
+
+    fn to_resume(&self, past: Option<Past>) -> Result<Option<Past>> {
+        let unfinished = past.filter(|past| !past.has_landed());
+        let Some(past) = unfinished else {
+            return match self.flags.resume {
+                true => Err(Error::invalid("no rollout was interrupted on these hosts")),
+                false => Ok(None),
+            };
+        };
+        let (in_flight, landed) = (past.hosts_where(Past::is_in_flight), past.hosts_where(Past::is_landed));
+        if self.flags.resume {
+            return Ok(Some(past));
+        } else if !in_flight.is_empty() {
+            let message =
+                format!("the rollout {} is running, or was interrupted, on {}", past.id, briefly(in_flight));
+            return Err(
+                Error::invalid(message).with_hint("carry on with --resume, or take it back with --undo")
+            );
+        } else if !landed.is_empty() {
+            let message = format!("the rollout {} stopped after {}", past.id, briefly(landed));
+            view::print_warning(
+                &Error::invalid(message).with_hint("if this one halts, it leaves those hosts as they are"),
+            );
+        }
+        Ok(None)
+    }
+}

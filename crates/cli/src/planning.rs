@@ -1,0 +1,199 @@
+//! What `plan`, `apply --plan` and `rollout` have in common.
+
+use std::path::{Path, PathBuf};
+
+use aplomb_engine::ledger::{Account, LedgerOptions};
+use aplomb_engine::switch::Switches;
+use aplomb_engine::{Options, Run};
+use aplomb_fleet::plan::{self, Consent, Planned, SavedPlan, Selection};
+use aplomb_project::playbook::Play;
+use aplomb_project::{ProjectFile, Settings};
+use aplomb_template::{Error, Result};
+use clap::Args;
+
+use crate::flags::{ConnectionFlags, DryRunFlags, ProjectFlags, TaskFlags};
+use crate::repository::Repository;
+use crate::setup::{self, Project};
+use crate::view;
+
+/// The flags that say what a run is for.
+#[derive(Args)]
+pub struct SelectionFlags {
+    /// Playbooks to run, in order [default: those of aplomb.yml, or site.yml]
+    #[arg(value_name = "PLAYBOOK")]
+    pub playbooks: Vec<String>,
+    #[command(flatten)]
+    pub project: ProjectFlags,
+    #[command(flatten)]
+    pub tasks: TaskFlags,
+    #[command(flatten)]
+    pub connection: ConnectionFlags,
+}
+
+/// The flags of a command that carries a plan out.
+#[derive(Args)]
+pub struct ConsentFlags {
+    /// Carry out this saved plan, and refuse if anything that it rests on has moved
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["limit", "tags", "skip_tags", "start_at_task", "step"])]
+    pub plan: Option<PathBuf>,
+    /// Replace files that were edited by hand. `aplomb undo` brings the edits back
+    #[arg(long)]
+    overwrite: bool,
+    /// Take resources over from another project that wants something else
+    #[arg(long)]
+    take_over: bool,
+    /// Let a plan delete what cannot be brought back, such as a package or an account
+    #[arg(long)]
+    allow_irreversible: bool,
+}
+
+/// A project with the selection of the command line, or of a saved plan.
+pub struct Selected {
+    pub project: Project,
+    pub repository: Repository,
+    pub saved: Option<Saved>,
+    start_at_task: Option<String>,
+}
+
+pub struct Saved {
+    plan: SavedPlan,
+    path: PathBuf,
+}
+
+/// A run in pretence, and what came of it.
+pub struct Foreseen {
+    pub playbooks: Vec<Vec<Play>>,
+    pub account: Account,
+    pub switches: Switches,
+}
+
+impl SelectionFlags {
+    pub fn load(&self, plan: Option<&Path>, adjust: impl FnOnce(&mut Settings)) -> Result<Selected> {
+        let saved = plan.map(Saved::read).transpose()?;
+        let selection = saved.as_ref().map(Saved::selection).transpose()?;
+        let mut project = Project::load(&self.project, |settings, environment| {
+            self.connection.adjust(settings, environment);
+            self.tasks.adjust(settings);
+            if let Some(selection) = &selection {
+                (settings.tags_run, settings.tags_skip) =
+                    (selection.tags.clone(), selection.skip_tags.clone());
+                if !self.project.names_inventory() {
+                    settings.inventory.clone_from(&selection.inventory);
+                }
+            }
+            adjust(settings);
+        })?;
+        let (mut playbooks, mut start_at_task) = (self.playbooks.clone(), self.tasks.start_at_task.clone());
+        if let Some(selection) = selection {
+            let named: Vec<String> =
+                playbooks.iter().map(|name| normal(&project.environment.absolute(name))).collect();
+            if !named.is_empty() && named != selection.playbooks {
+                return Err(
+                    Error::invalid("the plan is for other playbooks").with_hint("name none with --plan")
+                );
+            }
+            (playbooks, project.limit, start_at_task) =
+                (selection.playbooks, selection.limit, selection.start_at_task);
+        }
+        Ok(Selected { repository: Repository::new(&project, &playbooks)?, project, saved, start_at_task })
+    }
+}
+
+fn normal(path: &Path) -> String {
+    aplomb_pytext::path::normalize(&path.to_string_lossy())
+}
+
+/// What a saved plan's paths start from, so that it holds in another checkout.
+fn home() -> Result<PathBuf> {
+    let cwd = setup::environment()?.cwd;
+    let file = ProjectFile::find(&cwd)?;
+    Ok(file
+        .map(|file| file.root().to_owned())
+        .or_else(|| aplomb_fleet::git::checkout_of(&cwd))
+        .unwrap_or(cwd))
+}
+
+/// Applies `change` to the playbooks, and to the inventory's sources that are no lists of hosts.
+fn with_paths(mut selection: Selection, change: impl Fn(&str) -> String) -> Selection {
+    let sources = selection.inventory.iter_mut().filter(|source| !source.contains(','));
+    selection.playbooks.iter_mut().chain(sources).for_each(|path| *path = change(path));
+    selection
+}
+
+impl Saved {
+    fn read(path: &Path) -> Result<Saved> {
+        Ok(Saved { plan: SavedPlan::read(path)?, path: setup::environment()?.cwd.join(path) })
+    }
+
+    fn selection(&self) -> Result<Selection> {
+        let home = home()?;
+        Ok(with_paths(self.plan.selection.clone(), |path| normal(&home.join(path))))
+    }
+}
+
+impl Selected {
+    pub fn options(&self, flags: &DryRunFlags, ledger: LedgerOptions) -> Result<Options> {
+        Ok(Options {
+            ledger: Some(ledger),
+            start_at_task: self.start_at_task.clone(),
+            ..self.project.options(flags)?
+        })
+    }
+
+    /// As a saved plan holds it.
+    pub fn selection(&self) -> Result<Selection> {
+        let (settings, home) = (&self.project.settings, normal(&home()?));
+        let selection = Selection {
+            playbooks: self.repository.playbooks.iter().map(|path| normal(path)).collect(),
+            inventory: settings.inventory.clone(),
+            limit: self.project.limit.clone(),
+            tags: settings.tags_run.clone(),
+            skip_tags: settings.tags_skip.clone(),
+            start_at_task: self.start_at_task.clone(),
+        };
+        Ok(with_paths(selection, |path| {
+            let path = normal(&self.project.environment.absolute(path));
+            path.strip_prefix(&format!("{home}/")).map_or_else(|| path.clone(), String::from)
+        }))
+    }
+}
+
+/// `run` has `Purpose::Compare`.
+pub async fn foresee(run: &Run, repository: &Repository) -> Result<Foreseen> {
+    let playbooks = repository.read(run)?;
+    run.check_support(&playbooks)?;
+    run.foresee_undo(repository.rollout.revert.clone(), &repository.root);
+    run.execute(playbooks.clone()).await?;
+    repository.remember_hosts(run);
+    let account = run.take_account();
+    Ok(Foreseen { switches: run.take_switches(&account, repository.rollout.deadline), playbooks, account })
+}
+
+impl Foreseen {
+    pub async fn plan(&self, run: &Run, repository: &Repository) -> Result<Planned> {
+        plan::make(run, &self.account, &self.switches, &repository.rules, &repository.roll).await
+    }
+}
+
+impl ConsentFlags {
+    pub fn over(&self, ledger: LedgerOptions) -> LedgerOptions {
+        LedgerOptions { overwrite: self.overwrite, take_over: self.take_over, ..ledger }
+    }
+
+    /// Refuses a plan that is not the saved one, is beyond the limits or lacks consent.
+    pub fn admit(&self, planned: &mut Planned, saved: Option<&Saved>, repository: &Repository) -> Result<()> {
+        if let Some(saved) = saved {
+            planned.premises.inputs.leave_out(&saved.path);
+            saved.plan.require_same(planned)?;
+        }
+        let consent = Consent { overwrite: self.overwrite, irreversible: self.allow_irreversible };
+        refuse([planned.plan.beyond(&repository.rollout.limits), planned.plan.lacking(consent)].concat())
+    }
+}
+
+/// Gives all the reasons at once.
+pub fn refuse(mut objections: Vec<Error>) -> Result<()> {
+    let last = objections.pop();
+    objections.iter().for_each(view::print_error);
+    last.map_or(Ok(()), Err)
+}

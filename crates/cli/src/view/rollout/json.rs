@@ -1,0 +1,67 @@
+//! How a rollout ended, for a program.
+
+use aplomb_fleet::rollout::{Alarm, Ending, Fate, Outage, Phase, Restoration};
+use aplomb_protocol::ledger::Handled;
+use aplomb_template::Error;
+use serde_json::{Map, Value, json};
+
+use super::Row;
+
+const FORMAT: u32 = 1;
+
+pub fn of_ending(rows: &[Row], ending: &Ending) -> Value {
+    let outcome = match ending.fate() {
+        Fate::Landed => "landed",
+        Fate::Restored => "restored",
+        Fate::NotRestored => "not-restored",
+    };
+    let retreat = ending.retreat.clone().unwrap_or_default();
+    let host = |one: &Restoration| {
+        json!({
+            "host": one.host, "whole": one.is_whole(retreat.has_revert), "by_itself": one.by_itself, "fault": one.fault,
+            "restored": handled(&one.report.restored), "ran": handled(&one.report.ran),
+            "not_restored": handled(&one.report.spared), "irreversible": handled(&one.report.irreversible),
+        })
+    };
+    json!({
+        "format": FORMAT,
+        "outcome": outcome,
+        "waves": rows.iter().map(wave).collect::<Value>(),
+        "outages": ending.outages.iter().map(outage).collect::<Value>(),
+        "causes": alarms(&retreat.causes),
+        "undone": retreat.restorations.iter().map(host).collect::<Value>(),
+        "still_red": alarms(&retreat.still_red),
+        "drained": retreat.drained,
+        "on_failure": retreat.failover.as_deref().map(alarms),
+    })
+}
+
+pub fn of_failure(error: &Error, has_begun: bool) -> Value {
+    json!({"format": FORMAT, "outcome": if has_begun { "interrupted" } else { "refused" }, "error": error.message()})
+}
+
+fn wave(row: &Row) -> Value {
+    let mut seconds = Map::new();
+    for (phase, time) in
+        row.times.iter().filter(|(phase, _)| !matches!(phase, Phase::Waiting | Phase::Landed | Phase::Undone))
+    {
+        let earlier = seconds.get(phase.as_str()).and_then(Value::as_f64).unwrap_or_default();
+        seconds.insert(phase.as_str().to_owned(), (earlier + time.as_secs_f64()).into());
+    }
+    json!({"hosts": row.hosts, "state": row.phase.as_str(), "seconds": seconds})
+}
+
+fn outage(outage: &Outage) -> Value {
+    json!({"gate": outage.gate, "host": outage.host, "seconds": outage.length.as_secs_f64(), "over": outage.is_over})
+}
+
+fn alarms(alarms: &[Alarm]) -> Value {
+    alarms
+        .iter()
+        .map(|alarm| json!({"what": alarm.what, "host": alarm.host, "detail": alarm.detail}))
+        .collect()
+}
+
+fn handled(all: &[Handled]) -> Value {
+    all.iter().map(|Handled { what, result }| json!({"what": what, "detail": result.as_ref().unwrap_or_else(|why| why)})).collect()
+}

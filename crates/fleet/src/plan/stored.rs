@@ -1,0 +1,115 @@
+//! A plan as a file. Every later release opens format 1.
+
+use std::io::Write;
+use std::path::Path;
+
+use aplomb_template::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use super::{Plan, Planned, Seal};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SavedPlan {
+    format: u32,
+    pub selection: Selection,
+    #[serde(flatten)]
+    pub plan: Plan,
+    seal: Seal,
+}
+
+/// What the command line chose. Paths are relative to the repository's root.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Selection {
+    pub playbooks: Vec<String>,
+    pub inventory: Vec<String>,
+    pub limit: Option<String>,
+    pub tags: Vec<String>,
+    pub skip_tags: Vec<String>,
+    pub start_at_task: Option<String>,
+}
+
+/// The part of a plan that a reviewer relies on.
+fn summary(plan: &Plan) -> String {
+    let Plan { hosts, changes, unpredictable, actions, handlers, held, .. } = plan;
+    serde_json::json!([hosts, changes, unpredictable, actions, handlers, held]).to_string()
+}
+
+impl SavedPlan {
+    pub fn new(planned: &Planned, selection: Selection) -> Result<SavedPlan> {
+        let seal = planned.premises.seal(&summary(&planned.plan))?;
+        Ok(SavedPlan { format: FORMAT, selection, plan: planned.plan.clone(), seal })
+    }
+
+    /// Fails if the repository, the variables or an affected resource has moved since it was saved.
+    pub fn require_same(&self, now: &Planned) -> Result<()> {
+        now.premises.verify(&self.seal, &summary(&self.plan))
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        serde_json::json!(self)
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let written = tempfile::Builder::new()
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666))
+            .tempfile_in(path.parent().unwrap_or(path))
+            .and_then(|mut file| {
+                writeln!(file, "{:#}", self.to_json())?;
+                Ok(file.persist(path)?)
+            });
+        written.map(drop).map_err(|error| Error::invalid(format!("cannot write {}: {error}", path.display())))
+    }
+
+    pub fn read(path: &Path) -> Result<SavedPlan> {
+        let text = std::fs::read_to_string(path)
+            .map_err(|error| Error::invalid(format!("cannot read {}: {error}", path.display())))?;
+        SavedPlan::parse(text.trim_start_matches('\u{feff}')).map_err(|error| error.context(path.display()))
+    }
+
+    fn parse(text: &str) -> Result<SavedPlan> {
+        #[derive(Deserialize)]
+        struct Head {
+            format: u32,
+        }
+        let not_a_plan = |error| {
+            Error::invalid(format!("this is not a saved plan: {error}"))
+                .with_hint("`aplomb plan -o FILE` writes one")
+        };
+        match serde_json::from_str::<Head>(text).map_err(not_a_plan)?.format {
+            FORMAT => serde_json::from_str(text).map_err(not_a_plan),
+            other => {
+                Err(Error::invalid(format!("the plan has format {other}, and this release reads {FORMAT}")))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::Effect;
+
+    const FORMAT_1: &str = include_str!("../../fixtures/plan-format-1.json");
+
+    #[test]
+    fn format_1_opens_whole() {
+        let saved = SavedPlan::parse(FORMAT_1).unwrap();
+        assert_eq!(saved.plan.having(Effect::Destroy).count(), 1);
+        assert_eq!(saved.to_json(), serde_json::from_str::<serde_json::Value>(FORMAT_1).unwrap());
+    }
+
+    #[test]
+    fn other_files_are_named_for_what_they_are() {
+        let newer = FORMAT_1.replacen("\"format\": 1", "\"format\": 2", 1);
+        for (text, message) in [
+            (&*newer, "the plan has format 2, and this release reads 1"),
+            (&FORMAT_1[..200], "this is not a saved plan: EOF"),
+            ("- hosts: all", "this is not a saved plan"),
+        ] {
+            let error = SavedPlan::parse(text).unwrap_err();
+            assert!(error.message().starts_with(message), "{}", error.message());
+        }
+    }
+}

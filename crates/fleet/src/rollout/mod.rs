@@ -1,0 +1,320 @@
+//! Applies a plan in waves behind gates, and takes it back when one turns red.
+
+mod gates;
+mod hooks;
+mod past;
+mod report;
+mod retreat;
+mod soak;
+mod waves;
+mod witness;
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use aplomb_engine::ledger::{Account, LedgerOptions};
+use aplomb_engine::switch::Switches;
+use aplomb_engine::{Options, Run};
+use aplomb_project::playbook::Play;
+use aplomb_project::project_file::RolloutRules;
+use aplomb_project::{Guard, HostId};
+use aplomb_protocol::switch::{Record, Status};
+use aplomb_template::{Error, Result};
+use futures_util::future::join_all;
+
+use self::gates::Gates;
+use self::hooks::Hooks;
+use self::witness::Witness;
+use crate::plan::Planned;
+
+pub use past::{Past, Sights};
+pub use report::{Alarm, Ending, Fate, Outage, Phase, Progress, Restoration, Retreat, Spectator};
+pub use waves::arrange;
+
+type Verdict = std::result::Result<(), Vec<Alarm>>;
+
+/// What a rollout is given.
+pub struct Brief<'r> {
+    /// It has gone through `playbooks` in pretence, with its undo foreseen. The gates use its sessions.
+    pub planning: &'r Run,
+    pub account: &'r Account,
+    pub playbooks: &'r [Vec<Play>],
+    pub switches: &'r Switches,
+    pub rules: &'r RolloutRules,
+    pub gates: Vec<&'r Guard>,
+    /// Gates that may be red until the change has reached their hosts.
+    pub expect_red: &'r [String],
+    /// For the waves' runs.
+    pub ledger: LedgerOptions,
+    pub spectator: Rc<dyn Spectator>,
+}
+
+/// A wave that has begun.
+struct Wave {
+    number: usize,
+    /// With the run that changed each.
+    hosts: Vec<(String, Record)>,
+    /// Absent for an earlier controller's wave. It holds the hosts' locks, and a way in that a broken sshd
+    /// leaves open.
+    work: Option<Work>,
+    /// `before_wave` may have run for it, and `after_wave` has not.
+    is_drained: bool,
+}
+
+#[derive(Clone)]
+struct Work {
+    run: Rc<Run>,
+    witness: Rc<Witness>,
+}
+
+pub struct Rollout<'r> {
+    planning: &'r Run,
+    playbooks: &'r [Vec<Play>],
+    rules: &'r RolloutRules,
+    expect_red: &'r [String],
+    ledger: LedgerOptions,
+    spectator: Rc<dyn Spectator>,
+    switches: &'r Switches,
+    /// Some task writes on a machine that no switch covers.
+    writes_elsewhere: bool,
+    gates: Gates<'r>,
+    hooks: Hooks,
+    pub sights: Sights,
+    begun: RefCell<Vec<Wave>>,
+}
+
+impl<'r> Rollout<'r> {
+    pub async fn new(brief: Brief<'r>) -> Result<Rollout<'r>> {
+        let Brief { planning, account, playbooks, switches, rules, gates, expect_red, ledger, spectator } =
+            brief;
+        let names = || gates.iter().map(|gate| gate.name.as_str());
+        if let Some(name) = expect_red.iter().find(|name| !names().any(|gate| gate == *name)) {
+            return Err(Error::invalid(format!("--expect-red `{name}` is not in `rollout.gates`"))
+                .suggesting(name, names()));
+        }
+        let controller = {
+            let inventory = planning.inventory();
+            inventory.name(inventory.localhost()).clone()
+        };
+        Ok(Rollout {
+            hooks: Hooks::read(planning, rules)?,
+            writes_elsewhere: account
+                .claims
+                .iter()
+                .any(|one| *one.machine != one.owner.host || one.machine == controller),
+            switches,
+            sights: Sights::take(planning, account).await?,
+            gates: Gates::new(planning, gates),
+            begun: RefCell::default(),
+            planning,
+            playbooks,
+            rules,
+            expect_red,
+            ledger,
+            spectator,
+        })
+    }
+
+    /// Carries the plan out, after the waves of `past` if it resumes those. An error means that nothing was
+    /// written.
+    pub async fn carry_out(&self, planned: &Planned, past: Option<&Past>) -> Result<Ending> {
+        self.begun.replace(past.map(Past::standing_waves).unwrap_or_default());
+        let mut waves: Vec<Vec<String>> = self.begun.borrow().iter().map(Wave::names).collect();
+        let landed = waves.len();
+        waves.extend(self.waves_to_come(planned, &waves.concat(), past)?);
+        self.check_beforehand(&waves[landed..].concat()).await?;
+        self.spectator.see(Progress::Waves { waves: &waves, landed });
+
+        let record = Record {
+            id: past.map_or(&self.ledger.run.id, |past| &past.id).clone(),
+            commit: planned.plan.commit.clone(),
+            waves: waves.clone(),
+            ..Record::default()
+        };
+        self.gates.wait_for(waves[landed..].concat());
+        self.under_watch(async {
+            if let Some(last) = landed.checked_sub(1) {
+                // Its controller may have died before it could return them.
+                if let Err(alarms) = self.around(Phase::Returning, last, &waves[last]).await {
+                    return Some(self.retreat(alarms).await);
+                }
+            }
+            for number in landed..waves.len() {
+                if let Err(alarms) =
+                    self.land(planned, &Record { wave: number as u32, ..record.clone() }).await
+                {
+                    return Some(self.retreat(alarms).await);
+                }
+            }
+            None
+        })
+        .await
+    }
+
+    /// Takes back the waves of `past` that `is_meant` passes.
+    pub async fn take_back(&self, past: &Past, is_meant: fn(Status) -> bool) -> Result<Ending> {
+        self.begun.replace(past.waves_where(is_meant));
+        let waves: Vec<Vec<String>> = self.begun.borrow().iter().map(Wave::names).collect();
+        self.spectator.see(Progress::Waves { waves: &waves, landed: waves.len() });
+        self.under_watch(async { Some(self.retreat(Vec::new()).await) }).await
+    }
+
+    async fn under_watch(&self, work: impl Future<Output = Option<Retreat>>) -> Result<Ending> {
+        tokio::select! {
+            retreat = self.switches.beating(work) => Ok(Ending { retreat, outages: self.gates.outages() }),
+            error = self.gates.watch(&*self.spectator) => Err(error),
+        }
+    }
+
+    fn waves_to_come(
+        &self,
+        planned: &Planned,
+        done: &[String],
+        past: Option<&Past>,
+    ) -> Result<Vec<Vec<String>>> {
+        let (plan, inventory) = (&planned.plan, self.planning.inventory());
+        let done: HashSet<&str> = done.iter().map(String::as_str).collect();
+        if let Some(change) = plan.changes.iter().find(|change| done.contains(change.host.as_str())) {
+            let message =
+                format!("{} on {} has moved since its wave landed", change.resource, change.machine());
+            return Err(
+                Error::invalid(message).with_hint("start a new rollout, or take this one back with --undo")
+            );
+        }
+        let mut hosts = plan.affected_hosts();
+        hosts.retain(|host| !done.contains(host));
+        // Its plays run in every wave.
+        let controller = inventory.name(inventory.localhost()).as_str();
+        if hosts.len() + done.len() > 1 {
+            hosts.retain(|host| *host != controller);
+        }
+        let mut kept: Vec<Vec<String>> = past.iter().flat_map(|past| past.waves.clone()).collect();
+        let mut left: HashSet<&str> = hosts.iter().copied().collect();
+        kept.iter_mut().for_each(|wave| wave.retain(|host| left.remove(host.as_str())));
+        kept.retain(|wave| !wave.is_empty());
+        hosts.retain(|host| left.contains(host));
+        Ok([kept, arrange(&hosts, plan, self.rules, &inventory)?].concat())
+    }
+
+    /// Refuses if a gate is red already, and says what a host could not undo alone.
+    async fn check_beforehand(&self, hosts: &[String]) -> Result<()> {
+        let readings = self.gates.read_all().await?;
+        let red = gates::alarms(readings.iter().filter(|reading| !self.expect_red.contains(&reading.guard)));
+        if let Some(first) = red.first() {
+            let list: String = red.iter().take(5).map(|alarm| format!("\n  {alarm}")).collect();
+            let more = if red.len() > 5 { format!("\n  and {} more", red.len() - 5) } else { String::new() };
+            let flag = aplomb_pytext::shell::join(["--expect-red", &first.what]);
+            return Err(Error::invalid(format!("a gate is already red, before any change:{list}{more}"))
+                .with_hint(format!("nothing was written; if this change is the fix, pass {flag}")));
+        }
+        let names: Vec<&str> = hosts.iter().map(String::as_str).collect();
+        let mut warnings =
+            if hosts.is_empty() { Vec::new() } else { self.hooks.check_hosts(self.planning, &names)? };
+        let mut needs = indexmap::IndexMap::<&String, Vec<&str>>::new();
+        for host in &names {
+            self.switches
+                .needs_controller(host)
+                .iter()
+                .for_each(|why| needs.entry(why).or_default().push(host));
+        }
+        warnings.extend(needs.into_iter().map(|(why, hosts)| {
+            let others =
+                if hosts.len() > 1 { format!(" and {} more", hosts.len() - 1) } else { String::new() };
+            Error::invalid(format!("undoing {}{others} would need the controller: {why}", hosts[0]))
+        }));
+        warnings.iter().for_each(|warning| self.spectator.see(Progress::Warning(warning)));
+        Ok(())
+    }
+
+    async fn land(&self, planned: &Planned, record: &Record) -> Verdict {
+        let number = record.wave as usize;
+        let hosts = &record.waves[number];
+        if let Some(file) = planned.premises.inputs.first_moved() {
+            let detail =
+                format!("{file} changed during the rollout, so later waves would get what no canary tried.");
+            return Err(vec![Alarm::new("the repository", None, detail)]);
+        }
+        let work = self.work_for(hosts);
+        let record = Record { run: self.ledger.run.id.clone(), ..record.clone() };
+        let records = hosts.iter().map(|host| (host.clone(), record.clone())).collect();
+        self.begun.borrow_mut().push(Wave {
+            number,
+            hosts: records,
+            work: Some(work.clone()),
+            is_drained: true,
+        });
+        self.gates.wait_for(record.waves[number + 1..].concat());
+
+        self.around(Phase::Draining, number, hosts).await?;
+        self.enter(number, Phase::Applying);
+        self.arm(&work.run, hosts, &record).await?;
+        let applied = work.run.execute(self.playbooks.to_vec()).await;
+        work.witness.judge("the playbook", &work.run, applied)?;
+        self.enter(number, Phase::Soaking);
+        self.soak(hosts, number + 1 == record.waves.len()).await?;
+        self.around(Phase::Returning, number, hosts).await?;
+        self.begun.borrow_mut().last_mut().into_iter().for_each(|wave| wave.is_drained = false);
+        self.enter(number, Phase::Landed);
+        Ok(())
+    }
+
+    /// It starts from what the wave before it learned.
+    fn work_for(&self, hosts: &[String]) -> Work {
+        let witness = Rc::new(Witness::new(self.spectator.clone()));
+        let begun = self.begun.borrow();
+        let before = begun.last().and_then(|wave| wave.work.as_ref()).map_or(self.planning, |work| &work.run);
+        let options = Options { ledger: Some(self.ledger.clone()), ..before.options().clone() };
+        Work { run: before.part(options, &self.playing(hosts), witness.clone()).into(), witness }
+    }
+
+    async fn arm(&self, run: &Run, hosts: &[String], record: &Record) -> Verdict {
+        let (mut alarms, mut frail) = (Vec::new(), HashMap::new());
+        for (host, armed) in hosts.iter().zip(self.switches.arm(run, hosts, record).await) {
+            match armed {
+                Ok(armed) => frail.extend(armed.frailty.map(|why| (why, host))),
+                Err(why) => alarms.push(Alarm::new("the dead-man switch", Some(host), why)),
+            }
+        }
+        for (why, host) in frail {
+            let warning =
+                Error::invalid(format!("the dead-man switch on {host} would not survive a reboot: {why}"));
+            self.spectator.see(Progress::Warning(&warning));
+        }
+        none_of(alarms)
+    }
+
+    /// The hosts, and the controller, whose plays may prepare what theirs need.
+    fn playing(&self, hosts: &[String]) -> Vec<HostId> {
+        let inventory = self.planning.inventory();
+        hosts.iter().filter_map(|host| inventory.find(host)).chain([inventory.localhost()]).collect()
+    }
+
+    fn enter(&self, wave: usize, phase: Phase) {
+        self.spectator.see(Progress::Phase { wave, phase });
+    }
+}
+
+impl Wave {
+    fn names(&self) -> Vec<String> {
+        self.hosts.iter().map(|(host, _)| host.clone()).collect()
+    }
+}
+
+fn none_of(alarms: Vec<Alarm>) -> Verdict {
+    if alarms.is_empty() { Ok(()) } else { Err(alarms) }
+}
+
+/// All results, or the alarms of those that have none.
+async fn all<T>(
+    work: impl IntoIterator<Item = impl Future<Output = std::result::Result<T, Alarm>>>,
+) -> std::result::Result<Vec<T>, Vec<Alarm>> {
+    let (mut done, mut alarms) = (Vec::new(), Vec::new());
+    for result in join_all(work).await {
+        match result {
+            Ok(value) => done.push(value),
+            Err(alarm) => alarms.push(alarm),
+        }
+    }
+    none_of(alarms).map(|()| done)
+}

@@ -1,0 +1,3 @@
+# The standby stays a release behind.
+release: 0
+status: 200

@@ -24,6 +24,7 @@ mod route;
 mod run;
 mod sources;
 mod stage;
+pub mod support;
 pub mod switch;
 mod variables;
 mod wave;

@@ -1,10 +1,14 @@
 //! What the repository's history says, through the `git` program.
 
+mod past;
+
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use aplomb_protocol::Digest;
+
+pub use self::past::{MAX_COMMITS, Past};
 
 /// How far back a file's versions are looked through.
 const MAX_VERSIONS: &str = "200";
@@ -25,6 +29,8 @@ pub fn checkout_of(folder: &Path) -> Option<PathBuf> {
 fn git(folder: &Path) -> Command {
     let mut command = Command::new("git");
     command.arg("--literal-pathspecs").current_dir(folder).stdin(Stdio::null()).stderr(Stdio::null());
+    // A partial clone would otherwise ask its remote for what it lacks.
+    command.env("GIT_NO_LAZY_FETCH", "1");
     command
 }
 

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use aplomb_engine::support::{is_command, is_guarded};
 use aplomb_project::playbook::{short_name, words};
 use aplomb_project::{Loader, boolean};
 use aplomb_template::{Dict, Origin, Text, Value, json, yaml};
 
 use crate::git;
 
-const COMMANDS: [&str; 4] = ["command", "shell", "raw", "script"];
 const TASK_LISTS: [&str; 6] = ["pre_tasks", "tasks", "post_tasks", "block", "rescue", "always"];
 const PLAYBOOK_FOLDERS: [&str; 3] = ["", "playbooks", "ansible"];
 const USUAL_PLAYBOOKS: [&str; 2] = ["site", "main"];
@@ -69,7 +69,7 @@ pub fn quoted(text: &str) -> String {
     if is_plain { text.to_owned() } else { json::dump(&text.into(), &options).unwrap_or_default() }
 }
 
-fn is_yaml(path: &Path) -> bool {
+pub fn is_yaml(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ending == "yml" || ending == "yaml")
 }
 
@@ -90,8 +90,18 @@ fn import_of(entry: &Dict) -> Option<&Value> {
         .map(|(_, name)| name)
 }
 
+pub fn holds_plays(document: &Value) -> bool {
+    mappings(document).any(|entry| entry.contains_key("hosts") || import_of(entry).is_some())
+}
+
 pub fn is_playbook(path: &Path) -> bool {
-    mappings(&read(path)).any(|entry| entry.contains_key("hosts") || import_of(entry).is_some())
+    holds_plays(&read(path))
+}
+
+/// The playbooks that the one at `path` imports by a plain name, without links.
+pub fn imports(path: &Path, document: &Value) -> Vec<PathBuf> {
+    let resolve = |name: &Value| path.with_file_name(name.as_str()?).canonicalize().ok();
+    mappings(document).filter_map(import_of).filter_map(resolve).collect()
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
@@ -116,11 +126,7 @@ fn choose(root: &Path, candidates: &[PathBuf]) -> Choice {
 fn playbook(root: &Path) -> Choice {
     let files = PLAYBOOK_FOLDERS.iter().flat_map(|folder| entries(&root.join(folder)));
     let mut found: Vec<PathBuf> = files.filter(|path| is_playbook(path)).collect();
-    let imports_of = |path: &PathBuf| -> Vec<PathBuf> {
-        let resolve = |name: &Value| path.with_file_name(name.as_str()?).canonicalize().ok();
-        mappings(&read(path)).filter_map(import_of).filter_map(resolve).collect()
-    };
-    let imported: Vec<PathBuf> = found.iter().flat_map(imports_of).collect();
+    let imported: Vec<PathBuf> = found.iter().flat_map(|path| imports(path, &read(path))).collect();
     found.retain(|path| path.canonicalize().is_ok_and(|path| !imported.contains(&path)));
     let usual = USUAL_PLAYBOOKS
         .iter()
@@ -167,13 +173,13 @@ fn add_tasks(root: &Path, list: &Value, commands: &mut Vec<Command>) {
             .iter()
             .filter_map(|key| entry.get(*key))
             .for_each(|inner| add_tasks(root, inner, commands));
-        let is_command = |key: &Value| key.as_str().is_some_and(|key| COMMANDS.contains(&short_name(key)));
-        let Some((_, args)) = entry.iter().find(|(key, _)| is_command(key)) else { continue };
+        let runs_command = |key: &Value| key.as_str().map(short_name).is_some_and(is_command);
+        let Some((_, args)) = entry.iter().find(|(key, _)| runs_command(key)) else { continue };
         let inline = args.as_text().map(words::parse_command);
         let mut given = [args.as_dict(), inline.as_ref(), entry.get("args").and_then(Value::as_dict)]
             .into_iter()
             .flatten();
-        if given.any(|args| args.contains_key("creates") || args.contains_key("removes")) {
+        if given.any(is_guarded) {
             continue;
         }
         let place = |origin: &Origin| {

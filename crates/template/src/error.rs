@@ -86,7 +86,7 @@ impl Error {
         self
     }
 
-    pub(crate) fn is_fatal(&self) -> bool {
+    pub fn is_fatal(&self) -> bool {
         self.0.fatal
     }
 

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use aplomb_bridge::Kind;
+use aplomb_project::Loader;
 use aplomb_project::playbook::{Context, Keyword, short_name};
 use aplomb_template::{Dict, Error, Result, Scope, Text, Value, dict};
 
@@ -44,8 +45,8 @@ fn collections(context: &Context) -> Value {
 }
 
 /// Whether the project, or a collection that the task searches first, has a module of a native one's name.
-fn is_replaced(run: &Run, context: &Context, name: &str, native: Action) -> bool {
-    let (bridge, short) = (run.loader.bridge(), name.strip_prefix("ansible.legacy.").unwrap_or(name));
+fn is_replaced(loader: &Loader, context: &Context, name: &str, native: Action) -> bool {
+    let (bridge, short) = (loader.bridge(), name.strip_prefix("ansible.legacy.").unwrap_or(name));
     let in_collection = |collection: &Value| bridge.collection_has(&collection.to_string(), name);
     !short.contains('.')
         && !STRUCTURAL.contains(&short)
@@ -59,9 +60,9 @@ fn is_replaced(run: &Run, context: &Context, name: &str, native: Action) -> bool
 }
 
 /// The module's full name if it is installed, and the names that lead to it.
-fn find(run: &Run, context: &Context, name: &str) -> Result<(Option<String>, Vec<Text>)> {
+fn find(loader: &Loader, context: &Context, name: &str) -> Result<(Option<String>, Vec<Text>)> {
     let job = dict! { "name" => name, "collections" => collections(context) };
-    let found = run.loader.bridge().look_up("find module", job)?;
+    let found = loader.bridge().look_up("find module", job)?;
     let part = |key: &str| found.as_dict().and_then(|found| found.get(key)).unwrap_or(&Value::None);
     let redirects = as_items(part("redirects")).iter().filter_map(Value::as_text).cloned();
     Ok((part("name").as_str().map(str::to_owned), redirects.collect()))
@@ -69,18 +70,22 @@ fn find(run: &Run, context: &Context, name: &str) -> Result<(Option<String>, Vec
 
 /// What carries out a task of this name. `None` stands for the bridge.
 pub fn choose(run: &Run, context: &Context, name: &Text) -> Result<Option<Action>> {
+    choose_with(&run.loader, context, name)
+}
+
+pub fn choose_with(loader: &Loader, context: &Context, name: &Text) -> Result<Option<Action>> {
     let missing = match resolve(name) {
-        Ok(native) if !is_replaced(run, context, name, native) => return Ok(Some(native)),
+        Ok(native) if !is_replaced(loader, context, name, native) => return Ok(Some(native)),
         Ok(_) => {
-            let needed = run.loader.bridge_for(format_args!("the project's own `{name}`"));
+            let needed = loader.bridge_for(format_args!("the project's own `{name}`"));
             return needed.map(|_| None).map_err(|error| error.at(name.origin()));
         }
         Err(missing) => missing,
     };
-    if let Err(lack) = run.loader.bridge().start() {
+    if let Err(lack) = loader.bridge().start() {
         return Err(without_bridge(missing, &lack));
     }
-    let (installed, redirects) = find(run, context, name).map_err(|error| error.at(name.origin()))?;
+    let (installed, redirects) = find(loader, context, name).map_err(|error| error.at(name.origin()))?;
     if let Some(native) = redirects.iter().find_map(|other| resolve(other).ok()) {
         return Ok(Some(native));
     }
@@ -104,8 +109,14 @@ pub fn choose(run: &Run, context: &Context, name: &Text) -> Result<Option<Action
 }
 
 /// Whether Ansible's version of a native module has the parameters that are `unknown` here, whose error it is.
-pub fn has_parameters(run: &Run, name: &str, args: &Dict, known: &[&str], unknown: Error) -> Result<()> {
-    let bridge = run.loader.bridge();
+pub fn has_parameters(
+    loader: &Loader,
+    name: &str,
+    args: &Dict,
+    known: &[&str],
+    unknown: Error,
+) -> Result<()> {
+    let bridge = loader.bridge();
     if let Err(lack) = bridge.start() {
         return Err(without_bridge(unknown, &lack));
     }
@@ -140,7 +151,8 @@ pub fn groups_of(execution: &Execution, module: &str) -> Result<Vec<String>> {
     if keys.is_empty() || resolve(&module.into()).is_ok() {
         return Ok(groups);
     }
-    let full_name = find(run, &execution.task.context, module)?.0.map(Value::from).unwrap_or_default();
+    let full_name =
+        find(&run.loader, &execution.task.context, module)?.0.map(Value::from).unwrap_or_default();
     for key in keys {
         let members = run.loader.bridge().look_up("group", dict! { "name" => &key["group/".len()..] });
         let members = members.map_err(|error| error.context(format_args!("`{key}` in `module_defaults`")))?;
@@ -150,7 +162,7 @@ pub fn groups_of(execution: &Execution, module: &str) -> Result<Vec<String>> {
 }
 
 pub fn prepare_task(execution: &mut Execution, name: &Text) -> Result<Prepared> {
-    let (full_name, _) = find(execution.flow.run, &execution.task.context, name)?;
+    let (full_name, _) = find(&execution.flow.run.loader, &execution.task.context, name)?;
     let keys = [full_name.as_deref().map(canonical), Some(canonical(name))];
     let has_defaults = |key: &&str| super::defaults_for(execution, key).is_ok_and(|found| found.is_some());
     let key = keys.into_iter().flatten().find(has_defaults).unwrap_or(canonical(name));
@@ -165,7 +177,7 @@ pub fn prepare(execution: &mut Execution, name: &str, args: Dict) -> Result<Prep
         return Err(Error::invalid(format!("`{name}` runs in Python, where `async` is not supported"))
             .with_hint("use `timeout` to bound the task"));
     }
-    let full_name = find(run, context, name)?.0.unwrap_or_else(|| name.to_owned());
+    let full_name = find(&run.loader, context, name)?.0.unwrap_or_else(|| name.to_owned());
     let (name, collections, manner) = (name.to_owned(), collections(context), execution.manner()?);
     let is_probe = execution.flow.pretends() && execution.is_listed_probe();
     Ok(Prepared::Bridged(Bridged { name, full_name, collections, args, manner, is_probe }.into()))

@@ -84,7 +84,7 @@ static PARAMETERS: LazyLock<Vec<Vec<&'static str>>> = LazyLock::new(|| {
     MODULES.iter().map(names).collect()
 });
 
-fn canonical(name: &str) -> &str {
+pub fn canonical(name: &str) -> &str {
     let short = short_name(name);
     ALIASES.iter().find(|(alias, _)| *alias == short).map_or(short, |(_, module)| module)
 }
@@ -173,7 +173,7 @@ fn defaults_for(execution: &Execution, module: &str) -> Result<Option<Value>> {
     Ok(defaults)
 }
 
-fn check_parameters(module: &str, args: &Dict, known: &[&str]) -> Result<()> {
+pub fn check_parameters(module: &str, args: &Dict, known: &[&str]) -> Result<()> {
     let Some(name) = args.keys().find(|name| !known.contains(&name.as_str().unwrap_or_default())) else {
         return Ok(());
     };
@@ -214,7 +214,7 @@ pub fn is_command(module: &str) -> bool {
 }
 
 /// Whether a parameter has a value that only Ansible's own module can handle.
-fn lacks_value(module: &str, args: &Dict) -> bool {
+pub fn lacks_value(module: &str, args: &Dict) -> bool {
     let starts =
         |name, start| args.get(name).and_then(Value::as_str).is_some_and(|text| text.starts_with(start));
     let mut options = args.get("extra_opts").into_iter().flat_map(as_items);
@@ -228,8 +228,13 @@ fn lacks_value(module: &str, args: &Dict) -> bool {
     }
 }
 
+/// A command with a guard is known to write, and can be compared without running it.
+pub fn is_guarded(args: &Dict) -> bool {
+    ["creates", "removes"].iter().any(|guard| args.get(*guard).is_some_and(|path| !path.is_none()))
+}
+
 /// A request can if it only reads.
-fn can_be_probe(module: &str, args: &Dict) -> bool {
+pub fn can_be_probe(module: &str, args: &Dict) -> bool {
     let given = |name| args.get(name).filter(|value| !value.is_none());
     let reads =
         || given("method").is_none_or(|method| matches!(&*method.to_string().to_uppercase(), "GET" | "HEAD"));
@@ -245,7 +250,7 @@ fn prepare_call(
 ) -> Result<Prepared> {
     let mut args = args.all(execution)?;
     if let Err(unknown) = check_parameters(entry.name, &args, known) {
-        bridged::has_parameters(execution.flow.run, name, &args, known, unknown)?;
+        bridged::has_parameters(&execution.flow.run.loader, name, &args, known, unknown)?;
         return bridged::prepare(execution, name, args);
     }
     if lacks_value(entry.name, &args) || (entry.name == "package" && bridged::lacks_manager(execution, &args))
@@ -281,12 +286,9 @@ fn prepare_call(
     call.tells_secret |= args.values().any(Value::holds_secret);
     call.request.secret |= args.values().any(Value::holds_secret);
     call.request.args = to_fields(&args);
-    // A command with a guard is known to write, and can be compared without running it.
-    let is_guarded =
-        ["creates", "removes"].iter().any(|guard| args.get(*guard).is_some_and(|path| !path.is_none()));
     if call.request.pretend
         && can_be_probe(entry.name, &args)
-        && !is_guarded
+        && !is_guarded(&args)
         && execution.is_probe(&call.manner)
     {
         (call.is_probe, call.request.check, call.request.pretend) = (true, false, false);

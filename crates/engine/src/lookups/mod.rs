@@ -63,10 +63,18 @@ const PLUGINS: &[(&str, Plugin, &[&str])] = &[
     ("vars", variables::vars, &["default"]),
 ];
 
-pub fn run(vars: &Vars, name: &str, terms: &[Value], options: &Dict) -> Result<Vec<Value>> {
+fn native(name: &str) -> Option<&'static (&'static str, Plugin, &'static [&'static str])> {
     let short = short_name(name);
     let is_named = |known: &str| known == short || known.strip_prefix("community.general.") == Some(short);
-    let native = PLUGINS.iter().find(|(known, ..)| is_named(known));
+    PLUGINS.iter().find(|(known, ..)| is_named(known))
+}
+
+pub fn is_native_lookup(name: &str) -> bool {
+    native(name).is_some()
+}
+
+pub fn run(vars: &Vars, name: &str, terms: &[Value], options: &Dict) -> Result<Vec<Value>> {
+    let (short, native) = (short_name(name), native(name));
     let Some((name, plugin, known_options)) = native.filter(|_| !vars.is_replaced(Kind::Lookup, name)) else {
         let known = PLUGINS.iter().map(|(name, ..)| name);
         let error = Error::invalid(format!("the lookup `{name}` is not supported"));

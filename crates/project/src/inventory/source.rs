@@ -68,6 +68,9 @@ impl Reader<'_> {
     fn file(&self, file: &Arc<Path>, inventory: &mut Inventory) -> Result<()> {
         let folder = file.parent().unwrap_or(file);
         let source = source_vars(&file.to_string_lossy(), &folder.to_string_lossy());
+        if self.loader.passes_over(file, || is_program(file) || file.extension() == Some("toml".as_ref())) {
+            return Ok(());
+        }
         if is_program(file) {
             let read = script::read(self, file, &source, inventory);
             return read.map_err(|error| error.context(format_args!("inventory script {}", file.display())));
@@ -83,6 +86,9 @@ impl Reader<'_> {
             let document = self.loader.parse(&bytes, file, vaulted)?;
             self.loader.report_duplicates(&document)?;
             let plugin = document.value.as_dict().and_then(|keys| keys.get("plugin")?.as_text());
+            if self.loader.passes_over(file, || plugin.is_some()) {
+                return Ok(());
+            }
             if let Some(plugin) = plugin {
                 let read = plugins::read(self.loader, plugin, file, &source, inventory);
                 return read.map_err(|error| error.at(plugin.origin()));

@@ -1,5 +1,6 @@
 //! Reads the project's data files, through the vault where they are sealed.
 
+mod inert;
 mod plugins;
 #[cfg(test)]
 mod tests;
@@ -20,7 +21,7 @@ use indexmap::map::MutableEntryKey;
 use crate::files;
 use crate::settings::{Settings, Severity};
 
-pub(crate) const DATA_EXTENSIONS: [&str; 3] = [".yml", ".yaml", ".json"];
+pub const DATA_EXTENSIONS: [&str; 3] = [".yml", ".yaml", ".json"];
 
 /// File times move in ticks, so a file this new could change again and keep its stamp.
 const SETTLING_TIME: Duration = Duration::from_millis(20);
@@ -38,6 +39,8 @@ pub struct Loader {
     bridge: Bridge,
     /// The settings enable one besides `host_group_vars`.
     names_vars_plugins: bool,
+    /// Only an inert loader has this list.
+    passed_over: Option<Mutex<Vec<PathBuf>>>,
 }
 
 #[derive(Default)]
@@ -146,12 +149,16 @@ impl Loader {
     /// The variables in the first of `NAME`, `NAME.yml`, `NAME.yaml` and `NAME.json`, each a file or a folder
     /// of files. For a role's `main`, the bare name comes last.
     pub fn variables_at(&self, folder: &Path, name: &str) -> Result<Option<Arc<Dict>>> {
+        Loader::variable_entries(folder, name).next().map(|path| self.variables_in(&path)).transpose()
+    }
+
+    /// The entries of a folder that hold the variables of a name. Only the first is read.
+    pub fn variable_entries(folder: &Path, name: &str) -> impl Iterator<Item = PathBuf> {
         let mut candidates = candidates(name);
         if name == "main" && (folder.ends_with("vars") || folder.ends_with("defaults")) {
             candidates.rotate_left(1);
         }
-        let found = candidates.iter().map(|name| folder.join(name)).find(|path| path.exists());
-        found.map(|path| self.variables_in(&path)).transpose()
+        candidates.into_iter().map(|name| folder.join(name)).filter(|path| path.exists())
     }
 
     pub(crate) fn variables_in(&self, path: &Path) -> Result<Arc<Dict>> {
@@ -183,6 +190,9 @@ impl Loader {
     pub fn bytes(&self, path: &Path) -> Result<(Vec<u8>, bool)> {
         let bytes = files::read(path)?;
         self.note_read(path);
+        if self.passes_over(path, || Loader::is_sealed(&bytes)) {
+            return Ok((Vec::new(), false));
+        }
         if !Vault::is_sealed(&bytes) {
             return Ok((bytes, false));
         }

@@ -27,7 +27,7 @@ impl Loader {
     }
 
     pub(crate) fn has_vars_plugins(&self) -> bool {
-        self.names_vars_plugins || self.bridge.project_has_any(Kind::Vars)
+        self.passed_over.is_none() && (self.names_vars_plugins || self.bridge.project_has_any(Kind::Vars))
     }
 
     /// The bridge, running. The error says that `what` needs it, and what to install.

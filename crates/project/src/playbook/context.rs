@@ -140,11 +140,15 @@ impl Context {
 
     /// Finds a file of tasks to import or include.
     pub fn find_tasks(&self, name: &str) -> Result<PathBuf> {
+        let candidates = self.tasks_candidates(name);
+        candidates.clone().find(|path| path.is_file()).ok_or_else(|| not_found(name, candidates))
+    }
+
+    /// Where a file of tasks is looked for, in order.
+    pub fn tasks_candidates(&self, name: &str) -> impl Iterator<Item = PathBuf> + Clone {
         let including = self.files[1..].iter().rev().map(|file| folder_of(file).to_owned());
         let role = self.role.iter().flat_map(|role| [role.path.join("tasks"), role.path.clone()]);
-        let candidates =
-            including.chain(role).chain([self.playbook_dir().to_owned()]).map(|folder| folder.join(name));
-        candidates.clone().find(|path| path.is_file()).ok_or_else(|| not_found(name, candidates))
+        including.chain(role).chain([self.playbook_dir().to_owned()]).map(move |folder| folder.join(name))
     }
 
     /// This context with the inheritable keywords of `mapping` added. Other keys are the caller's business.

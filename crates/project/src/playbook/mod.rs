@@ -13,8 +13,8 @@ use std::sync::Arc;
 pub use action::{Action, short_name};
 pub use context::{Context, Keyword, check_variable_name, not_found};
 pub use play::{Play, Prompt};
-pub use reader::{Found, Reader, Render};
-pub use role::{Role, RoleCall};
+pub use reader::{Fault, Found, Reader, Render};
+pub use role::{Role, RoleCall, yaml_files};
 pub use task::{Loop, LoopSource, Task};
 
 #[derive(Clone, Debug)]

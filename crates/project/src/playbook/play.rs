@@ -109,14 +109,15 @@ impl Reader<'_> {
         self.loader.bridge().add_folder(context.playbook_dir(), true);
         let context = Arc::new(context);
         for entry in entries {
-            let mapping = self.mapping(entry, "a play").map_err(|error| error.at(&start_of(path)))?;
+            let mapping = self.mapping(entry, "a play").map(Some).map_err(|error| error.at(&start_of(path)));
+            let Some(mapping) = self.survive(mapping)? else { continue };
             let import =
                 mapping.iter().find(|(key, _)| key.as_str().map(short_name) == Some("import_playbook"));
             let added = match import {
                 Some((key, name)) => self.import_playbook(mapping, key, name, &context, depth, plays),
                 None => self.play(mapping, &context).map(|play| plays.push(play)),
             };
-            added.map_err(|error| error.at(&origin_of(mapping)))?;
+            self.survive(added.map_err(|error| error.at(&origin_of(mapping))))?;
         }
         Ok(())
     }
@@ -131,7 +132,7 @@ impl Reader<'_> {
         plays: &mut Vec<Play>,
     ) -> Result<()> {
         if depth > MAX_NESTING {
-            return Err(Error::invalid("this playbook imports itself"));
+            return Err(Error::invalid("this playbook imports itself").fatal());
         }
         self.check_keys(mapping, "`import_playbook`", &["name", &text_of(key)], &[])?;
         let context = outer.with(mapping)?;
@@ -166,8 +167,8 @@ impl Reader<'_> {
         self.read_static_vars_files(&vars_files, &context);
         let mut roles = Vec::new();
         for entry in items(get("roles"), "`roles`")? {
-            let call = self.role_entry(entry, &context)?;
-            roles.extend(self.role(&call, &context)?);
+            let nodes = self.role_entry(entry, &context).and_then(|call| self.role(&call, &context));
+            roles.extend(self.survive(nodes.map_err(|error| error.at(&origin_of(mapping))))?);
         }
         let handlers = self.nodes(get("handlers"), &context)?;
         self.found.handlers.extend(handlers);

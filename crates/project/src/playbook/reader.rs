@@ -25,6 +25,15 @@ pub struct Reader<'a> {
     /// By the place of the first of the two keys.
     duplicates: HashMap<Origin, Error>,
     pub found: Found,
+    /// Set to leave out what cannot be read, and note it here, where a run would stop.
+    pub faults: Option<Vec<Fault>>,
+}
+
+#[derive(Debug)]
+pub struct Fault {
+    pub error: Error,
+    /// The role that was not found, if that is the fault.
+    pub missing_role: Option<Text>,
 }
 
 /// What roles add to the play that uses them.
@@ -35,6 +44,8 @@ pub struct Found {
     pub public_roles: Vec<Arc<Role>>,
     /// Public or not, without their dependencies.
     pub roles: Vec<Arc<Role>>,
+    /// Something was left out for a fault.
+    pub is_partial: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -46,6 +57,24 @@ impl<'a> Reader<'a> {
             play_vars: Vec::new(),
             duplicates: HashMap::new(),
             found: Found::default(),
+            faults: None,
+        }
+    }
+
+    /// Goes on without a part that has a fault, if faults are collected. Endless nesting still ends the reading.
+    pub(super) fn survive<T: Default>(&mut self, read: Result<T>) -> Result<T> {
+        match (read, &mut self.faults) {
+            (Err(error), Some(faults)) if !error.is_fatal() => {
+                if faults
+                    .last()
+                    .is_none_or(|last| last.error.message() != error.message() || last.missing_role.is_none())
+                {
+                    faults.push(Fault { error, missing_role: None });
+                }
+                self.found.is_partial = true;
+                Ok(T::default())
+            }
+            (read, _) => read,
         }
     }
 
@@ -69,7 +98,7 @@ impl<'a> Reader<'a> {
         if outer.files.len() > MAX_NESTING {
             let message =
                 format!("files of tasks are nested more than {MAX_NESTING} deep at {}", path.display());
-            return Err(Error::invalid(message).with_hint("does one include itself without end?"));
+            return Err(Error::invalid(message).with_hint("does one include itself without end?").fatal());
         }
         let mut context = Context::clone(outer);
         context.files.push(path.into());
@@ -96,8 +125,10 @@ impl<'a> Reader<'a> {
     pub(super) fn nodes(&mut self, list: &Value, context: &Arc<Context>) -> Result<Vec<Node>> {
         let mut nodes = Vec::new();
         for entry in items(list, "tasks")? {
-            let mapping = self.mapping(entry, "a task")?;
-            self.add_node(mapping, context, &mut nodes).map_err(|error| error.at(&origin_of(mapping)))?;
+            let added = self.mapping(entry, "a task").and_then(|mapping| {
+                self.add_node(mapping, context, &mut nodes).map_err(|error| error.at(&origin_of(mapping)))
+            });
+            self.survive(added)?;
         }
         Ok(nodes)
     }

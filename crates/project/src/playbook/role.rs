@@ -8,7 +8,7 @@ use aplomb_template::{Dict, Error, Result, Text, Value, dict};
 use super::context::{listed, variables};
 use super::reader::{MAX_NESTING, items, origin_of, unknown_keyword};
 use super::task::text_of;
-use super::{Action, Context, Keyword, Node, Reader, Task, words};
+use super::{Action, Context, Fault, Keyword, Node, Reader, Task, words};
 
 const PARTS: [&str; 4] = ["tasks_from", "vars_from", "defaults_from", "handlers_from"];
 const OPTIONS: [&str; 6] =
@@ -178,23 +178,28 @@ impl Reader<'_> {
         beside: Option<&Path>,
         above: &mut Vec<PathBuf>,
     ) -> Result<Source> {
-        let path = self.find_role(&call.name, context, beside)?;
+        let path = self.find_role(&call.name, context, beside).inspect_err(|error| {
+            let fault = || Fault { error: error.clone(), missing_role: Some(call.name.clone()) };
+            self.faults.iter_mut().for_each(|faults| faults.push(fault()));
+        })?;
         if above.contains(&path) || context.roles().count() > MAX_NESTING {
-            return Err(
-                Error::invalid(format!("the role `{}` depends on itself", call.name)).at(call.name.origin())
-            );
+            return Err(Error::invalid(format!("the role `{}` depends on itself", call.name))
+                .at(call.name.origin())
+                .fatal());
         }
         self.loader.bridge().add_folder(&path, false);
-        let meta = self.meta(&path, "main")?;
+        let meta = self.meta(&path, "main");
+        let meta = self.survive(meta)?;
         let own = Exported {
-            defaults: self.role_variables(&call, &path, "defaults")?,
-            vars: self.role_variables(&call, &path, "vars")?,
+            defaults: self.survive(self.role_variables(&call, &path, "defaults"))?,
+            vars: self.survive(self.role_variables(&call, &path, "vars"))?,
         };
         above.push(path.clone());
         let mut dependencies = Vec::new();
         for entry in items(meta.get("dependencies").unwrap_or(&Value::None), "`dependencies`")? {
-            let dependency = self.role_entry(entry, context)?;
-            dependencies.push(self.source(dependency, context, path.parent(), above)?);
+            let dependency = self.role_entry(entry, context);
+            let source = dependency.and_then(|call| self.source(call, context, path.parent(), above));
+            dependencies.extend(self.survive(source.map(Some))?);
         }
         above.pop();
         Ok(Source { call, path, meta, own, dependencies })
@@ -283,7 +288,10 @@ impl Reader<'_> {
     fn role_tasks(&mut self, source: &Source, part: &str, context: &Arc<Context>) -> Result<Vec<Node>> {
         let asked = source.call.part(part);
         match (find_yaml(&source.path.join(part), asked.as_deref().unwrap_or("main")), asked) {
-            (Some(path), _) => self.tasks_file(&path, context),
+            (Some(path), _) => {
+                let nodes = self.tasks_file(&path, context);
+                self.survive(nodes)
+            }
             (None, Some(name)) => Err(missing_part(&source.call, part, &name)),
             (None, None) => Ok(Vec::new()),
         }
@@ -351,9 +359,17 @@ fn describe(source: &Source, parent: Option<Arc<Role>>, is_dependency: bool) -> 
 }
 
 pub(super) fn find_yaml(folder: &Path, name: &str) -> Option<PathBuf> {
+    yaml_files(folder, name).next()
+}
+
+/// The files that have a name, but for their endings. Only the first is read.
+pub fn yaml_files(folder: &Path, name: &str) -> impl Iterator<Item = PathBuf> {
     let endings =
         if name == "main" { [".yml", ".yaml", ".json", ""] } else { ["", ".yml", ".yaml", ".json"] };
-    endings.iter().map(|ending| folder.join(format!("{name}{ending}"))).find(|path| path.is_file())
+    endings
+        .into_iter()
+        .map(move |ending| folder.join(format!("{name}{ending}")))
+        .filter(|path| path.is_file())
 }
 
 fn missing_part(call: &RoleCall, part: &str, name: &Text) -> Error {

@@ -2,6 +2,7 @@
 
 mod drift;
 mod guards;
+mod lint;
 mod rollout;
 mod section;
 
@@ -15,10 +16,11 @@ use crate::{Environment, Loader, Settings};
 
 pub use drift::{Acceptance, DriftRules, Subject};
 pub use guards::Guard;
+pub use lint::Ignored;
 pub use rollout::{Limits, RolloutRules, WaveSize};
 pub use section::Section;
 
-const KEYS: &[&str] = &["name", "playbook", "inventory", "drift", "guards", "rollout"];
+const KEYS: &[&str] = &["name", "playbook", "inventory", "drift", "guards", "rollout", "lint"];
 
 #[derive(Clone, Debug, Default)]
 pub struct ProjectFile {
@@ -28,6 +30,8 @@ pub struct ProjectFile {
     /// Absolute, like the inventory's sources.
     pub playbooks: Vec<PathBuf>,
     pub inventory: Vec<String>,
+    /// `lint.ignore`.
+    pub lint_ignore: Vec<Ignored>,
     pub drift: DriftRules,
     pub guards: Vec<Guard>,
     pub rollout: RolloutRules,
@@ -90,6 +94,7 @@ impl ProjectFile {
         let source = |name: &Text| if name.contains(',') { name.to_string() } else { absolute(name) };
         file.inventory = top.texts("inventory")?.iter().map(source).collect();
         file.playbooks = playbooks;
+        file.lint_ignore = lint::read(top.entry("lint"))?;
         file.drift = drift::read(top.entry("drift"))?;
         file.guards = guards::read(&top, file.root())?;
         file.rollout = rollout::read(top.entry("rollout"), file.root())?;

@@ -157,20 +157,28 @@ impl Settings {
     /// Reads the first configuration file that Ansible would, then the variables that override it.
     /// Also returns warnings.
     pub fn load(environment: &Environment) -> Result<(Settings, Vec<Error>)> {
+        Settings::load_despite(environment, Err)
+    }
+
+    /// Leaves a refused setting at its default if `refuse` lets the fault pass.
+    pub fn load_despite(
+        environment: &Environment,
+        mut refuse: impl FnMut(Error) -> Result<()>,
+    ) -> Result<(Settings, Vec<Error>)> {
         let mut warnings = Vec::new();
         let config_file = file::find(environment, &mut warnings);
         let config = config_file.as_deref().map(ConfigFile::read).transpose()?.unwrap_or_default();
         let given = |names| Given::find(names, &config, environment);
         for setting in UNSUPPORTED {
             if let Some(given) = given(setting.names).filter(|given| !given.is_one_of(setting.harmless)) {
-                return Err(given.refuse("is not supported").with_hint(setting.hint));
+                refuse(given.refuse("is not supported").with_hint(setting.hint))?;
             }
         }
         let mut settings =
             Settings { config_file, home: environment.home().join(".ansible"), ..Settings::default() };
         for (names, apply) in HONOURED {
             if let Some(given) = given(names) {
-                apply(&mut settings, &given)?;
+                apply(&mut settings, &given).or_else(&mut refuse)?;
             }
         }
         if settings.caches_facts && settings.fact_caching_connection.is_none() {

@@ -13,6 +13,7 @@ pub const HOST_UNREACHABLE: u8 = 4;
 pub const UNREADABLE_PLAYBOOK: u8 = 4;
 pub const BAD_FLAGS: u8 = 5;
 pub const DRIFT: u8 = 2;
+pub const FINDINGS: u8 = 2;
 pub const UNKNOWN: u8 = 3;
 pub const HALTED_AND_RESTORED: u8 = 6;
 pub const HALTED_NOT_RESTORED: u8 = 7;

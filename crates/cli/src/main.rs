@@ -41,6 +41,8 @@ enum Command {
     Plan(commands::plan::Plan),
     /// Apply in waves behind health gates, and take a bad change back
     Rollout(commands::rollout::Rollout),
+    /// Check the repository alone: what will not run natively, and what is missing, shadowed or dead
+    Lint(commands::lint::Lint),
     /// Say who owns a resource, or where a variable comes from
     Explain(commands::explain::Explain),
     /// Keep every run from changing a resource for a while
@@ -82,6 +84,7 @@ fn main() -> ExitCode {
             Command::Guard(guard) => guard.execute(),
             Command::Plan(plan) => plan.execute(),
             Command::Rollout(rollout) => rollout.execute(),
+            Command::Lint(lint) => lint.execute(),
             Command::Doc(doc) => doc.execute(),
             Command::Explain(explain) => explain.execute(),
             Command::Hold(hold) => hold.execute(),

@@ -10,6 +10,7 @@ pub mod guard;
 pub mod hold;
 pub mod init;
 pub mod inventory;
+pub mod lint;
 mod listing;
 pub mod log;
 pub mod plan;

@@ -8,6 +8,7 @@ mod diagnostic;
 pub mod diff;
 pub mod hosts;
 mod json;
+pub mod lint;
 mod log;
 mod markup;
 pub mod page;

@@ -38,16 +38,14 @@ struct Way {
 /// Probes that travel with the message that opens a machine's ledger.
 pub(crate) enum Offer {
     Waiting(Vec<Probe>),
-    Answered(Route, Vec<(Probe, Vec<Observation>)>),
+    Answered(Box<Route>, HashMap<Probe, Vec<Observation>>),
     Unreachable(String),
 }
 
 impl Offer {
     fn answer(&self, way: &Way, probe: &Probe) -> Option<Probed> {
         match self {
-            Offer::Answered(route, answers) if *route == way.route => {
-                answers.iter().find(|(asked, _)| asked == probe).map(|(_, seen)| Ok(seen.clone()))
-            }
+            Offer::Answered(route, answers) if **route == way.route => answers.get(probe).cloned().map(Ok),
             Offer::Unreachable(why) => Some(Err(why.clone())),
             _ => None,
         }
@@ -248,7 +246,9 @@ impl Run {
 
     pub(crate) fn note_offer_answered(&self, route: &Route, probes: Vec<Probe>, outcome: Outcome) {
         let answers = probes.into_iter().zip(outcome.observations).collect();
-        self.offers.borrow_mut().insert(route.machine.clone(), Offer::Answered(route.clone(), answers));
+        self.offers
+            .borrow_mut()
+            .insert(route.machine.clone(), Offer::Answered(route.clone().into(), answers));
     }
 
     /// Spares the probes a second wait for a machine that is down.

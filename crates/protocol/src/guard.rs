@@ -11,7 +11,7 @@ pub const PROBES_AT_ONCE: usize = 64;
 /// After its timeout, a probe gets this long to end the programs that it started.
 pub const PROBE_GRACE: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Probe {
     pub check: Check,
     pub timeout: Duration,
@@ -20,7 +20,7 @@ pub struct Probe {
 }
 
 /// `T` is text, as written or as rendered.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Check<T = String> {
     Files(Files<T>),
     Http(Http<T>),
@@ -35,7 +35,7 @@ pub enum Check<T = String> {
     Program(Vec<T>),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Files<T = String> {
     pub patterns: Vec<T>,
     pub identical: bool,
@@ -44,7 +44,7 @@ pub struct Files<T = String> {
     pub fresh: Option<Duration>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Http<T = String> {
     pub url: T,
     /// If empty, any of success.
@@ -53,7 +53,7 @@ pub struct Http<T = String> {
     pub validate_certs: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Dns<T = String> {
     pub name: T,
     pub server: Option<T>,

@@ -43,7 +43,7 @@ pub struct Arming {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sight {
     pub record: Option<Record>,
-    /// To `Look`: the units with a record that have failed.
+    /// To `Look`: every name of the units that have failed, or keep failing.
     pub failed_units: Vec<String>,
     /// To `Arm`: why the switch will not survive a reboot.
     pub frailty: Option<String>,

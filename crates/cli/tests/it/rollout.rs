@@ -146,23 +146,24 @@ fn a_gate_that_is_red_beforehand_stops_the_rollout_unless_it_is_expected() {
 fn with_no_section_a_failed_task_or_unit_halts_at_the_canary() {
     let fleet = app(3, "");
     fleet.project.write("aplomb.yml", "name: demo\n");
-    let unit = |command: &str| {
-        format!(
-            "- {{copy: {{dest: /etc/systemd/system/job.service, content: \"[Service]\\nExecStart={command}\\n\"}}, register: unit}}\n\
-             - {{systemd: {{name: job, state: restarted, daemon_reload: true}}, when: unit is changed}}\n"
-        )
-    };
-    set_value(&fleet, "good 2");
-    set_more(&fleet, &unit("/bin/sh -c 'sleep 0.5; exit 1'"));
-    let halted = aplomb(&fleet, "rollout");
-    assert!([RESTORED, NOT_RESTORED].contains(&halted.code), "{halted}");
+    // It crashes soon after it starts with a bad value, and systemd starts it again until its limit.
+    let unit =
+        "[Service]\nRestart=always\nExecStart=/bin/sh -c 'grep -q good /etc/app.conf && exec sleep 9999'";
+    std::fs::write(fleet.bed().root("h1").join("etc/systemd/system/job.service"), unit).unwrap();
+    fleet.on("h1", "systemctl daemon-reload; systemctl start job");
+    let restart = "\n    - {name: Restart, listen: Load, service: {name: job, state: restarted}}\n";
+    fleet.project.write("site.yml", [APP.trim_end(), restart].concat());
+    set_value(&fleet, "bad");
+    let halted = aplomb(&fleet, "rollout").ends_with(RESTORED);
     halted.says("no managed unit has failed on h1: job.service").says("2 hosts never got the change");
     assert_eq!(loaded(&fleet, 3), ["good 1"; 3]);
+    fleet.on("h1", "systemctl is-active job");
 
+    fleet.project.write("site.yml", APP);
     set_rules(&fleet, "waves: 2");
-    set_more(&fleet, "- {name: Check, command: 'test {{ inventory_hostname }} = h1', changed_when: false}");
-    let halted = aplomb(&fleet, "rollout").says("Check on h2");
-    assert!([RESTORED, NOT_RESTORED].contains(&halted.code), "{halted}");
+    set_value(&fleet, "good 2");
+    set_more(&fleet, "- {name: Check, stat: {path: /}, failed_when: inventory_hostname == 'h2'}");
+    aplomb(&fleet, "rollout").ends_with(RESTORED).says("Check on h2");
     assert_eq!(loaded(&fleet, 3), ["good 1"; 3]);
     assert_eq!(fleet.on("h3", "wc -l < /run/loads"), "1");
 }
@@ -182,7 +183,8 @@ fn twins_change_apart_and_their_outages_are_measured() {
 
     set_rules(&fleet, "apart: dsn");
     aplomb(&fleet, "rollout").ends_with(REFUSED).says("`dsn` in `rollout.apart` names no host");
-    set_rules(&fleet, "waves: 2");
+    set_rules(&fleet, "waves: 100%");
+    set_value(&fleet, "good 3");
     let mut terminal = fleet.project.command("script");
     terminal.args(["-qec", "\"$APLOMB\" rollout", "/dev/null"]).env("APLOMB", env!("CARGO_BIN_EXE_aplomb"));
     Run::of(&mut terminal)

@@ -54,7 +54,6 @@ pub struct Armed {
 
 /// A connection that a host has just accepted, and what it showed. Only one of these can disarm a switch.
 pub struct Afresh {
-    /// Of those that the ledger has a record of.
     pub failed_units: Vec<String>,
     pub record: Option<Record>,
     host: String,

@@ -25,7 +25,7 @@ use futures_util::future::join_all;
 
 use self::gates::Gates;
 use self::hooks::Hooks;
-use self::witness::Witness;
+use self::witness::{Witness, unit_of};
 use crate::plan::Planned;
 
 pub use past::{Past, Sights};
@@ -78,10 +78,14 @@ pub struct Rollout<'r> {
     switches: &'r Switches,
     /// Some task writes on a machine that no switch covers.
     writes_elsewhere: bool,
+    /// By host: the units that the playbooks claim.
+    units: HashSet<(&'r str, String)>,
     gates: Gates<'r>,
     hooks: Hooks,
     pub sights: Sights,
     begun: RefCell<Vec<Wave>>,
+    /// Of each wave that has begun.
+    witnesses: RefCell<Vec<Rc<Witness>>>,
 }
 
 impl<'r> Rollout<'r> {
@@ -103,10 +107,16 @@ impl<'r> Rollout<'r> {
                 .claims
                 .iter()
                 .any(|one| *one.machine != one.owner.host || one.machine == controller),
+            units: account
+                .claims
+                .iter()
+                .filter_map(|one| Some((one.machine.as_str(), unit_of(&one.claim.resource)?)))
+                .collect(),
             switches,
             sights: Sights::take(planning, account).await?,
             gates: Gates::new(planning, gates),
             begun: RefCell::default(),
+            witnesses: RefCell::default(),
             planning,
             playbooks,
             rules,
@@ -262,6 +272,7 @@ impl<'r> Rollout<'r> {
     /// It starts from what the wave before it learned.
     fn work_for(&self, hosts: &[String]) -> Work {
         let witness = Rc::new(Witness::new(self.spectator.clone()));
+        self.witnesses.borrow_mut().push(witness.clone());
         let begun = self.begun.borrow();
         let before = begun.last().and_then(|wave| wave.work.as_ref()).map_or(self.planning, |work| &work.run);
         let options = Options { ledger: Some(self.ledger.clone()), ..before.options().clone() };

@@ -78,6 +78,11 @@ impl Rollout<'_> {
         }
     }
 
+    fn manages(&self, host: &str, unit: &str) -> bool {
+        self.units.contains(&(host, unit.to_owned()))
+            || self.witnesses.borrow().iter().any(|one| one.saw_unit(host, unit))
+    }
+
     /// The gates that every rollout has. sshd may be restarting until `settled`.
     pub(super) async fn log_in(&self, hosts: &[String], settled: Instant) -> Result<Vec<Afresh>, Vec<Alarm>> {
         all(hosts.iter().map(async |host| {
@@ -87,7 +92,10 @@ impl Rollout<'_> {
                     login => break login.map_err(|why| Alarm::new(NEW_CONNECTION, Some(host), why))?,
                 }
             };
-            let newly = login.failed_units.iter().filter(|unit| !self.sights.had_failed(host, unit));
+            let newly = login
+                .failed_units
+                .iter()
+                .filter(|unit| self.manages(host, unit) && !self.sights.had_failed(host, unit));
             match newly.cloned().collect::<Vec<_>>().join(", ") {
                 units if units.is_empty() => Ok(login),
                 units => Err(Alarm::new(NO_FAILED_UNIT, Some(host), format!("{units} has failed."))),

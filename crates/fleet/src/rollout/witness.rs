@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use aplomb_engine::{Event, Observer, Run, Status};
+use aplomb_protocol::{Resource, ResourceKind};
 use aplomb_template::Result;
 
 use super::{Alarm, Progress, Spectator};
@@ -17,10 +18,16 @@ pub struct Witness {
     changed: RefCell<HashSet<(String, String)>>,
     /// By host: the handlers that ran.
     handled: RefCell<HashSet<(String, String)>>,
+    /// By host: the units that tasks acted on. A restart makes no claim on one.
+    units: RefCell<HashSet<(String, String)>>,
 }
 
 impl Observer for Witness {
     fn notify(&self, event: Event) {
+        if let Event::Item(report) | Event::Result(report) = &event {
+            let units = report.differences.iter().filter_map(|difference| unit_of(&difference.resource));
+            self.units.borrow_mut().extend(units.map(|unit| (report.host.to_string(), unit)));
+        }
         if let Event::Result(report) = &event {
             if matches!(report.status, Status::Failed | Status::Unreachable) && !report.ignored {
                 let alarm = Alarm::new(&report.task.name, Some(&report.host), report.complaint());
@@ -36,12 +43,8 @@ impl Observer for Witness {
 
 impl Witness {
     pub fn new(spectator: Rc<dyn Spectator>) -> Witness {
-        Witness {
-            spectator,
-            failures: RefCell::default(),
-            changed: RefCell::default(),
-            handled: RefCell::default(),
-        }
+        let (failures, changed, handled, units) = Default::default();
+        Witness { spectator, failures, changed, handled, units }
     }
 
     /// Fails unless every host got to the end of the run, which goes by `name`.
@@ -73,9 +76,22 @@ impl Witness {
                 .any(|one| one.host.as_deref() == Some(host) && is_named(&one.what, task))
     }
 
+    pub fn saw_unit(&self, host: &str, unit: &str) -> bool {
+        self.units.borrow().contains(&(host.to_owned(), unit.to_owned()))
+    }
+
     pub fn saw_handler(&self, host: &str, handler: &str) -> bool {
         self.handled.borrow().iter().any(|(own, name)| own == host && is_named(name, handler))
     }
+}
+
+/// The unit that a resource is, or whose file or drop-in it is.
+pub fn unit_of(resource: &Resource) -> Option<String> {
+    let Some(path) = resource.path() else {
+        return (resource.kind == ResourceKind::Unit).then(|| resource.name.clone());
+    };
+    let name = path.split_once("/systemd/system/")?.1.split('/').next()?;
+    Some(name.trim_end_matches(".d").to_owned())
 }
 
 fn is_named(heading: &str, task: &str) -> bool {

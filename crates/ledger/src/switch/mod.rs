@@ -8,18 +8,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use aplomb_modules::Host;
-use aplomb_modules::host::units::Scope;
 use aplomb_protocol::ledger::RunInfo;
 use aplomb_protocol::switch::{Arming, Lifeline, Record, Report, Status};
 use rustix::time::ClockId;
 
 use crate::book::Moment;
-use crate::commit::foresee;
 use crate::format::Stored;
-use crate::intent::is_system_unit;
 use crate::journal::{Journal, damaged};
 use crate::shelf::make_private;
-use crate::{Ledger, Result, SECOND, cannot, read_clock, why};
+use crate::{Ledger, Result, SECOND, cannot, read_clock};
 
 pub(crate) const RECORD: &str = "rollout";
 const ARMED: &str = "switch";
@@ -184,19 +181,6 @@ impl Ledger {
 
     pub fn rollout(&self) -> Result<Option<Record>> {
         read(self.folder.join(RECORD))
-    }
-
-    pub fn failed_units(&mut self, host: &mut Host) -> Result<Vec<String>> {
-        self.in_turn(host, |ledger, host| {
-            let units = || ledger.book.pages.keys().filter(|resource| is_system_unit(resource));
-            foresee(units(), host);
-            let mut failed = Vec::new();
-            for unit in units() {
-                let state = host.unit(Scope::System, &unit.name).map_err(why)?.active_state;
-                failed.extend((state == "failed").then(|| unit.name.clone()));
-            }
-            Ok(failed)
-        })
     }
 
     /// Whether the session's run is under an armed switch. One that a switch has taken back may not write.

@@ -174,6 +174,22 @@ impl Host<'_> {
         Ok(status)
     }
 
+    /// Every name of the system's units that have failed, with those that wait to be restarted after a failure.
+    pub fn failed_units(&mut self) -> Result<Vec<String>> {
+        if self.service_manager() != "systemd" || self.is_offline() {
+            return Ok(Vec::new());
+        }
+        let words = ["show", "--state=failed,auto-restart", "--property=Names,Result"];
+        let command = self.systemctl(Scope::System, &words, &["*"])?;
+        let Output { rc, stdout, stderr, .. } = self.run(&command)?;
+        if rc != 0 {
+            return Err(Failure::new(format!("Cannot list the failed units: {}", stderr.trim())));
+        }
+        let failed = stdout.split("\n\n").filter(|unit| unit.lines().all(|line| line != "Result=success"));
+        let names = failed.flat_map(str::lines).filter_map(|line| line.strip_prefix("Names="));
+        Ok(names.flat_map(str::split_whitespace).map(String::from).collect())
+    }
+
     /// As the `service_mgr` fact.
     pub fn service_manager(&mut self) -> &str {
         self.units.manager.get_or_insert_with(crate::facts::service_mgr)

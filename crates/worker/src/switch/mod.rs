@@ -23,7 +23,7 @@ const TICK: Duration = Duration::from_millis(250);
 pub fn answer(ledger: &mut Ledger, order: &Order, host: &mut Host) -> Result<Sight> {
     let (folder, mut sight) = (ledger.folder().to_owned(), Sight::default());
     match order {
-        Order::Look => sight.failed_units = ledger.failed_units(host)?,
+        Order::Look => sight.failed_units = host.failed_units().map_err(|failure| failure.message)?,
         Order::Arm(arming) => sight.frailty = arm(ledger, arming, host)?,
         Order::Renew { run, extension } => Switch::seize(&folder)?.renew(run, *extension)?,
         Order::Disarm { run } => {

@@ -1,5 +1,7 @@
 //! How a rollout ended, for a program.
 
+use std::time::Instant;
+
 use aplomb_fleet::rollout::{Alarm, Ending, Fate, Outage, Phase, Restoration};
 use aplomb_protocol::ledger::Handled;
 use aplomb_template::Error;
@@ -9,7 +11,7 @@ use super::Row;
 
 const FORMAT: u32 = 1;
 
-pub fn of_ending(rows: &[Row], ending: &Ending) -> Value {
+pub fn of_ending(rows: &[Row], ending: &Ending, started: Instant) -> Value {
     let outcome = match ending.fate() {
         Fate::Landed => "landed",
         Fate::Restored => "restored",
@@ -27,7 +29,7 @@ pub fn of_ending(rows: &[Row], ending: &Ending) -> Value {
         "format": FORMAT,
         "outcome": outcome,
         "waves": rows.iter().map(wave).collect::<Value>(),
-        "outages": ending.outages.iter().map(outage).collect::<Value>(),
+        "outages": ending.outages.iter().map(|one| outage(one, started)).collect::<Value>(),
         "causes": alarms(&retreat.causes),
         "undone": retreat.restorations.iter().map(host).collect::<Value>(),
         "still_red": alarms(&retreat.still_red),
@@ -51,8 +53,9 @@ fn wave(row: &Row) -> Value {
     json!({"hosts": row.hosts, "state": row.phase.as_str(), "seconds": seconds})
 }
 
-fn outage(outage: &Outage) -> Value {
-    json!({"gate": outage.gate, "host": outage.host, "seconds": outage.length.as_secs_f64(), "over": outage.is_over})
+fn outage(outage: &Outage, started: Instant) -> Value {
+    let (after, seconds) = ((outage.began - started).as_secs_f64(), outage.length.as_secs_f64());
+    json!({"gate": outage.gate, "host": outage.host, "after": after, "seconds": seconds, "over": outage.is_over})
 }
 
 fn alarms(alarms: &[Alarm]) -> Value {

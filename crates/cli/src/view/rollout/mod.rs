@@ -22,6 +22,7 @@ use crate::exit::{self, Stop};
 pub struct Board {
     output: DataFlags,
     verbose: bool,
+    started: Instant,
     state: RefCell<State>,
 }
 
@@ -52,7 +53,7 @@ struct Gate {
 
 impl Board {
     pub fn new(output: DataFlags, verbose: bool) -> Board {
-        Board { output, verbose, state: RefCell::default() }
+        Board { output, verbose, started: Instant::now(), state: RefCell::default() }
     }
 
     fn say(&self, write: impl FnOnce(&mut Page)) {
@@ -68,8 +69,10 @@ impl Board {
     pub fn conclude(&self, ending: &Ending, was_asked: bool) {
         console::reclaim();
         let rows = &self.state.borrow().rows;
-        self.output
-            .print(|page| ending::write(page, rows, ending, was_asked), || json::of_ending(rows, ending));
+        self.output.print(
+            |page| ending::write(page, rows, ending, was_asked),
+            || json::of_ending(rows, ending, self.started),
+        );
     }
 
     /// Says what an early end leaves on the hosts.

@@ -3,11 +3,10 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::process::Stdio;
-use std::time::Duration;
 
 use libtest_mimic::Trial;
 
-use crate::support::{Project, Run, in_repository, python_tool};
+use crate::support::{Project, Run, in_repository, python_tool, wait_until};
 
 pub fn tests() -> Vec<Trial> {
     tests![
@@ -48,11 +47,6 @@ fn write_action(project: &Project, name: &str, body: &str) {
 
 fn bridged(project: &Project, args: &[&str]) -> Run {
     Run::of(project.aplomb_command().args(args).env("APLOMB_PYTHON", python_tool("python")))
-}
-
-fn wait_until(what: &str, holds: impl Fn() -> bool) {
-    let pause = |_: &u32| std::thread::sleep(Duration::from_millis(50));
-    assert!((0..2400).inspect(pause).any(|_| holds()), "{what}");
 }
 
 fn a_native_run_starts_no_python() {

@@ -19,6 +19,7 @@ mod output;
 mod plan;
 mod rollout;
 mod settings;
+mod switch;
 mod testbed;
 mod upkeep;
 mod waiting;
@@ -44,6 +45,7 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     plan::tests,
     rollout::tests,
     settings::tests,
+    switch::tests,
     testbed::tests,
     upkeep::tests,
     waiting::tests,

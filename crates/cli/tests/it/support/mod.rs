@@ -34,6 +34,12 @@ macro_rules! host_tests {
     };
 }
 
+#[track_caller]
+pub fn wait_until(what: &str, holds: impl Fn() -> bool) {
+    let pause = |_: &u32| std::thread::sleep(std::time::Duration::from_millis(50));
+    assert!((0..2400).inspect(pause).any(|_| holds()), "{what}");
+}
+
 pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }

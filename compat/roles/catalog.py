@@ -25,6 +25,7 @@ class Role:
     edits: dict[str, str]
     path: str = "."
     units: str = ""
+    prepare: str = ""
     packages: list[str] = field(default_factory=list)
     commands: list[str] = field(default_factory=list)
     probes: list[str] = field(default_factory=list)

@@ -16,6 +16,7 @@ from compat.roles.packages import local_source
 from compat.stopwatch import Sample, timed
 
 CHECK_SECONDS = 60
+ON_DEMAND = ("systemd-timedated.", "systemd-hostnamed.", "user@", "user-runtime-dir@")
 OFFER_PACKAGES = (
     "echo 'deb [trusted=yes] file:/srv/more ./' >/etc/apt/sources.list.d/more.list; apt-get -qq update"
 )
@@ -40,7 +41,9 @@ class Host:
         command = [str(TESTBED), "shell", self.bed, "h1", "bash", "-ec", script]
         run = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
         if run.returncode:
-            raise Fault(f"`{script}` ended with exit code {run.returncode}\n{run.stdout}{run.stderr}")
+            raise Fault(
+                f"`{script}` ended with exit code {run.returncode}\n{(run.stdout + run.stderr)[-1000:]}"
+            )
         return run.stdout
 
     def run(self, log: str, command: list[str], code: int = 0) -> Sample:
@@ -61,7 +64,7 @@ class Host:
         bed = Path(output_of(TESTBED, "exec", self.bed, "printenv", "TESTBED_DIR"))
         # Listed as a file, so that it is compared like one.
         units = self.shell("systemctl list-units --plain --no-legend --state=active,failed '*.service'")
-        states = [" ".join(line.split()[:3]) for line in units.splitlines()]
+        states = [" ".join(line.split()[:3]) for line in units.splitlines() if not line.startswith(ON_DEMAND)]
         return snapshot.take(bed / "h1/upper", self.image) | {"the services": states}
 
 
@@ -85,5 +88,5 @@ def fresh_host(role: Role, checkout: Path, scratch: Path) -> Iterator[Host]:
             root = Path(output_of(TESTBED, "root", bed, "h1"))
             shutil.copytree(source, root / "srv/more", ignore=shutil.ignore_patterns("partial", "lock"))
             host.shell(OFFER_PACKAGES)
-        host.shell(AGE_LISTS)
+        host.shell(f"{role.prepare}\n{AGE_LISTS}")
         yield host

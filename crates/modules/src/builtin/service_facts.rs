@@ -1,8 +1,11 @@
+mod shortcuts;
+
 use std::collections::BTreeMap;
 
 use aplomb_protocol::{Fields, Outcome, Payload, Status, fields};
 
 use crate::change::Effect;
+use crate::host::units::Scope;
 use crate::{Failure, Host, Module, Part, Plan, Result};
 
 /// These say more than the state of the unit's file does.
@@ -30,23 +33,7 @@ impl Module for ServiceFacts {
     type State = Services;
 
     fn observe(_: &(), _: &Payload, host: &mut Host) -> Result<Services> {
-        // It runs every init script, so it works while systemd is asked.
-        let scripts =
-            host.tool("service").ok().map(|service| service.args(["--status-all"]).env("LC_ALL", "C"));
-        let scripts = scripts.map(|command| host.start(&command)).transpose();
-        let scripts = scripts.map_err(Failure::cannot("run", "service"))?;
-        let mut services = Services::new();
-        if host.service_manager() == "systemd" && !host.is_offline() {
-            services = units(
-                &systemctl(&["list-units"], &PLAIN, host)?,
-                &systemctl(&["list-unit-files"], &PLAIN, host)?,
-            );
-            add_states(&mut services, host)?;
-        }
-        if let Some(running) = scripts {
-            services.extend(init_scripts(&host.finish(running)?.stdout));
-        }
-        Ok(services)
+        host.viewing(false, observe)
     }
 
     fn plan(_: &(), services: &Services) -> Result<Plan> {
@@ -72,6 +59,27 @@ impl Module for ServiceFacts {
         }
         Ok(())
     }
+}
+
+fn observe(host: &mut Host) -> Result<Services> {
+    let has_systemd = host.service_manager() == "systemd" && !host.is_offline();
+    let service = host.tool("service").ok();
+    let redirected =
+        if has_systemd && service.is_some() { shortcuts::redirected_scripts(host)? } else { None };
+    // It runs every init script, so it works while systemd is asked.
+    let scripts = service.filter(|_| redirected.is_none());
+    let scripts = scripts.map(|service| host.start(&service.args(["--status-all"]).env("LC_ALL", "C")));
+    let scripts = scripts.transpose().map_err(Failure::cannot("run", "service"))?;
+    let mut services = Services::new();
+    if has_systemd {
+        services = units(&systemctl(&["list-units"], &PLAIN, host)?, &unit_files(host)?);
+        add_states(&mut services, host)?;
+    }
+    services.extend(redirected.into_iter().flatten().map(script));
+    if let Some(running) = scripts {
+        services.extend(init_scripts(&host.finish(running)?.stdout));
+    }
+    Ok(services)
 }
 
 fn systemctl(verb: &[&str], words: &[&str], host: &mut Host) -> Result<String> {
@@ -101,24 +109,40 @@ fn units(loaded: &str, files: &str) -> Services {
     services
 }
 
+/// As `systemctl list-unit-files` prints them.
+fn unit_files(host: &mut Host) -> Result<String> {
+    let Some(files) = shortcuts::service_files(host) else {
+        return systemctl(&["list-unit-files"], &PLAIN, host);
+    };
+    let (plain, others): (Vec<_>, Vec<_>) = files.iter().partition(|(_, is_static)| **is_static);
+    // The names are taken as wildcards, in which an escape such as `\x2d` would not match itself.
+    let patterns: Vec<String> = others.iter().map(|(name, _)| name.replace(['\\', '['], "?")).collect();
+    let words: Vec<&str> =
+        PLAIN.into_iter().chain(["--"]).chain(patterns.iter().map(String::as_str)).collect();
+    let known: String = plain.iter().map(|(name, _)| format!("{name} static\n")).collect();
+    Ok(known + &systemctl(&["list-unit-files"], &words, host)?)
+}
+
 /// A template has no state of its own.
 fn add_states(services: &mut Services, host: &mut Host) -> Result<()> {
     let open =
         services.iter_mut().filter(|(name, unit)| unit.state == "unknown" && !name.ends_with("@.service"));
-    let (names, units): (Vec<&str>, Vec<_>) = open.map(|(name, unit)| (name.as_str(), unit)).unzip();
-    if !names.is_empty() {
-        let shown = systemctl(&["show", "--property=ActiveState", "--"], &names, host)?;
-        let states = shown.lines().filter_map(|line| line.strip_prefix("ActiveState="));
-        units.into_iter().zip(states).for_each(|(unit, state)| state.clone_into(&mut unit.state));
+    let open: Vec<_> = open.collect();
+    open.iter().for_each(|(name, _)| host.foresee_unit(Scope::System, name));
+    for (name, unit) in open {
+        unit.state = host.real_unit(Scope::System, name)?.active_state;
     }
     Ok(())
+}
+
+fn script((name, runs): (String, bool)) -> (String, Service) {
+    (name, Service { state: if runs { "running" } else { "stopped" }.to_owned(), status: None })
 }
 
 fn init_scripts(listing: &str) -> impl Iterator<Item = (String, Service)> {
     listing.lines().filter_map(|line| {
         let ["[", mark, "]", name] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
-        let state = if mark == "+" { "running" } else { "stopped" }.to_owned();
-        Some((name.to_owned(), Service { state, status: None }))
+        Some(script((name.to_owned(), mark == "+")))
     })
 }
 

@@ -195,9 +195,9 @@ pub fn scout(
 ) -> Option<Findings> {
     let (flow, host, task, route) =
         (current.flow, current.host, current.task, &calls.first()?.manner.access.route);
-    // Another host's command would discard the answers, and a retry would make them stale.
+    // Another host's command would discard the answers.
     let writes = calls.iter().any(|call| always_writes(&call.request) || call.download.is_some());
-    let wasted = (writes && (inclusive || !alone)) || !task.until.is_empty() || task.retries.is_some();
+    let wasted = writes && (inclusive || !alone);
     if !flow.run.options.observe_ahead || wasted || calls.iter().any(|call| call.waits) {
         return None;
     }
@@ -277,7 +277,6 @@ impl Scout<'_> {
                 return self.pass_flush();
             }
             "meta" | "pause" | "add_host" | "group_by" => return self.stop_unless_skipped(task),
-            _ if !task.until.is_empty() || task.retries.is_some() => return self.stop_unless_skipped(task),
             _ if self.is_for_another_host(task) => {
                 self.learned.await_result(task, not_yet_known());
                 return false;

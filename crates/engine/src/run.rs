@@ -61,6 +61,8 @@ pub(crate) struct HostState {
     pub was_probed: bool,
     /// Gathered for guards alone, so that no task sees facts that its play did not ask for.
     pub guard_facts: Option<Arc<Dict>>,
+    /// Those with a play whose fixed `hosts` matched it.
+    pub playbooks: BTreeSet<String>,
     pub debts: Debts,
 }
 
@@ -309,12 +311,13 @@ impl Run {
     }
 
     /// The hosts of the inventory's own sources whose ledgers were opened, or that answered for a guard.
-    pub fn reached_hosts(&self) -> Vec<String> {
+    /// Each comes with its playbooks.
+    pub fn reached_hosts(&self) -> Vec<(String, BTreeSet<String>)> {
         let inventory = self.inventory.borrow();
         let listed = inventory.hosts().take_while(|host| host.0 < self.listed_hosts);
         listed
             .filter(|host| !self.host(*host).books.is_empty() || self.host(*host).was_probed)
-            .map(|host| inventory.name(host).to_string())
+            .map(|host| (inventory.name(host).to_string(), self.host(host).playbooks.clone()))
             .collect()
     }
 

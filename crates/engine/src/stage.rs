@@ -112,7 +112,7 @@ impl Stage {
 
     /// Takes in what roles add to the play.
     pub fn add(&self, run: &Run, found: Found) {
-        run.note_tasks(&found.handlers);
+        run.ledgers.iter().for_each(|ledgers| ledgers.account.borrow_mut().add_handlers(&found.handlers));
         let mut handlers = self.handlers.borrow_mut();
         each_task(&found.handlers, &mut |handler, in_rescue| {
             // A role that is used again brings the same handlers; the last use's variables count.

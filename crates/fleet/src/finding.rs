@@ -188,7 +188,7 @@ impl Finding {
 
     /// Nothing on the host was judged.
     pub fn is_whole_host(&self) -> bool {
-        matches!(self.reason, "unreachable" | "left-inventory" | "ledger")
+        matches!(self.reason, "unreachable" | "left-inventory" | "left-playbook" | "ledger")
     }
 
     pub fn is_accepted_unknown(&self) -> bool {

@@ -1,4 +1,4 @@
-//! The hosts that this controller has reached, so that one which drops out of the inventory is noticed.
+//! The hosts that this controller has reached, so that one which drops out of the inventory or of a playbook is noticed.
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use aplomb_project::Environment;
 use aplomb_protocol::Digest;
 
-/// One file for each project and inventory, with a host's name on each line.
+/// One file for each project and inventory, with a host's name on each line. A tab and a playbook may follow it.
 pub struct Roll {
     path: PathBuf,
 }
@@ -25,23 +25,42 @@ impl Roll {
     }
 
     pub fn hosts(&self) -> io::Result<BTreeSet<String>> {
+        Ok(self.lines()?.into_iter().filter(|line| !line.contains('\t')).collect())
+    }
+
+    /// Each host with a playbook that was for it.
+    pub fn playbooks(&self) -> io::Result<Vec<(String, String)>> {
+        let pair =
+            |line: &String| line.split_once('\t').map(|(host, playbook)| (host.into(), playbook.into()));
+        Ok(self.lines()?.iter().filter_map(pair).collect())
+    }
+
+    fn lines(&self) -> io::Result<BTreeSet<String>> {
         match std::fs::read_to_string(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(BTreeSet::new()),
             text => Ok(text?.lines().map(String::from).collect()),
         }
     }
 
-    pub fn add(&self, hosts: impl IntoIterator<Item = String>) -> io::Result<()> {
-        self.update(|known| known.extend(hosts)).map(drop)
+    pub fn add(&self, hosts: impl IntoIterator<Item = (String, BTreeSet<String>)>) -> io::Result<()> {
+        let lines = hosts.into_iter().flat_map(|(host, playbooks)| {
+            let pairs: Vec<String> = playbooks.iter().map(|playbook| format!("{host}\t{playbook}")).collect();
+            pairs.into_iter().chain([host])
+        });
+        self.update(|known| known.extend(lines)).map(drop)
     }
 
     /// Says whether the host was on it.
     pub fn remove(&self, host: &str) -> io::Result<bool> {
-        self.update(|known| known.retain(|name| name != host))
+        self.update(|known| known.retain(|line| line.split('\t').next() != Some(host)))
+    }
+
+    pub fn remove_from(&self, host: &str, playbook: &str) -> io::Result<bool> {
+        self.update(|known| _ = known.remove(&format!("{host}\t{playbook}")))
     }
 
     fn update(&self, change: impl FnOnce(&mut BTreeSet<String>)) -> io::Result<bool> {
-        let mut hosts = self.hosts()?;
+        let mut hosts = self.lines()?;
         let before = hosts.len();
         change(&mut hosts);
         let (Some(folder), true) = (self.path.parent(), hosts.len() != before) else { return Ok(false) };

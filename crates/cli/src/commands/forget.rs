@@ -2,19 +2,22 @@
 
 use aplomb_engine::ledger::Purpose;
 use aplomb_fleet::upkeep::records::{self, Forgotten};
-use aplomb_pytext::wildcard;
+use aplomb_pytext::{path, wildcard};
 use aplomb_template::Error;
 use clap::Args;
 
 use crate::errand::{self, Errand, ErrandFlags};
 use crate::exit::Outcome;
+use crate::repository::Repository;
 use crate::view::page::counted;
 use crate::view::tally;
+
+const NOT_EXPECTED: &str = "No longer expected. The host itself was not touched.";
 
 #[derive(Args)]
 #[command(args_override_self = true)]
 pub struct Forget {
-    /// A host, or a pattern. Alone: a host that has left the inventory
+    /// A host, or a pattern. With no resource: a host that has left the inventory, or the playbooks named
     host: String,
     /// The resources whose records go, then any playbooks whose plays say how to reach the host
     #[arg(value_name = "RESOURCE")]
@@ -33,7 +36,11 @@ impl Forget {
         let names = names.iter().map(|name| errand::resource(name)).collect::<Result<Vec<_>, _>>()?;
         let errand = self.flags.load(&playbooks)?;
         if names.is_empty() {
-            return strike_off(&errand, &self.host);
+            let is_listed = |term: &str| errand.project.inventory.find(term.trim()).is_some();
+            return match !playbooks.is_empty() && self.host.split(',').all(is_listed) {
+                true => strike_off_playbooks(&errand, &self.host),
+                false => strike_off(&errand, &self.host),
+            };
         }
         let errand = errand.on(&self.host)?;
         let options = errand.ledger("forget", Purpose::Reach, true)?;
@@ -52,10 +59,27 @@ impl Forget {
     }
 }
 
+fn cannot(error: std::io::Error) -> Error {
+    Error::invalid(format!("cannot update the hosts seen before: {error}"))
+}
+
+/// The playbooks are no longer expected to match these hosts.
+fn strike_off_playbooks(errand: &Errand, hosts: &str) -> Outcome {
+    let Repository { roll, playbooks, root, .. } = &errand.repository;
+    let strike = |host: &str| {
+        playbooks.iter().try_for_each(|playbook| {
+            let name = path::relative(&playbook.to_string_lossy(), &root.to_string_lossy());
+            let unknown = || Error::invalid(format!("this controller has not seen {name} match the host"));
+            roll.remove_from(host, &name).map_err(cannot)?.then_some(()).ok_or_else(unknown)
+        })
+    };
+    let results = hosts.split(',').map(str::trim).map(|host| (host.to_owned(), strike(host))).collect();
+    Ok(tally::conclude(results, |()| vec![NOT_EXPECTED.to_owned()]))
+}
+
 /// Takes hosts that have left the inventory off the controller's roll. Every term of the pattern must match.
 fn strike_off(errand: &Errand, pattern: &str) -> Outcome {
     let (roll, inventory) = (&errand.repository.roll, &errand.project.inventory);
-    let cannot = |error| Error::invalid(format!("cannot update the hosts seen before: {error}"));
     let mut gone = roll.hosts().map_err(cannot)?;
     gone.retain(|host| inventory.find(host).is_none());
     let is_meant = |term: &str, host: &str| term == host || wildcard::matches(term, host);
@@ -72,5 +96,5 @@ fn strike_off(errand: &Errand, pattern: &str) -> Outcome {
     }
     let meant = gone.into_iter().filter(|host| terms().any(|term| is_meant(term, host)));
     let results = meant.map(|host| (host.clone(), roll.remove(&host).map_err(cannot))).collect();
-    Ok(tally::conclude(results, |_| vec!["No longer expected. The host itself was not touched.".to_owned()]))
+    Ok(tally::conclude(results, |_| vec![NOT_EXPECTED.to_owned()]))
 }

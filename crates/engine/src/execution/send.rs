@@ -39,6 +39,12 @@ impl<'r> Execution<'r> {
         };
         let mut unanswered = Vec::new();
         for mut call in calls {
+            if let Some(book) = book.filter(|_| unanswered.is_empty() && call.may_be_recalled())
+                && let Some(reply) = Box::pin(self.recall_download(&mut call, book)).await
+            {
+                on_reply(self, reply);
+                continue;
+            }
             let known = match self.mode {
                 Mode::Scout(findings) => Some(findings.borrow_mut().consider(&run.host(host).window, &call)),
                 // After one request that may write, what was observed for the next is suspect.

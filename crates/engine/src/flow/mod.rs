@@ -60,6 +60,7 @@ pub async fn run_play(run: &Run, play: Play) -> Result<ControlFlow<()>> {
 async fn run_batches(run: &Run, stage: &Stage) -> Result<ControlFlow<()>> {
     let flow = Flow { run, stage, in_handler: false, free: is_free(run, stage)? };
     let nodes = flow.whole_play()?;
+    run.note_play(stage);
     if stage.hosts.is_empty() {
         run.emit(Event::PlayStart { name: stage.name.clone(), hosts: Vec::new() });
     }

@@ -14,6 +14,7 @@ use indexmap::IndexMap;
 
 use super::Book;
 use super::author::key_of;
+use super::plays::Played;
 use crate::route::Route;
 
 pub struct Claimed {
@@ -119,6 +120,8 @@ pub enum Fate {
     Declared,
     /// It ran, and its glob gave nothing.
     SourceGone,
+    /// It is still there, in a play that no longer matches the host.
+    PlayGone,
     /// It ran, without this item.
     ItemRemoved,
     TaskRemoved,
@@ -134,8 +137,8 @@ pub struct Account {
     pub notes: Vec<Note>,
     /// Tasks on hosts and turns of their loops whose answer is known, apart from the gathering of facts.
     pub compared: usize,
-    /// Commands that `creates` or `removes` showed not to be due.
-    pub guarded_commands: usize,
+    /// Commands that `creates` or `removes` showed not to be due, and archives that their records vouch for.
+    pub compared_without_claims: usize,
     /// By digest, if the run was asked to keep them: the contents that are not simply a file of the repository.
     pub renderings: HashMap<String, Arc<[u8]>>,
     /// The `content_from` of those that came from a template.
@@ -146,6 +149,9 @@ pub struct Account {
     pub(super) book_of_key: HashMap<[u8; 32], usize>,
     /// The books that were written to.
     pub(crate) written: HashSet<usize>,
+    pub(super) plays: Vec<Played>,
+    handlers: Vec<Arc<Task>>,
+    handler_keys: OnceCell<HashSet<u64>>,
     tasks: HashMap<Origin, Arc<Task>>,
     task_keys: OnceCell<HashSet<u64>>,
 }
@@ -186,6 +192,19 @@ impl Account {
         self.task_keys.take();
     }
 
+    pub(crate) fn add_handlers(&mut self, nodes: &[Node]) {
+        self.add_tasks(nodes);
+        each_task(nodes, &mut |handler, _| self.handlers.push(handler.clone()));
+        self.handler_keys.take();
+    }
+
+    /// Whether the stake's task is a handler, or is included by one.
+    pub fn is_by_handler(&self, stake: &Stake) -> bool {
+        let keys = || self.handlers.iter().flat_map(|handler| halves(&key_of(handler, None))).collect();
+        let keys = self.handler_keys.get_or_init(keys);
+        stake.author.keys.first().is_some_and(|key| halves(key).iter().any(|half| keys.contains(half)))
+    }
+
     /// The tasks that did not run for this host, or not with all their items.
     pub fn skipped_tasks<'a>(&'a self, coverage: &'a Coverage) -> impl Iterator<Item = &'a Task> {
         self.tasks().filter(|task| {
@@ -206,6 +225,7 @@ impl Account {
         let own = stake.author.keys.last().map(halves).unwrap_or_default();
         match () {
             () if keys().any(|(half, _)| coverage.empty_globs.contains(&half)) => Fate::SourceGone,
+            () if coverage.complete && self.is_for_others(coverage, stake) => Fate::PlayGone,
             () if !coverage.complete || keys().any(stands) => Fate::Declared,
             () if own.iter().any(|half| known.contains(half)) => Fate::ItemRemoved,
             () => Fate::TaskRemoved,

@@ -11,7 +11,7 @@ use aplomb_template::{Dict, Value};
 use aplomb_transport::Content;
 
 use super::account::halves;
-use super::{Claimed, Coverage, Ledgers, Note, NoteKind};
+use super::{Claimed, Coverage, Ledgers, Note, NoteKind, downloads};
 use crate::Status;
 use crate::actions::is_command;
 use crate::execution::{Call, Execution, Finished, Manner, Reply};
@@ -129,7 +129,8 @@ impl Execution<'_> {
             let ending = if matches!(call.request.payload, Payload::Tree(_)) { "/" } else { "" };
             options.relative(path) + ending
         });
-        author.recipe = self.vars.trace.recipe(&self.task.action.args);
+        author.recipe =
+            self.vars.trace.recipe(&self.task.action.args).or_else(|| downloads::recipe(&call.request));
         if options.keeps_renderings {
             self.keep_renderings(call, &author);
         }
@@ -182,7 +183,7 @@ impl Execution<'_> {
         {
             let mut account = ledgers.account.borrow_mut();
             account.compared += 1;
-            account.guarded_commands += usize::from(is_command(module) && !reply.probed);
+            account.compared_without_claims += usize::from(is_command(module) && !reply.probed);
         }
         let held = reply.remarks.iter().any(|remark| matches!(remark, Remark::Held(_)));
         if reply.status != Status::Ok || held {

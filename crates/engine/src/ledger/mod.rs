@@ -4,11 +4,13 @@ mod account;
 mod author;
 mod books;
 mod commit;
+mod downloads;
 mod dry_run;
 mod gate;
 mod keeper;
 mod namesakes;
 mod owed;
+mod plays;
 mod secrets;
 
 use std::cell::{OnceCell, RefCell};

@@ -16,6 +16,7 @@ use crate::{Finding, Kind};
 enum Standing {
     Declared,
     SourceGone,
+    PlayGone,
     PlaybookGone,
     ItemRemoved,
     TaskRemoved,
@@ -31,6 +32,9 @@ impl Standing {
                     stake.author.content_from.iter().map(|path| format!(" ({path})")).collect();
                 let detail = format!("The glob or folder that it came from{source} now gives nothing.");
                 (Kind::SourceGone, "source", detail)
+            }
+            Standing::PlayGone => {
+                (Kind::SourceGone, "play", "The play that applied it no longer matches this host.".to_owned())
             }
             Standing::PlaybookGone => {
                 let detail = format!("The playbook that applied it, {}, is gone.", tenure.owner.playbook);
@@ -64,7 +68,10 @@ impl Judge<'_> {
         let (kind, reason, detail) = match &surveyed.live {
             _ if standing == Standing::Declared => {
                 return stakes.find_map(|(tenure, stake)| {
-                    let finding = self.uncompared(surveyed, tenure, stake)?.by(&stake.author);
+                    let edit = || {
+                        self.account.coverage_of(&tenure.owner).and(self.edit_behind_handler(surveyed, stake))
+                    };
+                    let finding = self.uncompared(surveyed, tenure, stake).or_else(edit)?.by(&stake.author);
                     Some(finding.on_behalf(machine.name_for(&tenure.owner), &tenure.owner.host))
                 });
             }
@@ -126,6 +133,7 @@ impl Judge<'_> {
             || stake.author.content_from.as_deref().is_some_and(|source| self.has_lost_folder(source));
         match self.account.fate(coverage, stake) {
             Fate::SourceGone => Standing::SourceGone,
+            Fate::PlayGone => Standing::PlayGone,
             Fate::ItemRemoved if lost_folder() => Standing::SourceGone,
             Fate::Declared if lost_folder() && has_failed() => Standing::SourceGone,
             Fate::Declared => Standing::Declared,

@@ -2,6 +2,7 @@
 
 mod acceptance;
 mod difference;
+mod handlers;
 mod leftovers;
 mod machine;
 mod owners;

@@ -39,12 +39,22 @@ impl Judge<'_> {
         let (seen, inventory) = (roll.hosts().map_err(unreadable)?, self.run.inventory());
         let detail = "This controller reached the host before, and the inventory no longer has it.";
         let gone = seen.iter().filter(|host| inventory.find(host).is_none());
-        Ok(gone.map(|host| Finding::new(Kind::Unknown, "left-inventory", detail).on(host)).collect())
+        let gone = gone.map(|host| Finding::new(Kind::Unknown, "left-inventory", detail).on(host));
+        let passed_over = |(host, playbook): (String, String)| {
+            let detail =
+                format!("{playbook} was for this host before, and now none of its plays matches it.");
+            let finding = Finding {
+                source: Some(playbook.clone()),
+                ..Finding::new(Kind::Unknown, "left-playbook", detail)
+            };
+            self.account.passes_over(&playbook, inventory.find(&host)?).then(|| finding.on(&host))
+        };
+        Ok(gone.chain(roll.playbooks().map_err(unreadable)?.into_iter().filter_map(passed_over)).collect())
     }
 
     fn compared_anything(&self) -> bool {
         let probed = self.account.notes.iter().any(|note| matches!(note.kind, NoteKind::Probed { .. }));
-        probed || !self.account.claims.is_empty() || self.account.guarded_commands > 0
+        probed || !self.account.claims.is_empty() || self.account.compared_without_claims > 0
     }
 
     fn at(&self, entry: &Text, finding: Finding) -> Finding {

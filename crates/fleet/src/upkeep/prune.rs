@@ -37,7 +37,7 @@ impl Plan {
         let mut plan = Plan::default();
         let unreached = by_book.remove(&None).unwrap_or_default();
         let unreached =
-            unreached.iter().filter(|finding| is_doubt(finding) && finding.reason != "left-inventory");
+            unreached.iter().filter(|finding| is_doubt(finding) && !finding.reason.starts_with("left-"));
         plan.unsure
             .extend(unreached.map(|finding| (finding.host.clone().unwrap_or_default(), doubt(finding))));
         let claims = account.claims_by_ledger();

@@ -58,7 +58,7 @@ impl Module for AptKey {
     const NAME: &'static str = "apt_key";
     const SUMMARY: &'static str = "Adds or removes a key that apt trusts.";
     const PART: Part = Part {
-        drift: "It compares whether the key is in a keyring. Without `id`, or if the key is missing, it downloads it.",
+        drift: "It compares whether the key is in a keyring. It downloads the key if that is missing, or if neither `id` nor a record names it.",
         ownership: "It owns the key, not the rest of the keyring.",
         undo: Part::PASSAGE.undo,
     };

@@ -64,13 +64,15 @@ pub struct State {
     asked: Vec<(Requirement, Option<Standing>)>,
     /// Some of what is asked can be judged only by running `pip`.
     is_opaque: bool,
+    /// The newer releases that an upgrade would bring, if this only pretends.
+    updates: Vec<Remark>,
 }
 
 impl Module for Pip {
     const NAME: &'static str = "pip";
     const SUMMARY: &'static str = "Installs or removes Python packages.";
     const PART: Part = Part {
-        drift: "It asks no index. It compares presence, versions and dependencies. Upgrades and reinstalls are only listed. Paths, URLs and options that move the target are unknown.",
+        drift: "It compares presence, versions and dependencies. Upgrades and reinstalls are only listed. It asks an index only to list newer releases for an upgrade. Paths, URLs and options that move the target are unknown.",
         ownership: "It owns the projects that it names, as `pip:PREFIX#NAME`, not their dependencies.",
         undo: Part::PACKAGES.undo,
     };
@@ -101,7 +103,17 @@ impl Module for Pip {
         let asked = asked
             .filter(|(_, standing)| !standing.as_ref().is_some_and(|standing| standing.is_moot))
             .collect();
-        Ok(State { installer, names, options, asked, is_opaque })
+        let mut state = State { installer, names, options, asked, is_opaque, updates: Vec::new() };
+        if host.pretending && state.upgrades(args) {
+            host.not_ahead()?;
+            let updates = state.asked.iter().filter_map(|(requirement, standing)| {
+                let installed = standing.as_ref()?.version.as_ref()?;
+                let version = state.newer(args, requirement, installed, host)?;
+                Some(Remark::UpdateAvailable { resource: state.resource(requirement), version })
+            });
+            state.updates = updates.collect();
+        }
+        Ok(state)
     }
 
     fn plan(args: &Args, state: &State) -> Result<Plan> {
@@ -132,6 +144,7 @@ impl Module for Pip {
     }
 
     fn claim(args: &Args, state: &State, claims: &mut Claims) {
+        claims.remarks.extend(state.updates.iter().cloned());
         for (requirement, _) in &state.asked {
             let mut wants =
                 state_from([("state", if args.state == Wanted::Absent { "absent" } else { "present" })]);
@@ -239,16 +252,37 @@ impl State {
         self.asked.iter().filter_map(difference).collect()
     }
 
+    fn upgrades(&self, args: &Args) -> bool {
+        args.state == Wanted::Latest || self.options.iter().any(|word| matches!(&**word, "-U" | "--upgrade"))
+    }
+
+    /// The index's newest release. An index that does not answer gives none, and neither does a project
+    /// with versions of its own, which the release may not meet.
+    fn newer(
+        &self,
+        args: &Args,
+        requirement: &Requirement,
+        installed: &str,
+        host: &mut Host,
+    ) -> Option<String> {
+        if requirement.text.contains(['<', '=', '!', '~']) {
+            return None;
+        }
+        let query = (self.installer.pip.clone().args(["index", "versions", &requirement.project]))
+            .args(["--no-cache-dir", "--disable-pip-version-check", "--retries=0", "--timeout=5"])
+            .args(requirements::index_options(&self.options));
+        let output = host.run(&args.dress(query)).ok()?;
+        requirements::newer_release(&output.stdout, installed).map(str::to_owned)
+    }
+
     /// Why `pip` runs even if nothing is known to differ.
     fn remark(&self, args: &Args) -> Option<Remark> {
-        let upgrades = args.state == Wanted::Latest
-            || self.options.iter().any(|word| matches!(&**word, "-U" | "--upgrade"));
         match args.state {
             _ if self.is_opaque => {
                 Some(Remark::NotCompared("only pip can tell whether this is installed".to_owned()))
             }
             Wanted::Reinstalled => Some(Remark::Action("install Python packages again".to_owned())),
-            _ => upgrades.then(|| Remark::Action("look for newer Python packages".to_owned())),
+            _ => self.upgrades(args).then(|| Remark::Action("look for newer Python packages".to_owned())),
         }
     }
 }

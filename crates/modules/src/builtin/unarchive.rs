@@ -74,7 +74,7 @@ impl Module for Unarchive {
     const NAME: &'static str = "unarchive";
     const SUMMARY: &'static str = "Unpacks a tar or zip archive into a folder.";
     const PART: Part = Part {
-        drift: "It compares each member's content, target, mode and owner, and downloads an archive to do so. If `creates` exists, it compares nothing else.",
+        drift: "It compares each member's content, target, mode and owner, and downloads an archive to do so unless all are as `apply` recorded them. If `creates` exists, it compares nothing else.",
         ownership: "It owns each member.",
         undo: Part::WHOLE_FILES.undo,
     };

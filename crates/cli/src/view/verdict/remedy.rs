@@ -34,6 +34,10 @@ impl Remedies<'_> {
     pub fn each(&self) -> Vec<Remedy> {
         let finding = self.entry.first();
         match finding.kind {
+            Kind::Edited if finding.reason == "handler-only" => vec![
+                remedy("leave it for now", self.on_resource("hold", &["--for", "4h", "--reason", "TEXT"])),
+                remedy("put it back by hand, or stop comparing it", self.on_resource("forget", &[])),
+            ],
             Kind::Edited | Kind::Conflict => {
                 let hold = self.on_resource("hold", &["--for", "4h", "--reason", "TEXT"]);
                 let adopt = self.replaces_edit().then(|| remedy("keep the edit", self.adopt()));
@@ -67,6 +71,7 @@ impl Remedies<'_> {
     pub fn together(&self) -> Option<Remedy> {
         let finding = self.entry.first();
         let (purpose, flag) = match finding.kind {
+            Kind::Edited if finding.reason == "handler-only" => return None,
             Kind::Edited | Kind::Conflict if self.replaces_edit() => {
                 ("replace every edit", Some("--overwrite"))
             }
@@ -101,6 +106,10 @@ impl Remedies<'_> {
                     "if it is gone for good",
                     self.command(&["forget", &self.hosts()], Scope::Playbooks),
                 )]
+            }
+            "left-playbook" => {
+                let words = ["forget", &self.hosts(), finding.source.as_deref().unwrap_or_default()];
+                vec![remedy("if that is meant", self.command(&words, Scope::Hosts))]
             }
             "no-record" => {
                 advice("Give the task a checksum or a commit, or let `aplomb apply` record what is there.")

@@ -19,6 +19,8 @@ pub fn tests() -> Vec<Trial> {
         a_failure_between_a_change_and_its_handler,
         a_file_that_a_later_task_edits,
         a_dry_run_that_writes,
+        a_play_that_no_longer_matches,
+        a_file_that_only_a_handler_writes,
     ]
 }
 
@@ -277,4 +279,55 @@ fn a_dry_run_that_writes() {
     let before = state();
     lab.sh("aplomb drift").ends_with(2).says("only a real run creates").says("pending  command");
     assert_eq!(state(), before);
+}
+
+fn a_play_that_no_longer_matches() {
+    let lab = lab(2, &[]);
+    let write = |plays: &[(&str, &str)]| {
+        let play = |(hosts, task): &(&str, &str)| {
+            format!("- {{hosts: '{hosts}', gather_facts: false, tasks: [{task}]}}\n")
+        };
+        lab.project.write("play.yml", plays.iter().map(play).collect::<String>());
+    };
+    let (a, b) = (copy("a", "one"), copy("b", "two"));
+    write(&[("fleet", &a), ("fleet", &b)]);
+    lab.ok("aplomb apply");
+
+    write(&[("fleet", &a), ("h1", &b)]);
+    assert_eq!(lab.finds(&["source-gone h2 file:/srv/b"])[0]["reason"], "play");
+    // Groups and patterns that the run makes are conditions.
+    write(&[("fleet", &a), ("h1", "{group_by: {key: 'due_{{ 1 }}'}}"), ("due_1", &b)]);
+    lab.agrees();
+    write(&[("{{ \"h1\" }}", &a), ("h1", &b)]);
+    lab.agrees();
+
+    write(&[("h1", &a), ("h1", &b)]);
+    lab.finds(&["unknown h2 left-playbook"]);
+    lab.finds_with("--limit h1", &[]);
+    lab.follow("", "if that is meant", "");
+    lab.agrees();
+}
+
+fn a_file_that_only_a_handler_writes() {
+    let lab = lab(1, &[]);
+    let handlers = [
+        "copy: {dest: /srv/whole, content: one, mode: '0644'}",
+        "lineinfile: {path: /srv/lines, line: one, create: true}",
+        "file: {path: /srv/signal, state: touch}",
+    ];
+    let handlers = handlers.map(|handler| format!("{{listen: go, {handler}}}")).join(", ");
+    let task = "{copy: {dest: /srv/a, content: a}, notify: go}";
+    let play = format!("- {{hosts: fleet, gather_facts: false, tasks: [{task}], handlers: [{handlers}]}}");
+    lab.project.write("play.yml", play);
+    lab.ok("aplomb apply");
+    lab.on("h1", "rm /srv/signal; echo two >>/srv/lines");
+    lab.agrees();
+    for edit in ["chmod 600 whole", "chmod 644 whole; echo edit >whole", "rm whole"] {
+        lab.on("h1", &format!("cd /srv; {edit}"));
+        lab.ok("aplomb apply");
+        lab.finds(&["edited h1 file:/srv/whole"]);
+    }
+    lab.follow("", "put it back by hand, or stop comparing it", "");
+    lab.on("h1", "echo edit >/srv/lines");
+    lab.finds(&["edited h1 line:/srv/lines"]);
 }

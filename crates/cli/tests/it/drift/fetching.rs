@@ -8,6 +8,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         downloads_are_compared_without_their_server,
         only_requests_that_read_can_be_probes,
         archives_and_apt_sources_are_compared_and_undone,
+        records_spare_a_download,
         checkouts_and_python_packages_are_compared,
     ]
 }
@@ -109,6 +110,27 @@ fn archives_and_apt_sources_are_compared_and_undone() {
     lab.agrees();
 }
 
+fn records_spare_a_download() {
+    let archive = "unarchive: {src: 'http://localhost/app.tgz', dest: /opt, remote_src: true}";
+    let key = "apt_key: {url: 'http://localhost/key.asc'}";
+    let lab = serving(
+        &[archive, key],
+        "tar -czf app.tgz one two; tar -czf new.tgz one two key.asc; cp -p one /opt",
+    );
+    lab.sh("aplomb drift --record").ends_with(2);
+    lab.finds(&["pending h1 file:/opt/two", "pending h1 line:/etc/apt/trusted.gpg"]);
+    lab.ok("aplomb apply");
+    lab.on("h1", "mv /srv/www /srv/away");
+    lab.agrees();
+    lab.on("h1", "mv /srv/away /srv/www");
+
+    lab.write_play(&[&archive.replace("app.tgz", "new.tgz"), key]);
+    lab.finds(&["pending h1 file:/opt/key.asc"]);
+    lab.write_play(&[archive, key]);
+    lab.on("h1", "echo edit >/opt/two; : >/etc/apt/trusted.gpg");
+    lab.finds(&["edited h1 file:/opt/two", "edited h1 line:/etc/apt/trusted.gpg"]);
+}
+
 fn checkouts_and_python_packages_are_compared() {
     let lab = serving(
         &[
@@ -136,4 +158,12 @@ fn checkouts_and_python_packages_are_compared() {
     lab.ok("aplomb apply");
     lab.agrees();
     lab.sh("aplomb undo").says("checkout:/srv/app");
+
+    lab.write_play(&[
+        "{name: Newest, pip: {name: demo, state: latest, extra_args: --no-deps --no-index -f /srv/www}}",
+    ]);
+    let others = ["action h1 Newest", "orphan h1 checkout:/srv/app", "orphan h1 file:/srv/app"];
+    lab.finds(&others);
+    lab.on("h1", "cd /srv/www; cp demo-1-py3-none-any.whl demo-2-py3-none-any.whl");
+    lab.finds(&[&others[..], &["update-available h1 pip:/usr"]].concat());
 }

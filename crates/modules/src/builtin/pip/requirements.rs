@@ -1,6 +1,7 @@
 //! What a task asks `pip` for, as far as that can be told without it.
 
 use crate::host::fetched::project_name;
+use crate::packages::debian;
 
 /// The options that do not change whether a requirement counts as met, with a value and without.
 const SOURCE_OPTIONS: [&str; 17] = [
@@ -95,6 +96,30 @@ pub fn are_plain(words: impl IntoIterator<Item = impl AsRef<str>>) -> bool {
         }
     }
     true
+}
+
+/// Those of plain `options` that `pip index` takes.
+pub fn index_options(options: &[String]) -> Vec<&str> {
+    let (mut kept, mut words) = (Vec::new(), options.iter().map(String::as_str));
+    while let Some(word) = words.next() {
+        let option = word.split('=').next().unwrap_or(word);
+        let value = SOURCE_OPTIONS.contains(&word).then(|| words.next()).flatten();
+        let names_source =
+            SOURCE_OPTIONS.contains(&option) && !matches!(option, "--hash" | "--root-user-action");
+        if names_source || matches!(option, "--no-index" | "--pre") {
+            kept.extend([word].into_iter().chain(value));
+        }
+    }
+    kept
+}
+
+/// From what `pip index versions` prints, which lists the newest first.
+pub fn newer_release<'a>(listing: &'a str, installed: &str) -> Option<&'a str> {
+    let mut releases =
+        listing.lines().find_map(|line| line.strip_prefix("Available versions: "))?.split(", ");
+    let newest = releases.next()?;
+    (releases.any(|release| release == installed) || debian::compare(newest, installed).is_gt())
+        .then_some(newest)
 }
 
 /// The lines of a requirements file. `None` stands for one that only `pip` understands.

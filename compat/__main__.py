@@ -5,11 +5,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from compat import roles
+from compat import expressions, loading, roles, upstream
 from compat.harness import VENV, release_build
 from compat.part import Part, Setting
 
-PARTS: dict[str, Part] = {"roles": roles.PART}
+PARTS: dict[str, Part] = {
+    "upstream": upstream.PART,
+    "loading": loading.PART,
+    "expressions": expressions.PART,
+    "roles": roles.PART,
+}
 
 
 def parse_options() -> argparse.Namespace:

@@ -51,3 +51,12 @@ def test_bed(purpose: str, hosts: int, *options: str) -> Iterator[str]:
 def markdown_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [heading, ["---"] * len(heading), *rows]
     return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
+
+
+def download(requirement: str, folder: Path, *options: str) -> Path:
+    """One archive from PyPI, unless the folder has it already."""
+    if not any(folder.glob("*")):
+        pip: list[str | Path] = [VENV / "bin/python", "-m", "pip", "download", "--quiet", "--no-deps"]
+        output_of(*pip, *options, "--dest", folder, requirement)
+    [archive] = folder.iterdir()
+    return archive

@@ -37,7 +37,11 @@ pub fn from_diffs(module: &str, diffs: &[Diff]) -> Option<Value> {
         }))
     });
     let first = parts.next()?;
-    Some(if module == "replace" { first } else { [first].into_iter().chain(parts).collect() })
+    Some(if matches!(module, "assemble" | "replace") {
+        first
+    } else {
+        [first].into_iter().chain(parts).collect()
+    })
 }
 
 pub fn to_fields(dict: &Dict) -> Fields {

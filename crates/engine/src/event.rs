@@ -75,6 +75,8 @@ pub struct Report {
     pub ignored: bool,
     /// The result of a loop, whose items were reported one by one.
     pub is_loop: bool,
+    /// The module or its action plugin ran in Python.
+    pub bridged: bool,
     /// The return values. A loop's are without its items.
     pub result: Value,
     /// The task exists to show its result, as `debug` does.

@@ -242,6 +242,9 @@ impl Settings<'_, '_> {
             password: password.or(options.become_password.as_ref().map(Text::to_string)),
             exe: exe.or(settings.become_exe.clone()),
             flags: flags.or(settings.become_flags.clone()),
+            folder: self
+                .text(&["ansible_sudo_chdir"])?
+                .filter(|folder| method == "sudo" && !folder.is_empty()),
         })
     }
 }

@@ -38,12 +38,29 @@ pub(crate) fn decode<'a>(bytes: &'a [u8], file: &Arc<Path>) -> Result<&'a str> {
     })
 }
 
+/// The first YAML key that has a no-break space before or after its colon, as text pasted from a web page may.
+pub(crate) fn no_break_space_at_key(text: &str, file: &Arc<Path>) -> Option<Error> {
+    let has_one = |line: &str| {
+        let entry = line.trim_start_matches([' ', '-']);
+        let rest = entry.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_.-".contains(c));
+        rest.len() < entry.len() && (rest.starts_with(":\u{a0}") || rest.starts_with("\u{a0}:"))
+    };
+    let line = text.contains('\u{a0}').then(|| text.lines().position(has_one))??;
+    let error = Error::invalid("this key has a no-break space (U+00A0) beside its colon");
+    Some(
+        error
+            .at(&line_of(file, line + 1))
+            .with_hint("YAML reads that as a letter: type a plain space after the colon"),
+    )
+}
+
 /// The lines of an INI file that are neither blank nor comments, which may be in any encoding.
 pub(crate) fn ini_lines<'a>(
     bytes: &'a [u8],
     file: &'a Arc<Path>,
 ) -> impl Iterator<Item = Result<(&'a str, Origin)>> {
     let lines = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).split(|&byte| byte == b'\n');
+    let lines = lines.flat_map(|line| line.strip_suffix(b"\r").unwrap_or(line).split(|&byte| byte == b'\r'));
     let lines = lines.zip(1..).filter(|(line, _)| !matches!(line.trim_ascii(), [] | [b'#' | b';', ..]));
     lines.map(move |(line, number)| {
         let origin = line_of(file, number);

@@ -56,6 +56,8 @@ pub struct Become {
     pub password: Option<String>,
     pub exe: Option<String>,
     pub flags: Option<String>,
+    /// The folder that sudo is started in.
+    pub folder: Option<String>,
 }
 
 impl std::fmt::Debug for Become {

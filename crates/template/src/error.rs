@@ -44,6 +44,8 @@ struct Details {
     origin: Option<Origin>,
     hint: Option<String>,
     fatal: bool,
+    /// What Ansible says before the message. Playbooks search for it, and people need not see it.
+    frames: String,
     missing: Option<Missing>,
 }
 
@@ -59,7 +61,16 @@ pub(crate) enum Missing {
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
         let message = message.into();
-        Error(Box::new(Details { kind, message, origin: None, hint: None, fatal: false, missing: None }))
+        let frames = String::new();
+        Error(Box::new(Details {
+            kind,
+            message,
+            origin: None,
+            hint: None,
+            fatal: false,
+            frames,
+            missing: None,
+        }))
     }
 
     pub fn invalid(message: impl Into<String>) -> Error {
@@ -127,6 +138,26 @@ impl Error {
     pub fn context(mut self, doing: impl fmt::Display) -> Error {
         self.0.message = format!("{doing}: {}", self.0.message);
         self
+    }
+
+    /// Like [`Error::context`], but only [`Error::framed`] shows it.
+    pub fn within(mut self, frame: impl fmt::Display) -> Error {
+        self.0.frames = format!("{frame}: {}", self.0.frames);
+        self
+    }
+
+    /// For the failure of a whole `template` or `expression`.
+    pub fn rendering(self, what: &str) -> Error {
+        if self.kind() == ErrorKind::Invalid {
+            self.within(format_args!("Error rendering {what}"))
+        } else {
+            self
+        }
+    }
+
+    /// The message as a registered result has it.
+    pub fn framed(&self) -> String {
+        [self.0.frames.as_str(), self.message()].concat()
     }
 
     /// Names the call that failed, unless the fault is in a value that it was given or comes from further in.

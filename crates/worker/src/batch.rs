@@ -110,6 +110,7 @@ mod tests {
             password: Some("secret".into()),
             exe: None,
             flags: None,
+            folder: None,
         };
         users
             .chars()

@@ -99,6 +99,10 @@ def make_task(job: Job, files: DataLoader) -> Task:
     task.collections = modules.search_list(job)
     task.check_mode, task.diff, task.no_log = job["check"], job["diff"], job["no_log"]
     task.delegate_to, task.become = job["delegate"], "become" in job["target"]
+    if job["async"]:
+        task.async_val, task.environment = job["async"]["limit"], []
+        # The job's folder is added to the environment, which is a fresh copy on each read until this call.
+        task.squash()
     task.get_search_path = lambda: list(job["search_path"])
     return task
 

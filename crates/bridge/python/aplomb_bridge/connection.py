@@ -90,6 +90,8 @@ def connect(engine: Engine, job: Job) -> tuple[ConnectionBase, PlayContext]:
     options = {"ansible_host": "remote_addr", "ansible_port": "port", "ansible_user": "remote_user"}
     options["ansible_private_key_file"] = "private_key_file"
     connection.set_options(var_options={name: target[key] for name, key in options.items() if key in target})
-    folder = {"ansible_remote_tmp": SHARED_TEMPORARY_FOLDER} if "become" in target else {}
-    connection._shell.set_options(var_options=folder)
+    folders = {"ansible_remote_tmp": SHARED_TEMPORARY_FOLDER} if "become" in target else {}
+    if job["async"]:
+        folders["ansible_async_dir"] = job["async"]["folder"]
+    connection._shell.set_options(var_options=folders)
     return connection, context

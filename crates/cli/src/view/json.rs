@@ -102,6 +102,7 @@ fn of_report(report: &Report) -> Dict {
         ("delegate", report.delegate.clone().into()),
         ("ignored", flag(report.ignored)),
         ("loop", flag(report.is_loop)),
+        ("bridged", flag(report.bridged)),
         ("censored", flag(report.censored)),
         ("included", report.included.as_deref().into()),
         ("result", report.result.clone()),

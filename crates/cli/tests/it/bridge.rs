@@ -15,6 +15,8 @@ pub fn tests() -> Vec<Trial> {
         finds_the_python_of_a_real_ansible,
         refuses_what_python_lacks_too,
         a_missing_parameter_goes_to_python,
+        the_module_path_flag_finds_modules,
+        events_say_which_tasks_ran_in_python,
         secrets_stay_masked,
         a_lost_plugin_fails_its_task,
         python_ends_with_a_killed_run,
@@ -108,6 +110,22 @@ fn a_missing_parameter_goes_to_python() {
     bridged(&project, &["apply"]).success().says("Ran in Python: module community.general.ini_file");
     write_tasks(&project, "{community.general.ini_file: {path: a.ini, section: s, option: o, value: v}}");
     assert!(!bridged(&project, &["apply"]).success().stdout.contains("Python"));
+}
+
+fn the_module_path_flag_finds_modules() {
+    let project = project("{elsewhere: }");
+    project.write("my modules/elsewhere.sh", "#!/bin/sh\n# WANT_JSON\necho '{\"changed\": true}'\n");
+    bridged(&project, &["apply"]).ends_with(4);
+    for folders in ["my modules", "missing:my modules"] {
+        assert_eq!(bridged(&project, &["apply", "-M", folders]).success().recap()["node1"]["changed"], 1);
+    }
+    bridged(&project, &["run", "all", "-M", "my modules", "-m", "elsewhere"]).success().says("CHANGED");
+}
+
+fn events_say_which_tasks_ran_in_python() {
+    let run = bridged(&project("{ping: }, {blind: }"), &["apply", "--format", "json"]).success();
+    let results = run.stdout.lines().filter(|line| line.contains(r#""event":"result""#));
+    assert_eq!(results.map(|line| line.contains(r#""bridged":true"#)).collect::<Vec<_>>(), [false, true]);
 }
 
 fn secrets_stay_masked() {

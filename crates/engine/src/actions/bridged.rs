@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use aplomb_bridge::Kind;
 use aplomb_project::Loader;
-use aplomb_project::playbook::{Context, Keyword, short_name};
+use aplomb_project::playbook::{Context, Keyword, short_name, words};
 use aplomb_template::{Dict, Error, Result, Scope, Text, Value, dict};
 
 use super::{Action, Args, Prepared, canonical, resolve};
@@ -25,6 +25,8 @@ pub struct Bridged {
     pub manner: Rc<Manner>,
     /// It really runs although the run only compares.
     pub is_probe: bool,
+    /// Present if the module is to be started as a job.
+    pub job: Option<aplomb_protocol::Job>,
 }
 
 impl Bridged {
@@ -36,11 +38,7 @@ impl Bridged {
 
 fn collections(context: &Context) -> Value {
     let listed = context.values(Keyword::Collections).flat_map(as_items).map(Value::to_string);
-    let own = context.role.as_ref().and_then(|role| {
-        let parts: Vec<_> = role.path.iter().rev().take(5).filter_map(|part| part.to_str()).collect();
-        let [_, "roles", name, namespace, "ansible_collections"] = parts[..] else { return None };
-        Some(format!("{namespace}.{name}"))
-    });
+    let own = context.role.as_ref().and_then(|role| role.collection());
     own.into_iter().chain(listed).collect()
 }
 
@@ -125,8 +123,12 @@ pub fn has_parameters(
         return Ok(());
     }
     let theirs = bridge.look_up("parameters", dict! { "name" => name, "collections" => Value::None })?;
-    let is_known =
-        |key: &Value| known.contains(&key.as_str().unwrap_or_default()) || as_items(&theirs).contains(key);
+    // No documentation lists a private parameter, so Python is left to judge it.
+    let is_private = |key: &str| key.starts_with('_') && key != words::FREE_FORM;
+    let is_known = |key: &Value| {
+        key.as_str().is_some_and(|key| known.contains(&key) || is_private(key))
+            || as_items(&theirs).contains(key)
+    };
     if args.keys().all(is_known) { Ok(()) } else { Err(unknown) }
 }
 
@@ -147,16 +149,15 @@ pub fn groups_of(execution: &Execution, module: &str) -> Result<Vec<String>> {
     let written = execution.task.context.module_defaults.iter().filter_map(Value::as_dict);
     let keys = written.flat_map(Dict::keys).filter_map(Value::as_str).filter(|key| key.starts_with("group/"));
     let keys: Vec<String> = keys.map(str::to_owned).collect();
-    // No native module is in a group.
-    if keys.is_empty() || resolve(&module.into()).is_ok() {
-        return Ok(groups);
-    }
-    let full_name =
-        find(&run.loader, &execution.task.context, module)?.0.map(Value::from).unwrap_or_default();
+    let Some(first) = keys.first() else { return Ok(groups) };
+    run.loader.bridge_for(format_args!("`{first}` in `module_defaults`"))?;
+    let is_native = resolve(&module.into()).is_ok();
+    let full_name = if is_native { None } else { find(&run.loader, &execution.task.context, module)?.0 };
+    let is_this = |member: &str| canonical(member) == module || Some(member) == full_name.as_deref();
     for key in keys {
         let members = run.loader.bridge().look_up("group", dict! { "name" => &key["group/".len()..] });
         let members = members.map_err(|error| error.context(format_args!("`{key}` in `module_defaults`")))?;
-        groups.extend(as_items(&members).contains(&full_name).then_some(key));
+        groups.extend(as_items(&members).iter().filter_map(Value::as_str).any(is_this).then_some(key));
     }
     Ok(groups)
 }
@@ -173,12 +174,8 @@ pub fn prepare_task(execution: &mut Execution, name: &Text) -> Result<Prepared> 
 pub fn prepare(execution: &mut Execution, name: &str, args: Dict) -> Result<Prepared> {
     let (run, context) = (execution.flow.run, &execution.task.context);
     run.loader.bridge_for(format_args!("this use of `{name}`"))?;
-    if execution.number(execution.task.async_limit.as_ref(), "async")?.is_some_and(|limit| limit > 0.0) {
-        return Err(Error::invalid(format!("`{name}` runs in Python, where `async` is not supported"))
-            .with_hint("use `timeout` to bound the task"));
-    }
     let full_name = find(&run.loader, context, name)?.0.unwrap_or_else(|| name.to_owned());
     let (name, collections, manner) = (name.to_owned(), collections(context), execution.manner()?);
     let is_probe = execution.flow.pretends() && execution.is_listed_probe();
-    Ok(Prepared::Bridged(Bridged { name, full_name, collections, args, manner, is_probe }.into()))
+    Ok(Prepared::Bridged(Bridged { name, full_name, collections, args, manner, is_probe, job: None }.into()))
 }

@@ -41,7 +41,7 @@ pub fn debug(execution: &Execution, args: &Args) -> Result<Prepared> {
         };
         return message(Reply::ok(dict! { expression.as_str() => value }));
     }
-    let text = args.written("msg").map(|text| execution.vars.resolve(text)).transpose()?;
+    let text = args.rendered(execution, "msg")?;
     let text = text.filter(|text| !matches!(text, Value::Omit)).unwrap_or_else(|| "Hello world!".into());
     message(Reply::ok(dict! { "msg" => text }))
 }

@@ -155,8 +155,8 @@ pub fn template(execution: &Execution, args: &Dict, call: &mut Call) -> Result<(
     let file = find(execution, "templates", name)?;
     let text = render(&execution.vars, &file, name, args, dict! { "template_destpath" => dest.clone() })?;
     let secret = holds_secret(execution.flow.run, &text.clone().into(), &text);
-    let encoding =
-        given(args, "output_encoding").map_or(Ok(Encoding::UTF_8), |name| Encoding::named(&name.to_string()));
+    let encoding = given(args, "output_encoding").map(Value::to_string).filter(|name| !name.is_empty());
+    let encoding = encoding.map_or(Ok(Encoding::UTF_8), |name| Encoding::named(&name));
     let bytes = encoding.and_then(|encoding| encoding.encode(&text));
     let bytes = bytes.map_err(|error| Error::invalid(format!("output_encoding: {error}")))?;
     attach(call, Source::of_bytes(&bytes, secret), Some(&file));

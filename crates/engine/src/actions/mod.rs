@@ -11,11 +11,13 @@ mod pause;
 pub mod reference;
 pub mod waiting;
 
+use std::fmt::Display;
 use std::sync::{Arc, LazyLock};
 
-use aplomb_modules::builtin::unarchive;
+use aplomb_modules::builtin::{package, unarchive};
 use aplomb_modules::{Entry, MODULES};
 use aplomb_project::playbook::{short_name, words};
+use aplomb_pytext::Encoding;
 use aplomb_template::{Dict, Error, Result, Text, Value, dict};
 use aplomb_transport::Target;
 
@@ -74,9 +76,6 @@ const ALIASES: &[(&str, &str)] = &[
     ("yum", "dnf"),
 ];
 
-/// Modules that hand their work to another, whose `module_defaults` they therefore take too.
-const BACKENDS: &[(&str, &str)] = &[("package", "apt"), ("service", "systemd")];
-
 static PARAMETERS: LazyLock<Vec<Vec<&'static str>>> = LazyLock::new(|| {
     let names = |entry: &Entry| {
         (entry.params)().iter().flat_map(|param| [&[param.name], param.aliases].concat()).collect()
@@ -124,7 +123,8 @@ impl Args {
             args.extend(more.as_dict().ok_or_else(not_mapping)?.clone());
             Ok(())
         };
-        let backend = BACKENDS.iter().filter(|(generic, _)| *generic == module).map(|(_, backend)| *backend);
+        // `service` hands its work to `systemd`, and so takes its defaults too.
+        let backend = (module == "service").then_some("systemd");
         let groups = bridged::groups_of(execution, module)?;
         for module in groups.iter().map(String::as_str).chain(backend).chain([module]) {
             defaults_for(execution, module)?.iter().try_for_each(&mut add)?;
@@ -140,8 +140,11 @@ impl Args {
 
     /// One argument, rendered. `omit` and null count as left out.
     pub fn get(&self, execution: &Execution, name: &str) -> Result<Option<Value>> {
-        let value = self.written(name).map(|value| execution.vars.resolve(value)).transpose()?;
-        Ok(value.filter(|value| !matches!(value, Value::Omit | Value::None)))
+        Ok(self.rendered(execution, name)?.filter(|value| !matches!(value, Value::Omit | Value::None)))
+    }
+
+    pub fn rendered(&self, execution: &Execution, name: &str) -> Result<Option<Value>> {
+        self.written(name).map(|value| execution.vars.resolve(value).map_err(in_argument(name))).transpose()
     }
 
     pub fn text(&self, execution: &Execution, name: &str) -> Result<Option<String>> {
@@ -153,11 +156,18 @@ impl Args {
     }
 
     pub fn all(&self, execution: &Execution) -> Result<Dict> {
-        match execution.vars.resolve(&Value::Dict(self.0.clone()))? {
-            Value::Dict(rendered) => Ok(Arc::unwrap_or_clone(rendered)),
-            _ => Ok(Dict::default()),
+        let templar = execution.vars.templar();
+        let mut all = Dict::with_capacity_and_hasher(self.0.len(), Default::default());
+        for (name, value) in self.0.iter() {
+            let value = templar.resolve(value).map_err(in_argument(name))?;
+            all.extend((!matches!(value, Value::Omit)).then(|| (name.clone(), value)));
         }
+        Ok(all)
     }
+}
+
+fn in_argument(name: impl Display) -> impl FnOnce(Error) -> Error {
+    move |error| error.rendering("template").within(format_args!("Error while resolving value for '{name}'"))
 }
 
 /// The innermost defaults for a module replace the outer ones.
@@ -173,12 +183,26 @@ fn defaults_for(execution: &Execution, module: &str) -> Result<Option<Value>> {
     Ok(defaults)
 }
 
+/// Only the host knows which manager `package` uses, so it gets the defaults of each.
+fn add_manager_defaults(execution: &Execution, args: &mut Dict) -> Result<()> {
+    for manager in package::MANAGERS {
+        if let Some(defaults) = defaults_for(execution, manager)? {
+            args.insert(package::defaults_key(manager).into(), execution.vars.resolve(&defaults)?);
+        }
+    }
+    Ok(())
+}
+
 pub fn check_parameters(module: &str, args: &Dict, known: &[&str]) -> Result<()> {
     let Some(name) = args.keys().find(|name| !known.contains(&name.as_str().unwrap_or_default())) else {
         return Ok(());
     };
     let public = || known.iter().filter(|name| !name.starts_with('_'));
-    Err(Error::invalid(format!("Unsupported parameters for ({module}) module: {name}."))
+    let message = match module {
+        "include_vars" => format!("{name} is not a valid option in include_vars"),
+        _ => format!("Unsupported parameters for ({module}) module: {name}"),
+    };
+    Err(Error::invalid(message)
         .at(name.as_text().and_then(Text::origin))
         .with_hint(format!("it takes {}", public().copied().collect::<Vec<_>>().join(", ")))
         .suggesting(&name.to_string(), public()))
@@ -218,7 +242,13 @@ pub fn lacks_value(module: &str, args: &Dict) -> bool {
     let starts =
         |name, start| args.get(name).and_then(Value::as_str).is_some_and(|text| text.starts_with(start));
     let mut options = args.get("extra_opts").into_iter().flat_map(as_items);
+    let lacks_encoding = |name| {
+        let encoding = args.get(name).and_then(Value::as_str).filter(|encoding| !encoding.is_empty());
+        encoding.is_some_and(|encoding| Encoding::named(encoding).is_err())
+    };
     match module {
+        "blockinfile" | "find" | "lineinfile" | "replace" => lacks_encoding("encoding"),
+        "template" => lacks_encoding("output_encoding"),
         "apt_repository" => starts("repo", "ppa:"),
         "get_url" | "uri" => starts("url", "ftp:") || starts("body_format", "form-multipart"),
         "unarchive" => {
@@ -257,6 +287,9 @@ fn prepare_call(
     {
         return bridged::prepare(execution, name, args);
     }
+    if waiting::NEVER_DETACHED.contains(&entry.name) {
+        waiting::refuse_async(execution, entry.name)?;
+    }
     let mut call = Call::new(entry.name, execution.manner()?);
     match entry.name {
         "copy" => files::copy(execution, &mut args, &mut call)?,
@@ -265,6 +298,7 @@ fn prepare_call(
         "assemble" => files::assemble(execution, &args, &mut call)?,
         "unarchive" => files::unarchive(execution, &args, &mut call)?,
         "uri" => files::uri(execution, &mut args, &mut call)?,
+        "package" => add_manager_defaults(execution, &mut args)?,
         "file" => files::check_removal(&args)?,
         "fetch" if call.request.check => {
             return Ok(Prepared::Ready(Reply::skipped(

@@ -39,7 +39,7 @@ impl Default for Bridging {
 }
 
 impl Execution<'_> {
-    pub(super) async fn run_bridged(&mut self, task: &Bridged) -> Reply {
+    pub async fn run_bridged(&mut self, task: &Bridged) -> Reply {
         let run = self.flow.run;
         if let Mode::Scout(findings) = self.mode {
             findings.borrow_mut().stop();
@@ -51,14 +51,12 @@ impl Execution<'_> {
         let mut relay = Relay::new(task);
         let answer = Box::pin(self.converse(&mut relay)).await;
         run.note_write();
-        if let Some(stop) = relay.stop.take() {
-            return stop;
-        }
         let blame = |error: Error| error.context(format_args!("`{}`", task.name));
-        answer
-            .map_err(blame)
-            .and_then(|answer| self.bridged_reply(relay, answer))
-            .unwrap_or_else(Reply::of_error)
+        let reply = relay.stop.take().unwrap_or_else(|| {
+            let reply = answer.map_err(blame).and_then(|answer| self.bridged_reply(relay, answer));
+            reply.unwrap_or_else(Reply::of_error)
+        });
+        Reply { bridged: true, ..reply }
     }
 
     async fn converse(&mut self, relay: &mut Relay<'_>) -> Result<Value> {
@@ -99,6 +97,7 @@ impl Execution<'_> {
             "check" => request.check && !task.is_probe, "comparing" => self.flow.pretends() && !task.is_probe,
             // A plugin may work otherwise in diff mode, so only the user's wish turns it on.
             "diff" => request.diff && self.is_diff_asked(), "no_log" => request.secret,
+            "async" => task.job.as_ref().map(|job| Value::from(dict! { "limit" => job.limit, "folder" => job.folder.as_str() })),
             "folder" => text(self.task.context.playbook_dir()),
             "search_path" => self.vars.search_path().into_iter().map(text).collect::<Value>(),
         })

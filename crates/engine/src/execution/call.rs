@@ -110,8 +110,9 @@ impl Execution<'_> {
             timeout: Some(timeout.map_or(options.settings.task_timeout, |seconds| seconds as u32))
                 .filter(|s| *s > 0),
             environment,
-            folder: (access.route.target == Target::Local)
-                .then(|| self.task.context.playbook_dir().display().to_string()),
+            folder: (access.route.target == Target::Local
+                && access.run_as.as_ref().is_none_or(|run_as| run_as.folder.is_none()))
+            .then(|| self.task.context.playbook_dir().display().to_string()),
             run_as: access.run_as.clone(),
             ..Request::default()
         };

@@ -146,9 +146,14 @@ impl Execution<'_> {
             },
             LoopSource::Lookup(name, terms) => {
                 let lenient = name.ends_with("first_found");
-                let terms = if lenient { templar.resolve_lenient(terms) } else { templar.resolve(terms) }?;
+                let terms = if lenient { templar.resolve_lenient(terms) } else { templar.resolve(terms) };
+                let terms = terms.map_err(|error| error.rendering("template"))?;
                 let terms = terms.as_list().unwrap_or(std::slice::from_ref(&terms));
-                templar.resolve(&self.vars.lookup(name, terms, &Dict::default())?.into())
+                let found = self.vars.lookup(name, terms, &Dict::default());
+                // A term that was left unrendered fails only in the lookup.
+                templar.resolve(
+                    &found.map_err(|error| if lenient { error.rendering("template") } else { error })?.into(),
+                )
             }
         }
     }

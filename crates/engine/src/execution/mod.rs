@@ -16,7 +16,7 @@ use std::time::Duration;
 use aplomb_project::HostId;
 use aplomb_project::playbook::{Keyword, Task};
 use aplomb_protocol::ledger::Author;
-use aplomb_template::{Error, Result, Text, Value, dict};
+use aplomb_template::{Error, ErrorKind, Result, Text, Value, dict};
 pub use bridged::Bridging;
 pub use call::{Call, Manner};
 use indexmap::IndexSet;
@@ -180,11 +180,7 @@ impl<'r> Execution<'r> {
                         reply.fields.insert("msg".into(), "The failed_when condition is true".into());
                     }
                 }
-                Err(error) => {
-                    let fault = format!("Error while evaluating conditional: {}", error.message());
-                    reply.fields.insert(format!("{keyword}_result").into(), fault.into());
-                    return Reply { status: Status::Failed, error: Some(error), ..reply };
-                }
+                Err(error) => return with_broken_condition(reply, keyword, error),
             }
         }
         reply
@@ -357,6 +353,27 @@ impl<'r> Execution<'r> {
     fn settled_lead(&self) -> Lead {
         if self.is_scout() { Lead::Scout } else { Lead::None }
     }
+}
+
+/// The module's own message stays, unless it has none or has crashed.
+fn with_broken_condition(mut reply: Reply, keyword: &str, error: Error) -> Reply {
+    const CRASHED: &str = "Task failed: Module failed";
+    let fault = match error.kind() {
+        ErrorKind::Invalid => error.clone().rendering("expression"),
+        _ => error.clone().within("Error while evaluating conditional"),
+    }
+    .framed();
+    let start = match reply.fields.get("msg").map(Value::to_string) {
+        None => Some("Task failed: Action failed"),
+        Some(said) => said.starts_with(CRASHED).then_some(CRASHED),
+    };
+    let message = start.map(|start| format!("{start}: A '{keyword}' expression failed: {fault}"));
+    reply.fields.extend(message.map(|message| ("msg".into(), message.into())));
+    reply.fields.insert(format!("{keyword}_result").into(), fault.into());
+    if reply.status == Status::Failed {
+        reply.fields.insert(format!("{keyword}_suppressed_exception").into(), reply::NO_TRACEBACK.into());
+    }
+    Reply { status: Status::Failed, error: Some(error), ..reply }
 }
 
 fn skipped_by(condition: &Value) -> Reply {

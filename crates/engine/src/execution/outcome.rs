@@ -26,7 +26,8 @@ impl Execution<'_> {
         }
         self.heed_ledger(&mut outcome, call, book);
         self.tell_of_holds(&outcome.remarks, &call.manner.access.machine);
-        outcome.warnings.drain(..).for_each(|warning| self.warn(Error::invalid(warning)));
+        let warnings = std::mem::take(&mut outcome.warnings);
+        warnings.iter().for_each(|warning| self.warn(Error::invalid(warning)));
         let status = match outcome.status {
             protocol::Status::Ok => Status::Ok,
             protocol::Status::Failed => Status::Failed,
@@ -65,6 +66,13 @@ impl Execution<'_> {
             probed,
             ..Reply::default()
         };
+        if self.task.register.is_some() && !warnings.is_empty() {
+            reply.fields.insert("warnings".into(), warnings.into_iter().collect());
+        }
+        // A view may have asked for the diff, which the playbook must not see.
+        if call.request.module == "file" && !self.is_diff_asked() {
+            reply.fields.shift_remove("diff");
+        }
         if self.task.register.is_some() && self.is_diff_asked() {
             let diff = from_diffs(&self.task.action.name, &reply.diffs);
             reply.fields.extend(diff.map(|diff| ("diff".into(), diff)));

@@ -47,6 +47,7 @@ pub struct Reply {
     /// The book, the machine and the author that the claims go under.
     pub signed: Option<(usize, Text, Rc<Author>)>,
     pub probed: bool,
+    pub bridged: bool,
 }
 
 impl Reply {
@@ -101,6 +102,9 @@ impl Reply {
         result.insert("failed".into(), (self.status == Status::Failed).into());
         result.extend((self.status == Status::Failed).then(|| ("exception".into(), NO_TRACEBACK.into())));
         result.extend(self.fields.iter().map(|(key, value)| (key.clone(), value.clone())));
+        let is_told = |error: &&Error| result.get("msg").and_then(Value::as_str) == Some(error.message());
+        let framed = self.error.as_ref().filter(is_told).map(Error::framed);
+        result.extend(framed.map(|message| ("msg".into(), message.into())));
         result
     }
 
@@ -116,6 +120,7 @@ impl Reply {
             changed: self.changed,
             ignored: false,
             is_loop: false,
+            bridged: self.bridged,
             result: if shown { redact::value(masker, &self.fields.clone().into()) } else { Value::None },
             is_message: self.is_message,
             censored: false,

@@ -63,6 +63,10 @@ const PLUGINS: &[(&str, Plugin, &[&str])] = &[
     ("vars", variables::vars, &["default"]),
 ];
 
+/// Options that send a native lookup to the bridge.
+const ONLY_IN_PYTHON: &[(&str, &str)] =
+    &[("config", "plugin_name"), ("config", "plugin_type"), ("config", "show_origin")];
+
 fn native(name: &str) -> Option<&'static (&'static str, Plugin, &'static [&'static str])> {
     let short = short_name(name);
     let is_named = |known: &str| known == short || known.strip_prefix("community.general.") == Some(short);
@@ -80,7 +84,16 @@ pub fn run(vars: &Vars, name: &str, terms: &[Value], options: &Dict) -> Result<V
         let error = Error::invalid(format!("the lookup `{name}` is not supported"));
         return vars.bridged_lookup(name, terms, options, error.suggesting(short, known).fatal());
     };
-    options.keys().try_for_each(|option| check_option(&option.to_string(), known_options))?;
+    if let Err(unknown) =
+        options.keys().try_for_each(|option| check_option(&option.to_string(), known_options))
+    {
+        let is_lacking =
+            |option: &Value| ONLY_IN_PYTHON.contains(&(name, option.as_str().unwrap_or_default()));
+        return match options.keys().any(is_lacking) {
+            true => vars.bridged_lookup(&format!("ansible.builtin.{name}"), terms, options, unknown),
+            false => Err(unknown),
+        };
+    }
     let templar = vars.templar();
     let defined =
         |term: &Value| if short == "first_found" { Ok(term.clone()) } else { templar.materialize(term) };

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use aplomb_project::boolean;
-use aplomb_template::{DateTime, Dict, Error, Result, Scope, Syntax, Text, Value, dict};
+use aplomb_template::{DateTime, Dict, Error, Result, Scope, Syntax, Templar, Text, Value, dict};
 
 use super::Lookup;
 use crate::sources::Found;
@@ -28,16 +28,28 @@ pub fn lookup(lookup: &Lookup) -> Result<Vec<Value>> {
     let more = lookup.options.get("template_vars").and_then(Value::as_dict).cloned().unwrap_or_default();
     lookup.each(|name| {
         let file = lookup.vars.find("templates", &name.to_string())?;
-        Ok(output(lookup.vars, &file, name, lookup.options, more.clone())?.into())
+        output(lookup.vars, &file, name, lookup.options, more.clone(), |templar, source, syntax| {
+            templar.file_value(source, syntax)
+        })
     })
 }
 
 /// `name` is the template as the task named it.
 pub fn render(vars: &Vars, file: &Found, name: &Value, options: &Dict, more: Dict) -> Result<Text> {
-    output(vars, file, name, options, more).map(|text| text.unwrap_or_else(|| "".into()))
+    let as_text = |templar: &Templar, source: &Text, syntax: &Syntax| {
+        templar.render_file(source, syntax).map(Value::from)
+    };
+    Ok(output(vars, file, name, options, more, as_text)?.as_text().cloned().unwrap_or_else(|| "".into()))
 }
 
-fn output(vars: &Vars, file: &Found, name: &Value, options: &Dict, more: Dict) -> Result<Option<Text>> {
+fn output(
+    vars: &Vars,
+    file: &Found,
+    name: &Value,
+    options: &Dict,
+    more: Dict,
+    render: fn(&Templar, &Text, &Syntax) -> Result<Value>,
+) -> Result<Value> {
     let source = vars.template_source(file)?;
     let mut own =
         dict! { "template_path" => name.clone(), "template_fullpath" => file.path.display().to_string() };
@@ -49,9 +61,15 @@ fn output(vars: &Vars, file: &Found, name: &Value, options: &Dict, more: Dict) -
     }
     own.extend(more);
     let inner = vars.for_template(&file.path, own);
-    let text = inner.templar().file_output(&source, &syntax(options)?);
+    let value = render(&inner.templar(), &source, &syntax(options)?);
     vars.absorb(&inner);
-    Ok(text?.map(|text| if source.is_secret() { vars.run.secret(text.to_string()) } else { text }))
+    let mut value = value?;
+    match &value {
+        _ if !source.is_secret() => {}
+        Value::Str(text) => value = vars.run.secret(text.to_string()).into(),
+        _ => vars.run.loader.conceal(&mut value),
+    }
+    Ok(value)
 }
 
 fn about_the_controller(vars: &Vars, file: &Found, source: &str) -> Result<Dict> {

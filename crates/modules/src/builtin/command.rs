@@ -39,7 +39,8 @@ impl Module for CommandModule {
     }
 
     fn plan(args: &Args, prepared: &Prepared) -> Result<Plan> {
-        let ignored = |shell| format!("command does not use executable={shell}. The shell module does.");
+        let ignored =
+            |shell| format!("executable={shell} is no longer supported by command. Use the shell module.");
         Ok(Plan { warnings: args.executable.iter().map(ignored).collect(), ..prepared.plan() })
     }
 

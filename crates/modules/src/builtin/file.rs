@@ -1,12 +1,14 @@
+mod diff;
 mod links;
 mod settings;
 #[cfg(test)]
 mod tests;
 
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use aplomb_protocol::{Difference, Outcome, Payload, Remark, fields};
+use aplomb_protocol::{Difference, Fields, Outcome, Payload, Remark, fields};
 
 use self::links::{HardLink, SymbolicLink};
 use self::settings::{Settings, Subject};
@@ -54,8 +56,16 @@ params! {
 }
 
 pub enum State {
-    Absent(Option<Stat>),
-    Directory { settings: Settings, folder: Subject, missing: Vec<PathBuf>, contents: Vec<Subject> },
+    /// With what a folder holds, if the result is to list it.
+    Absent(Option<Stat>, Option<Fields>),
+    /// To be absent, in a folder that is closed to this user.
+    Hidden,
+    Directory {
+        settings: Settings,
+        folder: Subject,
+        missing: Vec<PathBuf>,
+        contents: Vec<Subject>,
+    },
     File(Settings, Subject),
     Touch(Settings, Subject),
     Link(Settings, SymbolicLink),
@@ -78,7 +88,7 @@ impl Module for File {
         let wanted = wanted(args, host)?;
         let settings = |host: &mut Host| Settings::new(args, wanted, host);
         Ok(match wanted {
-            Wanted::Absent => State::Absent(observe_removal(&args.path, host)?),
+            Wanted::Absent => observe_removal(&args.path, host)?,
             Wanted::Directory => observe_directory(args, settings(host)?, host)?,
             Wanted::File | Wanted::Touch => {
                 let settings = settings(host)?;
@@ -104,7 +114,11 @@ impl Module for File {
 
     fn plan(args: &Args, state: &State) -> Result<Plan> {
         let (settings, mut plan) = match state {
-            State::Absent(found) => return Ok(plan_removal(&args.path, *found)),
+            State::Absent(found, _) => return Ok(plan_removal(&args.path, *found)),
+            State::Hidden => {
+                let warning = format!("{}. Treating as absent.", closed(&args.path));
+                return Ok(Plan { warnings: vec![warning], ..plan_removal(&args.path, None) });
+            }
             State::Directory { settings, folder, missing, contents } => {
                 (settings, plan_directory(settings, folder, missing, contents)?)
             }
@@ -113,13 +127,14 @@ impl Module for File {
             State::Link(settings, link) => (settings, link.plan(args, settings)?),
             State::Hard(settings, link) => (settings, link.plan(args, settings)?),
         };
-        plan.warnings.extend(settings.attributes.warnings());
+        plan.warnings.extend(settings.warnings.clone());
         Ok(plan)
     }
 
     fn claim(args: &Args, state: &State, claims: &mut Claims) {
         match state {
-            State::Absent(_) => claims.file(&args.path, state_from([("type", "absent")])),
+            State::Hidden => claims.remarks.push(Remark::NotCompared(closed(&args.path))),
+            State::Absent(..) => claims.file(&args.path, state_from([("type", "absent")])),
             State::Directory { settings, folder, .. } => {
                 claims.file(&folder.path, args.wants(settings, Kind::Folder));
             }
@@ -136,7 +151,18 @@ impl Module for File {
         (is_touch && difference.property.ends_with("_time")).then(|| Remark::Action("touch".to_owned()))
     }
 
-    fn report(_: &Args, _: &State, _: &[Effect], host: &mut Host, outcome: &mut Outcome) -> Result<()> {
+    fn report(
+        args: &Args,
+        state: &State,
+        _: &[Effect],
+        host: &mut Host,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        if host.diffing && !matches!(state, State::Absent(None, _) | State::Hidden) {
+            let content = if let State::Absent(_, content) = state { content.clone() } else { None };
+            let diff = diff::of(&args.path, &outcome.differences, content, host);
+            outcome.fields.insert("diff".to_owned(), diff.into());
+        }
         describe_path(&mut outcome.fields, host);
         Ok(())
     }
@@ -183,7 +209,7 @@ impl Args {
 }
 
 /// Refuses the paths whose removal would empty something other than what they seem to name.
-fn observe_removal(path: &Path, host: &mut Host) -> Result<Option<Stat>> {
+fn observe_removal(path: &Path, host: &mut Host) -> Result<State> {
     let written = path.as_os_str().as_bytes();
     let problem = match written.split(|byte| *byte == b'/').rfind(|name| !name.is_empty()) {
         None if written.is_empty() => "the path is empty",
@@ -192,9 +218,20 @@ fn observe_removal(path: &Path, host: &mut Host) -> Result<Option<Stat>> {
         Some(_) if written.ends_with(b"/") && leads_through_link(path, host)? => {
             "it is a link to a directory. Leave out the final slash to remove the link"
         }
-        Some(_) => return Ok(host.lstat(path)?),
+        Some(_) => {
+            let found = match host.lstat(path) {
+                Err(error) if error.cause.kind() == ErrorKind::PermissionDenied => return Ok(State::Hidden),
+                found => found?,
+            };
+            let is_listed = host.diffing && found.is_some_and(|stat| stat.is_folder());
+            return Ok(State::Absent(found, is_listed.then(|| diff::content_of(path, host)).flatten()));
+        }
     };
     Err(Failure::new(format!("refusing to remove '{}': {problem}", path.display())))
+}
+
+fn closed(path: &Path) -> String {
+    format!("Insufficient permissions to access {}", path.display())
 }
 
 fn leads_through_link(path: &Path, host: &mut Host) -> Result<bool> {
@@ -257,7 +294,12 @@ fn plan_file(settings: &Settings, subject: &Subject) -> Result<Plan> {
         }
         state => {
             let failure = refusal(path, format!("file ({}) is {state}, cannot continue", path.display()));
-            Err(Failure { lacks: state == "absent", ..failure.with("state", state) })
+            let warnings =
+                (!settings.warnings.is_empty()).then(|| fields! { "warnings" => settings.warnings.clone() });
+            Err(Failure {
+                lacks: state == "absent",
+                ..failure.with("state", state).with_all(warnings.unwrap_or_default())
+            })
         }
     }
 }

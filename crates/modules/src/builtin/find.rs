@@ -56,8 +56,8 @@ params! {
         contains: Option<String>,
         /// Search for `contains` anywhere in the whole text.
         read_whole_file: bool = "false",
-        /// The encoding of the files that `contains` reads.
-        encoding: Encoding = "utf-8",
+        /// The encoding of the files that `contains` reads, if not UTF-8. A file in another is skipped.
+        encoding: Option<String>,
         /// Return each file's `checksum`.
         get_checksum: bool = "false",
         /// The hash for `checksum`.
@@ -97,9 +97,15 @@ impl Module for Find {
     type State = Found;
 
     fn observe(args: &Args, _: &Payload, host: &mut Host) -> Result<Found> {
-        let mut search =
-            Search { args, criteria: Criteria::new(args)?, found: Found::default(), above: Vec::new() };
+        let mut search = Search {
+            args,
+            criteria: Criteria::new(args)?,
+            found: Found::default(),
+            top: Path::new(""),
+            above: Vec::new(),
+        };
         for path in &args.paths {
+            search.top = path;
             match host.stat(path) {
                 Ok(Some(stat)) if stat.is_folder() => search.folder(path, &stat, host)?,
                 Ok(_) => search.skip(path, format!("'{}' is not a directory", path.display())),
@@ -139,6 +145,7 @@ struct Criteria<'a> {
     size: Option<i64>,
     mode: Option<Mode>,
     contains: Option<Regex>,
+    encoding: Encoding,
     now: f64,
 }
 
@@ -169,6 +176,8 @@ impl<'a> Criteria<'a> {
                 .as_ref()
                 .map(|pattern| Regex::cached(pattern, Flags::NONE))
                 .transpose()?,
+            encoding: Encoding::named(args.encoding.as_deref().unwrap_or("utf-8"))
+                .map_err(|error| Failure::new(error.to_string()))?,
             now: jiff::Timestamp::now().as_microsecond() as f64 / 1e6,
         })
     }
@@ -225,6 +234,8 @@ struct Search<'a> {
     args: &'a Args,
     criteria: Criteria<'a>,
     found: Found,
+    /// The one of `paths` that is being searched.
+    top: &'a Path,
     /// The identities of the folders being searched, against loops of links.
     above: Vec<(u64, u64)>,
 }
@@ -290,9 +301,18 @@ impl Search<'_> {
             return Ok(());
         }
         if let Some(regex) = self.criteria.contains.as_ref().filter(|_| args.file_type == FileType::File) {
-            let holds = holds(regex, args, path, host);
-            if self.attempt(path, holds)?.transpose()? != Some(true) {
-                return Ok(());
+            let holds = holds(regex, args, self.criteria.encoding, path, host);
+            match self.attempt(path, holds)?.transpose()? {
+                Some(Finding::Match) => {}
+                Some(Finding::Undecodable) => {
+                    let encoding = args.encoding.as_deref().unwrap_or("utf-8 (Python default)");
+                    let reason =
+                        format!("Failed to decode the file '{}' with encoding: {encoding}", path.display());
+                    // As in Ansible, it is noted under the folder that the task names.
+                    self.skip(self.top, reason);
+                    return Ok(());
+                }
+                Some(Finding::NoMatch) | None => return Ok(()),
             }
         }
         let mut file = stat_fields(path, stat);
@@ -318,28 +338,45 @@ fn normalized(folder: &Path) -> PathBuf {
     }
 }
 
-/// The outer error is of reading, and the inner of the text or the pattern.
-fn holds(regex: &Regex, args: &Args, path: &Path, host: &mut Host) -> files::Result<Result<bool>> {
-    let matches = |bytes| -> Result<bool> {
-        let text =
-            args.encoding.decode(bytes).map_err(Failure::cannot("decode", path))?.replace("\r\n", "\n");
-        if args.read_whole_file {
-            return Ok(regex.is_match(&text)?);
-        }
-        text.split_inclusive('\n')
-            .try_fold(false, |found, line| Ok(found || regex.match_start(line)?.is_some()))
+enum Finding {
+    Match,
+    NoMatch,
+    Undecodable,
+}
+
+/// The outer error is of reading, and the inner of the pattern.
+fn holds(
+    regex: &Regex,
+    args: &Args,
+    encoding: Encoding,
+    path: &Path,
+    host: &mut Host,
+) -> files::Result<Result<Finding>> {
+    let search = |bytes: Vec<u8>| -> Result<Finding> {
+        let is_valid = !matches!(encoding, Encoding::Utf8 { .. }) || str::from_utf8(&bytes).is_ok();
+        let Some(text) = encoding.decode(bytes).ok().filter(|_| is_valid) else {
+            return Ok(Finding::Undecodable);
+        };
+        let text = text.replace("\r\n", "\n");
+        let found = match args.read_whole_file {
+            true => regex.is_match(&text)?,
+            false => text.split_inclusive('\n').try_fold(false, |found, line| -> Result<bool> {
+                Ok(found || regex.match_start(line)?.is_some())
+            })?,
+        };
+        Ok(if found { Finding::Match } else { Finding::NoMatch })
     };
-    if args.read_whole_file || matches!(args.encoding, Encoding::Utf16 { .. }) {
-        return host.read(path).map(matches);
+    if args.read_whole_file || matches!(encoding, Encoding::Utf16 { .. }) {
+        return host.read(path).map(search);
     }
     host.scan(path, |reader| {
         loop {
             let mut line = Vec::new();
             if io::Read::take(&mut *reader, files::MAX_READ_BYTES).read_until(b'\n', &mut line)? == 0 {
-                return Ok(Ok(false));
+                return Ok(Ok(Finding::NoMatch));
             }
-            match matches(line) {
-                Ok(false) => {}
+            match search(line) {
+                Ok(Finding::NoMatch) => {}
                 decided => return Ok(decided),
             }
         }
@@ -355,7 +392,12 @@ mod tests {
         let scratch = Scratch::after(
             r"mkdir dir; ln -s .. dir/loop; mkfifo pipe; printf '\377\nkey\n' > binary; printf 'key\r\n' > dir/crlf",
         );
-        let cases = [("recurse=yes follow=yes", 2), ("recurse=yes contains=key$", 2), ("patterns=", 0)];
+        let cases = [
+            ("recurse=yes follow=yes", 2),
+            ("recurse=yes contains=key$", 1),
+            ("contains=key encoding=latin-1", 1),
+            ("patterns=", 0),
+        ];
         for (args, matched) in cases {
             assert_eq!(
                 scratch.run("find", &format!("paths=@ {args}")).fields["matched"],

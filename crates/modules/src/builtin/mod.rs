@@ -31,7 +31,7 @@ mod lineinfile;
 mod locale_gen;
 mod modprobe;
 mod mount;
-mod package;
+pub mod package;
 mod package_facts;
 mod ping;
 mod pip;

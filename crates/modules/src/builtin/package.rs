@@ -1,4 +1,4 @@
-use aplomb_protocol::{Difference, Fields, Outcome, Payload, Remark};
+use aplomb_protocol::{Data, Difference, Fields, Outcome, Payload, Remark};
 
 use super::apt::{self, Apt};
 use super::dnf::{self, Dnf};
@@ -50,15 +50,33 @@ impl Params for Args {
     }
 }
 
+/// The modules that `package` hands its work to.
+pub const MANAGERS: [&str; 2] = [Apt::NAME, Dnf::NAME];
+
+/// The argument in which the controller sends a manager's `module_defaults`.
+pub fn defaults_key(manager: &str) -> String {
+    format!("_defaults_of_{manager}")
+}
+
 /// The controller cannot tell which of the parameters this host's manager takes.
 fn backend<M: Module>(args: &Fields, host: &mut Host) -> Result<M::Args> {
+    let mut own = args.clone();
+    own.retain(|name, _| MANAGERS.iter().all(|manager| *name != defaults_key(manager)));
+    let mut args = match args.get(&defaults_key(M::NAME)) {
+        Some(Data::Map(defaults)) => defaults.clone(),
+        Some(_) => {
+            return Err(Failure::new(format!("The module_defaults of {} must be a mapping.", M::NAME)));
+        }
+        None => Fields::new(),
+    };
+    args.extend(own);
     let known = M::Args::describe();
     let is_known = |name: &str| {
         name == "use" || known.iter().any(|param| param.name == name || param.aliases.contains(&name))
     };
     match args.keys().find(|name| !is_known(name)) {
         Some(name) => Err(Failure::new(format!("Unsupported parameters for ({}) module: {name}.", M::NAME))),
-        None => M::Args::parse(args, host),
+        None => M::Args::parse(&args, host),
     }
 }
 
@@ -115,5 +133,31 @@ impl Module for Package {
         outcome: &mut Outcome,
     ) -> Result<()> {
         hand_over!(report(args, state, effects, host, outcome))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use aplomb_protocol::{Request, fields};
+
+    use super::*;
+    use crate::host::testing::with_host;
+
+    #[test]
+    fn takes_the_defaults_of_its_own_manager_alone() {
+        let cases = [
+            ("apt", "purge", true),
+            ("dnf", "purge", false),
+            ("dnf", "nobest", true),
+            ("apt", "nobest", false),
+        ];
+        for (manager, parameter, is_taken) in cases {
+            for owner in MANAGERS {
+                let mut args = fields! { "use" => manager, "name" => "tree" };
+                args.insert(defaults_key(owner), fields! { parameter => true }.into());
+                let (parsed, _) = with_host(&Request::default(), |host| Args::parse(&args, host));
+                assert_eq!(parsed.is_ok(), is_taken || owner != manager, "{manager} {owner} {parameter}");
+            }
+        }
     }
 }

@@ -25,7 +25,7 @@ impl Module for Ping {
 
     fn plan(args: &Args, (): &()) -> Result<Plan> {
         if args.data == "crash" {
-            return Err(Failure::new("boom"));
+            return Err(Failure::new("Task failed: Module failed: boom"));
         }
         Ok(Plan { fields: fields! { "ping" => &args.data }, ..Plan::default() })
     }

@@ -32,7 +32,13 @@ impl Module for Slurp {
                 ErrorKind::NotFound => "File not found",
                 ErrorKind::PermissionDenied => "File is not readable",
                 ErrorKind::IsADirectory => "Source is a directory and must be a file",
-                _ => return error.into(),
+                _ => {
+                    let failure = Failure::from(error);
+                    return Failure {
+                        message: format!("Unable to slurp file: {}", failure.message),
+                        ..failure
+                    };
+                }
             };
             let lacks = error.cause.kind() == ErrorKind::NotFound;
             Failure { lacks, ..Failure::new(format!("{problem}: {}", args.src.display())) }

@@ -159,7 +159,7 @@ impl Module for User {
             }
             (Presence::Present, &State::Missing { name_is_a_group, has_selinux }) => {
                 if args.seuser.is_some() && !has_selinux {
-                    warnings.push("The parameter seuser has no effect, since SELinux is off.".to_owned());
+                    warnings.push("The parameter seuser is ignored, since SELinux is off.".to_owned());
                 }
                 plan_new(args, name_is_a_group, has_selinux)
             }

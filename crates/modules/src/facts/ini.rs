@@ -26,6 +26,11 @@ pub fn parse(text: &str) -> Option<Fields> {
     Some(sections)
 }
 
+/// Whether only its `%` signs can be wrong.
+pub fn has_sections(text: &str) -> bool {
+    sections(text).is_some()
+}
+
 fn sections(text: &str) -> Option<Fields> {
     let mut sections = Fields::new();
     // Of the line that began the last value. Deeper lines continue it.

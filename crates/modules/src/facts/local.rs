@@ -26,7 +26,9 @@ pub fn facts(survey: &mut Survey) -> Result<Fields> {
 
 fn load(survey: &mut Survey, path: &Path) -> Result<std::result::Result<Data, String>> {
     let shown = path.display();
-    let text = if is_executable(path) {
+    let text = if let Err(error) = path.metadata() {
+        Err(format!("Could not stat fact ({shown}): {error}"))
+    } else if is_executable(path) {
         let running =
             survey.host.start(&Command::new([shown.to_string()])).map_err(Failure::cannot("run", path))?;
         match survey.host.finish_within(running, survey.question.timeout)? {
@@ -46,10 +48,13 @@ fn load(survey: &mut Survey, path: &Path) -> Result<std::result::Result<Data, St
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
             .map_err(|error| Failure::from(error).message)
     };
-    let unreadable = || format!("error loading facts as JSON or ini - please check content: {shown}");
+    let unreadable = |text: &str| {
+        let form = if ini::has_sections(text) { "ini" } else { "JSON or ini" };
+        format!("error loading facts as {form} - please check content: {shown}")
+    };
     Ok(text.and_then(|text| {
         let text = text.trim_start_matches('\u{feff}');
-        from_json(text).or_else(|| ini::parse(text).map(Data::Map)).ok_or_else(unreadable)
+        from_json(text).or_else(|| ini::parse(text).map(Data::Map)).ok_or_else(|| unreadable(text))
     }))
 }
 

@@ -69,31 +69,15 @@ pub fn service_manager(root: &Folder) -> String {
     name.to_owned()
 }
 
-/// `features` takes a run of `systemctl`, so it is there only on request or when nothing else gives the version.
 pub fn systemd(survey: &mut Survey) -> Result<Fields> {
     if !survey.root.has("/run/systemd/system") {
         return Ok(Fields::new());
     }
-    let known =
-        systemd_library_version(&survey.root).filter(|_| !survey.insists_on("systemd", "ansible_systemd"));
-    let found = match known {
-        Some(version) => Some(fields! { "version" => version }),
-        None => survey.ask("systemctl", &["--version"])?.and_then(|answer| {
-            let version: u32 = answer.split_whitespace().nth(1)?.parse().ok()?;
-            Some(fields! { "features" => answer.lines().nth(1), "version" => version })
-        }),
-    };
+    let found = survey.ask("systemctl", &["--version"])?.and_then(|answer| {
+        let version: u32 = answer.split_whitespace().nth(1)?.parse().ok()?;
+        Some(fields! { "features" => answer.lines().nth(1), "version" => version })
+    });
     Ok(found.map(|systemd| fields! { "systemd" => systemd }).unwrap_or_default())
-}
-
-/// From a name such as `libsystemd-shared-252.so`.
-fn systemd_library_version(root: &Folder) -> Option<u32> {
-    let multiarch = format!("/usr/lib/{}-linux-gnu/systemd", std::env::consts::ARCH);
-    let mut names = [&multiarch, "/usr/lib64/systemd", "/usr/lib/systemd"]
-        .into_iter()
-        .flat_map(|path| root.folder(path).names());
-    names
-        .find_map(|name| name.strip_prefix("libsystemd-shared-")?.split(['.', '-', '~']).next()?.parse().ok())
 }
 
 #[cfg(test)]
@@ -128,12 +112,6 @@ mod tests {
             let (root, _top) = tree(files);
             assert_eq!(package_manager(&root, &Distribution::read(&root)), *expected, "{files:?}");
         }
-    }
-
-    #[test]
-    fn systemd_version() {
-        let (root, _top) = tree(&[("/usr/lib64/systemd/libsystemd-shared-256.7-1.fc41.so", "")]);
-        assert_eq!(systemd_library_version(&root), Some(256));
     }
 
     #[test]

@@ -228,7 +228,7 @@ impl Attributes {
     pub fn warnings(&self) -> Vec<String> {
         let unknown = |(kind, account): (&str, &Option<Account>)| {
             let account = account.as_ref().filter(|account| account.id.is_none())?;
-            Some(format!("There is no {kind} named '{}'. It must exist before this task runs.", account.name))
+            Some(format!("failed to look up {kind} {}: it must exist before this task runs", account.name))
         };
         [("user", &self.owner), ("group", &self.group)].into_iter().filter_map(unknown).collect()
     }

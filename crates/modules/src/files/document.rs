@@ -91,12 +91,18 @@ impl Document {
                 let text = args.encoding.decode(host.read(&document.path)?);
                 document.text = text.map_err(Failure::cannot("decode", &args.path))?;
             }
+            Some(_) if document.is_null() => {}
             Some(kind) => {
                 let message = format!("Path {} is a {} !", args.path.display(), kind.as_str());
                 return Err(Failure::new(message).with("rc", 256));
             }
         }
         Ok(document)
+    }
+
+    /// It reads as empty, and logs and masked units are often links to it.
+    fn is_null(&self) -> bool {
+        self.path.as_os_str() == "/dev/null"
     }
 
     pub fn exists(&self) -> bool {
@@ -137,6 +143,9 @@ impl Document {
         let mut changes = Vec::new();
         let mut adjusts = true;
         if let Some((text, message)) = edit {
+            if self.is_null() {
+                return Err(Failure::new(format!("Cannot write {}: it is /dev/null", args.path.display())));
+            }
             said.insert(0, message.into());
             let bytes = args.encoding.encode(&text).map(Cow::into_owned);
             let content = Content::Bytes(bytes.map_err(Failure::cannot("encode", &args.path))?);

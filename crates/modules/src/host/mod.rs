@@ -63,6 +63,8 @@ pub struct Host<'a> {
     live_output: bool,
     /// Whether return values that cost time are worth gathering for the current request.
     pub detailed: bool,
+    /// Whether they include a `diff`.
+    pub diffing: bool,
     /// Only for return values that are worded differently in check mode. Plans never depend on it.
     pub(crate) checking: bool,
     /// Observations show what earlier requests pretended to do.
@@ -101,6 +103,7 @@ impl<'a> Host<'a> {
             deadline: None,
             live_output: false,
             detailed: true,
+            diffing: false,
             checking: false,
             pretending: false,
             pretence,
@@ -135,6 +138,7 @@ impl<'a> Host<'a> {
         self.deadline = self.timeout.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
         self.live_output = request.live_output;
         self.detailed = request.detailed;
+        self.diffing = request.detailed && request.diff;
         self.checking = request.check;
         self.look(request.check && request.pretend);
         self.unknowable = None;

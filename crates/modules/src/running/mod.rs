@@ -65,6 +65,9 @@ impl Options {
             (None, None, Some(words)) if !words.is_empty() => {
                 Ok(Written::Words(words.iter().map(word).collect()))
             }
+            (None, None, None) => {
+                Err(Failure::new("one of the following is required: _raw_params, cmd, argv"))
+            }
             (_, None, None) | (None, _, None) | (None, None, _) => {
                 Err(Failure::new("no command given").with("rc", 257))
             }

@@ -69,6 +69,7 @@ impl Site {
 fn lists_hosts_and_groups_in_order() {
     for (name, text, expected) in [
         ("h", "", "all[] ungrouped[]"),
+        ("h", "[g]\r#b\ra\rb\r", "all[a b] ungrouped[] g[a b]"),
         ("h", "\u{feff}[g] # c\r\n;a\r\n  #b\r\n\té\r\n", "all[é] ungrouped[] g[é]"),
         (
             "h",

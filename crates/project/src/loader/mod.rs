@@ -93,7 +93,15 @@ impl Loader {
     }
 
     pub(crate) fn parse(&self, bytes: &[u8], file: &Arc<Path>, vaulted: bool) -> Result<Document> {
-        let mut document = yaml::load(files::decode(bytes, file)?, Some(file), true)?;
+        let text = files::decode(bytes, file)?;
+        // It may be meant, inside a block of text. Otherwise it is the cause of whatever error follows.
+        let trap = files::no_break_space_at_key(text, file);
+        let mut document = yaml::load(text, Some(file), true).map_err(|error| {
+            let line_of = |error: &Error| error.origin().map_or(0, |origin| origin.line);
+            let is_near = |trap: &Error| (line_of(trap)..line_of(trap) + 3).contains(&line_of(&error));
+            trap.clone().filter(is_near).unwrap_or(error)
+        })?;
+        trap.into_iter().for_each(|trap| self.warn(trap));
         if vaulted {
             self.conceal(&mut document.value);
         }
@@ -101,7 +109,7 @@ impl Loader {
     }
 
     /// Marks the strings in a value that came out of a vault, and teaches them to the masker.
-    pub(crate) fn conceal(&self, value: &mut Value) {
+    pub fn conceal(&self, value: &mut Value) {
         match value {
             Value::Str(text) => {
                 self.masker.add(text);

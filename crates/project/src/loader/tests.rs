@@ -43,16 +43,27 @@ fn everything_from_a_vault_is_secret() {
 fn names_the_cause_of_a_failure() {
     let fixture = Fixture::new(&[("list", "- a"), ("sealed", &sealed("key", "a: 1"))]);
     fixture.write("latin", b"a: 1\nb: caf\xe9");
+    fixture.write("pasted", "a: 1\nb:\u{a0}2\nc: 3\n".as_bytes());
     fixture.write("wide", b"\xff\xfea\0");
     for (name, expected) in [
         ("gone", "./gone does not exist"),
         ("list", "./list:1: a file of variables must hold a mapping, not a list"),
         ("latin", "./latin:2: this line is not valid UTF-8"),
+        ("pasted", "./pasted:2: this key has a no-break space"),
         ("wide", "./wide:1: this file is in UTF-16"),
         ("sealed", "cannot decrypt ./sealed: no vault password was given; give one with"),
     ] {
         let described = fixture.describe(&Loader::default().variables(&fixture.path(name)).unwrap_err());
         assert!(described.starts_with(expected), "{described}");
+    }
+}
+
+#[test]
+fn a_no_break_space_that_still_parses_is_a_warning() {
+    for (text, warnings) in [("a:\n  b:\u{a0}1", 1), ("a\u{a0}: 1", 1), ("a: b\u{a0}c", 0)] {
+        let (fixture, loader) = (Fixture::new(&[("v", text)]), Loader::default());
+        loader.variables(&fixture.path("v")).unwrap();
+        assert_eq!(loader.take_warnings().len(), warnings, "{text}");
     }
 }
 

@@ -100,8 +100,9 @@ impl RoleCall {
 impl Role {
     /// Such as `community.general`, for a role that a collection holds.
     pub fn collection(&self) -> Option<String> {
-        match self.path.to_str()?.rsplit('/').collect::<Vec<_>>()[..] {
-            [_, "roles", name, namespace, "ansible_collections", ..] => Some(format!("{namespace}.{name}")),
+        let (_, inside) = self.path.to_str()?.rsplit_once("/ansible_collections/")?;
+        match inside.split('/').collect::<Vec<_>>()[..] {
+            [namespace, name, "roles", _, ..] => Some(format!("{namespace}.{name}")),
             _ => None,
         }
     }
@@ -264,7 +265,9 @@ impl Reader<'_> {
         let inside = |root: PathBuf| {
             if root.ends_with("ansible_collections") { root } else { root.join("ansible_collections") }
         };
-        roots.map(|root| inside(root).join(namespace).join(collection).join(kind).join(name)).collect()
+        // Further dots lead into folders.
+        let name = if kind == "roles" { name.replace('.', "/") } else { name.to_owned() };
+        roots.map(|root| inside(root).join(namespace).join(collection).join(kind).join(&name)).collect()
     }
 
     fn meta(&mut self, role: &Path, name: &str) -> Result<Dict> {

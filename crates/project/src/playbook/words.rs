@@ -37,13 +37,14 @@ fn separate(text: &Text, words: &[Range<usize>], is_option: impl Fn(&str) -> boo
     let mut pairs = Dict::default();
     let mut rest = String::new();
     let mut copied = 0;
+    let starts_line = |at: usize| at == 0 || text[..at].ends_with('\n');
     for range in words {
         let word = &text[range.clone()];
         let after = &text[range.end..];
         let dropped = match key_and_value(word).filter(|(key, _)| is_option(key)) {
             Some((key, value)) => {
                 pairs.insert(text.derive(key).into(), text.derive(unquote(&unescape(value))).into());
-                usize::from(after.starts_with(' '))
+                usize::from(after.starts_with(' ') || after.starts_with('\n') && starts_line(range.start))
             }
             // A lone backslash joins its line to the next.
             None if word == "\\" && after.starts_with('\n') => 1,
@@ -172,6 +173,7 @@ mod tests {
     fn commands() {
         let cases: &[(&str, &[&str])] = &[
             ("echo k=v chdir=/x 'a  b'", &["chdir:/x", "_raw_params:echo k=v 'a  b'"]),
+            ("chdir=/x\ncreates=y\nmake\n", &["chdir:/x", "creates:y", "_raw_params:make\n"]),
             ("make creates=out", &["creates:out", "_raw_params:make"]),
             ("echo 'chdir=/x' it's", &["_raw_params:echo 'chdir=/x' it's"]),
             ("a \\\nb\nc\n", &["_raw_params:a b\nc\n"]),

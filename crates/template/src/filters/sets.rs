@@ -8,8 +8,8 @@ use super::input::elements;
 use crate::{Args, Result, Templar, Value};
 
 pub const FILTERS: Family = &[
-    ("difference", |templar, value, args| apply(templar, value, args, |a, b| a - b)),
-    ("intersect", |templar, value, args| apply(templar, value, args, |a, b| a & b)),
+    ("difference", |templar, value, args| narrow(templar, value, args, |a, b| a - b)),
+    ("intersect", |templar, value, args| narrow(templar, value, args, |a, b| a & b)),
     ("symmetric_difference", |templar, value, args| apply(templar, value, args, |a, b| a ^ b)),
     ("union", |templar, value, args| apply(templar, value, args, |a, b| a | b)),
 ];
@@ -18,6 +18,14 @@ type Set = IndexSet<Value, RandomState>;
 
 pub fn set(templar: &Templar, value: &Value) -> Result<Set> {
     elements(templar, value).map(Set::from_iter)
+}
+
+/// An empty list stays empty, even beside something that is no list.
+fn narrow(templar: &Templar, value: Value, args: Args, operation: fn(&Set, &Set) -> Set) -> Result<Value> {
+    match value.as_list() {
+        Some([]) => args.exactly(["b"]).map(|_| Vec::<Value>::new().into()),
+        _ => apply(templar, value, args, operation),
+    }
 }
 
 fn apply(templar: &Templar, value: Value, args: Args, operation: fn(&Set, &Set) -> Set) -> Result<Value> {

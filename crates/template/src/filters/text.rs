@@ -155,16 +155,18 @@ pub fn split(_: &Templar, value: Value, args: Args) -> Result<Value> {
     }
 }
 
-fn truncate(_: &Templar, value: Value, args: Args) -> Result<Value> {
+fn truncate(templar: &Templar, value: Value, args: Args) -> Result<Value> {
     let [length, cut_words, end, leeway] = args.bind(["length", "killwords", "end", "leeway"])?;
-    let (text, length, end) = (string(&value)?, length.size_or(255)?, end.string_or("...")?);
+    let (length, end) = (length.size_or(255)?, end.string_or("...")?);
     let room = length
         .checked_sub(end.chars().count())
         .ok_or_else(|| Error::invalid("`end` is longer than `length`"))?;
-    if text.chars().count() <= length + leeway.size_or(5)? {
+    let size =
+        if value.is_container() { templar.iterate(&value)?.len() } else { string(&value)?.chars().count() };
+    if size <= length + leeway.size_or(5)? {
         return Ok(value);
     }
-    let kept: String = text.chars().take(room).collect();
+    let kept: String = string(&value)?.chars().take(room).collect();
     let whole_words = kept.rsplit_once(' ').map_or(&*kept, |(words, _)| words);
     Ok([if cut_words.flag_or(false)? { &kept } else { whole_words }, &end].concat().into())
 }

@@ -218,18 +218,21 @@ impl<'s> Parser<'s> {
 
     /// What follows the `(` of a call.
     fn arguments(&mut self) -> Result<Vec<Argument>> {
-        let mut after_keyword = false;
+        let mut keywords = Vec::new();
         self.separated(")", |parser| {
             if parser.eat("*") {
                 parser.expression().map(Argument::Spread)
             } else if parser.eat("**") {
                 parser.expression().map(Argument::SpreadKeywords)
             } else if parser.sees_at(1, "=") {
-                after_keyword = true;
                 let name = parser.name()?;
+                if keywords.contains(&name) {
+                    return Err(parser.error(format_args!("keyword argument repeated: {name}")));
+                }
+                keywords.push(name.clone());
                 parser.advance();
                 Ok(Argument::Keyword(name, parser.expression()?))
-            } else if after_keyword {
+            } else if !keywords.is_empty() {
                 Err(parser.error("an argument with no name follows one with a name"))
             } else {
                 parser.expression().map(Argument::Positional)

@@ -124,21 +124,33 @@ impl<'a> Templar<'a> {
 
     /// A template file, as the `template` module renders it. The source's origin is the file's first line.
     pub fn render_file(&self, source: &Text, syntax: &Syntax) -> Result<Text> {
-        self.file_output(source, syntax).map(|text| text.unwrap_or_else(|| "".into()))
+        self.in_file(source, syntax, |value| eval::written(self, value).map(Value::from))
+            .map(|text| text.as_text().cloned().unwrap_or_else(|| "".into()))
     }
 
-    /// The same, but `None` if the template writes nothing at all.
-    pub fn file_output(&self, source: &Text, syntax: &Syntax) -> Result<Option<Text>> {
+    /// The same as the `template` lookup has it: a file that writes one value gives that value, not its text.
+    pub fn file_value(&self, source: &Text, syntax: &Syntax) -> Result<Value> {
+        self.in_file(source, syntax, |value| match value {
+            Value::Str(_) => eval::written(self, value).map(Value::from),
+            _ => self.finish(&self.render_all(value)?, Finish::Strict),
+        })
+    }
+
+    fn in_file(
+        &self,
+        source: &Text,
+        syntax: &Syntax,
+        finish: impl FnOnce(&Value) -> Result<Value>,
+    ) -> Result<Value> {
         let openers = [&syntax.variable.0, &syntax.block.0, &syntax.comment.0];
         // Ansible leaves a file without tags alone, line ends included.
         if !source.starts_with(HEADER) && !openers.iter().any(|opener| source.contains(*opener)) {
-            return Ok(Some(Text::marked(source.as_str(), source.marks())));
+            return Ok(Text::marked(source.as_str(), source.marks()).into());
         }
         let text =
             eval::render(self, source, Reading::File(syntax.clone().into())).and_then(|value| match value {
                 Value::Omit => Err(Error::invalid("the whole template gives `omit`")),
-                Value::None => Ok(None),
-                _ => eval::written(self, &value).map(Some),
+                _ => finish(&value),
             });
         text.map_err(|error| self.explain(error).at(source.origin()))
     }

@@ -56,6 +56,12 @@ impl Method {
             Method::Doas => &["-u", user, "/bin/sh", "-c", &script],
         };
         argv.extend(rest.iter().map(|&word| word.to_owned()));
+        if let Some(folder) = &run_as.folder {
+            argv.splice(
+                ..0,
+                ["/bin/sh", "-c", r#"cd -- "$1" && shift && exec "$@""#, "sh", folder].map(String::from),
+            );
+        }
         Ok(argv)
     }
 
@@ -139,7 +145,8 @@ mod tests {
         for (method, user, password, exe, flags, expected) in cases {
             let [password, exe, flags] =
                 [password, exe, flags].map(|text: Option<&str>| text.map(String::from));
-            let run_as = Become { method: method.into(), user: user.into(), password, exe, flags };
+            let run_as =
+                Become { method: method.into(), user: user.into(), password, exe, flags, folder: None };
             let line =
                 Method::named(method).and_then(|method| method.argv(&run_as)).map(|argv| argv.join(" "));
             let line = line

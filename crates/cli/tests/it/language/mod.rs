@@ -1,5 +1,6 @@
 //! What no recording of ansible-core can show: where Aplomb is stricter, and what happens between runs.
 
+mod expressions;
 mod fact_cache;
 mod false_greens;
 mod lookups;
@@ -10,7 +11,7 @@ use libtest_mimic::Trial;
 use crate::support::{Project, Run};
 
 pub fn tests() -> Vec<Trial> {
-    [fact_cache::tests, false_greens::tests, lookups::tests, masking::tests]
+    [expressions::tests, fact_cache::tests, false_greens::tests, lookups::tests, masking::tests]
         .iter()
         .flat_map(|suite| suite())
         .collect()

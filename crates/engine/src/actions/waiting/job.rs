@@ -1,22 +1,30 @@
 //! `async` and `poll`.
 
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use aplomb_protocol::{self as protocol, Fields, fields};
 use aplomb_template::{Dict, Error, Result, Value, dict};
 
 use crate::Status;
-use crate::execution::{Call, Execution, Reply};
+use crate::actions::bridged::Bridged;
+use crate::execution::{Call, Execution, Manner, Reply};
 
 const DEFAULT_POLL: f64 = 15.0;
 /// These move content between the controller and the host, or are no module in Ansible.
-const NEVER_DETACHED: [&str; 8] =
+pub const NEVER_DETACHED: [&str; 8] =
     ["assemble", "async_status", "copy", "fetch", "raw", "script", "template", "unarchive"];
 /// Starts the id of a job that was only rehearsed.
 const REHEARSED: &str = "j0.";
 
+pub enum Work {
+    Native(Box<Call>),
+    /// Ansible's own wrapper runs it, and leaves its result in a file like that of a native job.
+    Bridged(Box<Bridged>),
+}
+
 pub struct Job {
-    call: Call,
+    work: Work,
     limit: u32,
     /// With 0 the task does not wait for its job.
     poll: u32,
@@ -50,26 +58,51 @@ pub(super) fn folder(execution: &Execution) -> Result<String> {
     Ok(own.map_or_else(|| execution.flow.run.options.settings.async_dir.clone(), |value| value.to_string()))
 }
 
+impl Work {
+    fn manner(&self) -> &Rc<Manner> {
+        match self {
+            Work::Native(call) => &call.manner,
+            Work::Bridged(task) => &task.manner,
+        }
+    }
+
+    /// Starts it as a job, or without one does it to its end.
+    async fn begin(self, execution: &mut Execution<'_>, job: Option<protocol::Job>) -> Reply {
+        match self {
+            Work::Native(mut call) => {
+                (call.request.job, call.request.detailed) = (job.map(Into::into), true);
+                execution.send_one(*call).await
+            }
+            Work::Bridged(task) => execution.run_bridged(&Bridged { job, ..*task }).await,
+        }
+    }
+}
+
 impl Job {
-    pub(super) fn new(execution: &Execution, call: Call, limit: u32) -> Result<Job> {
-        if NEVER_DETACHED.contains(&&*call.request.module)
-            || call.request.payload != protocol::Payload::default()
-        {
-            refuse_async(execution, &call.request.module)?;
+    pub(super) fn new(execution: &Execution, mut work: Work, limit: u32) -> Result<Job> {
+        if let Work::Native(call) = &mut work {
+            if call.request.payload != protocol::Payload::default() {
+                refuse_async(execution, &call.request.module)?;
+            }
+            call.request.timeout = call.request.timeout.or(call.is_probe.then_some(limit));
         }
         let poll = execution.number(execution.task.poll.as_ref(), "poll")?.unwrap_or(DEFAULT_POLL) as u32;
-        Ok(Job { call, limit, poll, folder: folder(execution)? })
+        Ok(Job { work, limit, poll, folder: folder(execution)? })
     }
 
     pub(super) async fn run(self, execution: &mut Execution<'_>) -> Reply {
-        if self.call.request.check || self.call.is_probe {
-            return self.rehearse(execution).await;
-        }
-        let Job { mut call, limit, poll, folder } = self;
-        let manner = call.manner.clone();
-        call.request.job = Some(protocol::Job { limit, folder: folder.clone() }.into());
-        call.request.detailed = true;
-        let started = execution.send_one(call).await;
+        let bridged = matches!(self.work, Work::Bridged(_));
+        let reply = match self.work.manner().template.check {
+            true => self.rehearse(execution).await,
+            false => self.start_and_poll(execution).await,
+        };
+        Reply { bridged, ..reply }
+    }
+
+    async fn start_and_poll(self, execution: &mut Execution<'_>) -> Reply {
+        let Job { work, limit, poll, folder } = self;
+        let manner = work.manner().clone();
+        let started = work.begin(execution, Some(protocol::Job { limit, folder: folder.clone() })).await;
         let Some(id) = started.fields.get("ansible_job_id").filter(|_| poll > 0).map(Value::to_string) else {
             return started;
         };
@@ -103,10 +136,8 @@ impl Job {
     }
 
     /// Does the task as if it had no `async`, which leaves nothing on the host.
-    async fn rehearse(mut self, execution: &mut Execution<'_>) -> Reply {
-        self.call.request.detailed = true;
-        self.call.request.timeout = self.call.request.timeout.or(self.call.is_probe.then_some(self.limit));
-        let mut reply = execution.send_one(self.call).await;
+    async fn rehearse(self, execution: &mut Execution<'_>) -> Reply {
+        let mut reply = self.work.begin(execution, None).await;
         if reply.error.is_some() || reply.refused {
             return reply;
         }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use aplomb_template::Result;
 pub use connection::{PARAMETERS as CONNECTION_PARAMETERS, wait_for_connection};
-pub use job::{Rehearsed, refuse_async};
+pub use job::{NEVER_DETACHED, Rehearsed, refuse_async};
 pub use reboot::{PARAMETERS as REBOOT_PARAMETERS, reboot};
 
 use super::{Args, Prepared};
@@ -31,11 +31,20 @@ impl From<Wait> for Prepared {
 
 /// Makes a wait of a call that is one.
 pub fn arrange(execution: &Execution, prepared: Prepared) -> Result<Prepared> {
-    let Prepared::Call(mut call) = prepared else { return Ok(prepared) };
+    let mut call = match prepared {
+        Prepared::Call(call) => call,
+        Prepared::Bridged(task) => {
+            return Ok(match job::limit_of(execution)? {
+                Some(limit) => Wait::Job(job::Job::new(execution, job::Work::Bridged(task), limit)?).into(),
+                None => Prepared::Bridged(task),
+            });
+        }
+        other => return Ok(other),
+    };
     let wait = match (call.request.module.as_str(), job::limit_of(execution)?) {
         (_, Some(limit)) => {
             call.waits = true;
-            Wait::Job(job::Job::new(execution, *call, limit)?)
+            Wait::Job(job::Job::new(execution, job::Work::Native(call), limit)?)
         }
         ("wait_for", _) => Wait::OnHost(Call { waits: true, author: None, ..*call }),
         ("async_status", _) => {

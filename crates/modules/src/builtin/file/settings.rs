@@ -8,12 +8,13 @@ use jiff::fmt::strtime;
 
 use super::{Args, Wanted};
 use crate::change::file::{FileAction, FileChange, When};
-use crate::files::{Attributes, Node};
+use crate::files::{Account, Attributes, Node};
 use crate::host::files::{Kind, Stat, Time};
 use crate::{Change, Claims, Failure, Host, Result};
 
 pub struct Settings {
     pub attributes: Attributes,
+    pub warnings: Vec<String>,
     access: When,
     modification: When,
 }
@@ -51,8 +52,14 @@ impl Settings {
                 ))
             }),
         };
+        let attributes = args.file.resolve(&args.path, host)?;
+        let mut warnings = attributes.warnings();
+        if host.checking && !host.pretending {
+            warnings.extend(nameless_ids(&attributes, host));
+        }
         Ok(Settings {
-            attributes: args.file.resolve(&args.path, host)?,
+            attributes,
+            warnings,
             access: when(&args.access_time, &args.access_time_format)?,
             modification: when(&args.modification_time, &args.modification_time_format)?,
         })
@@ -122,6 +129,15 @@ impl Settings {
             FileChange::new(path, node.cloned(), FileAction::SetTimes { access, modification }).into()
         })
     }
+}
+
+/// A file can have them, but a dry run points them out.
+fn nameless_ids(attributes: &Attributes, host: &mut Host) -> impl Iterator<Item = String> + use<> {
+    let id_of = |account: &Option<Account>| account.as_ref()?.id;
+    let uid = id_of(&attributes.owner).filter(|uid| host.user_by_id(*uid).is_none());
+    let gid = id_of(&attributes.group).filter(|gid| host.group_by_id(*gid).is_none());
+    let user = uid.map(|uid| format!("failed to look up user with uid {uid}"));
+    user.into_iter().chain(gid.map(|gid| format!("failed to look up group with gid {gid}")))
 }
 
 /// As Python's `mktime(strptime(text, format))`: in whole seconds, and local whatever offset the text gives.

@@ -9,7 +9,7 @@ fn removal_refuses_the_root_and_the_empty_path() {
     // Only observed, so that a fault here removes nothing.
     for path in ["", "/", "//", "/.", "/tmp/..", "/tmp/../", "."] {
         let (observed, _) = with_host(&Request::default(), |host| observe_removal(Path::new(path), host));
-        assert!(observed.unwrap_err().message.starts_with("refusing to remove"), "{path}");
+        assert!(observed.is_err_and(|failure| failure.message.starts_with("refusing to remove")), "{path}");
     }
 }
 

@@ -1,0 +1,1 @@
+- set_fact: {nested_role_of: "{{ ansible_collection_name }}"}

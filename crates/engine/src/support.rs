@@ -2,7 +2,7 @@
 
 use aplomb_project::playbook::{Keyword, Task};
 use aplomb_project::{Loader, boolean};
-use aplomb_template::{Error, Value};
+use aplomb_template::{Dict, Error, Value};
 
 use crate::actions::bridged::{choose_with, has_parameters};
 use crate::actions::{Action, can_be_probe, canonical, check_parameters, lacks_value};
@@ -15,23 +15,28 @@ pub use crate::sources::candidates;
 pub enum Runner {
     Native,
     Bridge,
-    /// The module or a parameter is not native, and ansible-core lacks it too, or is itself missing.
+    /// The module is not native, and ansible-core lacks it too, or is itself missing.
     Missing(Error),
+    /// The module is native, and neither it nor Ansible's has one of the parameters.
+    Refused(Error),
 }
 
-/// For a module that is not native, this asks the installed ansible-core.
+/// For what is not native, this asks the installed ansible-core.
 pub fn runner(loader: &Loader, task: &Task) -> Runner {
-    let args = &task.action.args;
-    match choose_with(loader, &task.context, &task.action.name) {
-        Ok(Some(Action::Module(entry, known))) => match check_parameters(entry.name, args, known) {
-            Err(unknown) => has_parameters(loader, &task.action.name, args, known, unknown)
-                .map_or_else(Runner::Missing, |()| Runner::Bridge),
-            Ok(()) if lacks_value(entry.name, args) => Runner::Bridge,
-            Ok(()) => Runner::Native,
-        },
-        Ok(Some(_)) => Runner::Native,
-        Ok(None) => Runner::Bridge,
-        Err(error) => Runner::Missing(error),
+    let (name, mut args) = (&task.action.name, Dict::clone(&task.action.args));
+    let (entry, known) = match choose_with(loader, &task.context, name) {
+        Ok(Some(Action::Module(entry, known))) => (entry, known),
+        Ok(Some(Action::Local(..))) => return Runner::Native,
+        Ok(None) => return Runner::Bridge,
+        Err(error) => return Runner::Missing(error),
+    };
+    args.retain(|_, value| !value.as_text().is_some_and(|text| text.is_template() && text.contains("omit")));
+    match check_parameters(entry.name, &args, known) {
+        Ok(()) if lacks_value(entry.name, &args) => Runner::Bridge,
+        Ok(()) => Runner::Native,
+        Err(_) if loader.bridge().start().is_err() => Runner::Bridge,
+        Err(unknown) => has_parameters(loader, name, &args, known, unknown)
+            .map_or_else(Runner::Refused, |()| Runner::Bridge),
     }
 }
 

@@ -1,5 +1,7 @@
 //! Rendering with only the variables that are known before a run. No lookup runs.
 
+use std::cell::Cell;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use aplomb_project::playbook::{Context, LoopSource, Task, short_name};
@@ -13,12 +15,26 @@ pub struct Known<'k> {
     context: Option<&'k Context>,
     /// The lowest precedence first.
     layers: Vec<Arc<Dict>>,
+    watch: Option<&'k Watch>,
+}
+
+/// Tells whether any of some variables was read.
+#[derive(Default)]
+pub struct Watch {
+    pub names: HashSet<String>,
+    pub was_read: Cell<bool>,
 }
 
 /// One turn of a task.
 pub struct Turn<'k> {
     pub known: Known<'k>,
     pub item: Option<Value>,
+    pub may_be_skipped: bool,
+}
+
+/// Whether a condition looks as if it asked whether a file is there.
+pub fn asks_for_file(condition: &str) -> bool {
+    ["exists", "is file", "is directory", "fileglob"].iter().any(|word| condition.contains(word))
 }
 
 fn unknown() -> Error {
@@ -32,7 +48,7 @@ impl Scope for Known<'_> {
             "playbook_dir" => self.context.map(|context| context.playbook_dir().display().to_string().into()),
             "role_path" => role().map(|role| role.path.display().to_string().into()),
             "role_name" => role().map(|role| role.name.clone().into()),
-            _ => self.layers.iter().rev().find_map(|layer| layer.get(name)).cloned(),
+            _ => self.written(name).cloned(),
         };
         found.map(Some).ok_or_else(unknown)
     }
@@ -61,6 +77,18 @@ impl<'k> Known<'k> {
             .unwrap_or_default();
         let layers = [defaults, outer, vars, &context.vars, params, &context.include_params].concat();
         Known { layers, ..Known::of(context) }
+    }
+
+    pub fn watched_by(self, watch: &'k Watch) -> Known<'k> {
+        Known { watch: Some(watch), ..self }
+    }
+
+    fn written(&self, name: &str) -> Option<&Value> {
+        self.watch
+            .iter()
+            .filter(|watch| watch.names.contains(name))
+            .for_each(|watch| watch.was_read.set(true));
+        self.layers.iter().rev().find_map(|layer| layer.get(name))
     }
 
     pub fn resolve(&self, value: &Value) -> Result<Value> {
@@ -92,10 +120,17 @@ impl<'k> Known<'k> {
         pattern + rest
     }
 
-    /// Whether a condition of the task is certainly false.
-    fn skips(&self, task: &Task) -> bool {
-        let templar = Templar::new(self);
-        task.context.when.iter().any(|condition| templar.condition(condition).is_ok_and(|holds| !holds))
+    /// Whether a condition is false, or is not known and could tell this turn from others.
+    fn may_skip(&self, task: &Task, loop_variable: &str) -> bool {
+        let is_about_turn = |condition: &str| {
+            [loop_variable, "inventory_hostname", "group_names"].iter().any(|name| condition.contains(name))
+                && !asks_for_file(condition)
+        };
+        let may_fail = |condition: &Value| match Templar::new(self).condition(condition) {
+            Ok(holds) => !holds,
+            Err(_) => condition.as_str().is_some_and(is_about_turn),
+        };
+        task.context.when.iter().any(may_fail)
     }
 
     /// A list or a mapping with its parts still unrendered, so that one unknown part hides no other.
@@ -103,7 +138,7 @@ impl<'k> Known<'k> {
         let Some(text) = value.as_text() else { return Some(value.clone()) };
         let name =
             text.trim().strip_prefix("{{").and_then(|text| text.strip_suffix("}}")).unwrap_or_default();
-        let written = self.layers.iter().rev().find_map(|layer| layer.get(name.trim()));
+        let written = self.written(name.trim());
         written.filter(|written| written.as_text().is_none()).cloned().or_else(|| self.resolve(value).ok())
     }
 
@@ -123,22 +158,19 @@ impl<'k> Known<'k> {
         }
     }
 
-    /// The turns that the task may take: one for each item of a known loop, less those that it certainly skips.
+    /// One for each item of a known loop, or else one.
     pub fn turns(&self, task: &Task) -> Vec<Turn<'k>> {
         let looping = task.looping.as_ref();
-        let name =
-            looping.and_then(|looping| looping.control.get("loop_var")).cloned().unwrap_or("item".into());
-        let turn = |item: Value| {
+        let name = looping.and_then(|looping| looping.control.get("loop_var")?.as_str()).unwrap_or("item");
+        let turn = |item: Option<Value>| {
             let mut known = self.clone();
-            known.layers.push(dict! { name.clone() => item.clone() }.into());
-            Turn { known, item: Some(item) }
+            known.layers.extend(item.clone().map(|item| dict! { name => item }.into()));
+            Turn { may_be_skipped: known.may_skip(task, name), known, item }
         };
-        let mut turns = match looping.and_then(|looping| self.items(&looping.source)) {
-            Some(items) => items.into_iter().map(turn).collect(),
-            None => vec![Turn { known: self.clone(), item: None }],
-        };
-        turns.retain(|turn| !turn.known.skips(task));
-        turns
+        match looping.and_then(|looping| self.items(&looping.source)) {
+            Some(items) => items.into_iter().map(Some).map(turn).collect(),
+            None => vec![turn(None)],
+        }
     }
 
     /// What a name in a task may turn out to be.

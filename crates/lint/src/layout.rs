@@ -1,6 +1,6 @@
 //! Tells the repository's playbooks, roles and inventories among its files.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use aplomb_fleet::starter::{holds_plays, imports, is_yaml};
@@ -20,8 +20,8 @@ const INVENTORY_STEMS: [&str; 4] = ["inventory", "hosts", "production", "staging
 
 #[derive(Default)]
 pub struct Layout {
-    /// Each with whether another imports it.
-    pub playbooks: BTreeMap<String, bool>,
+    /// Each with those that it imports.
+    pub playbooks: BTreeMap<String, Vec<String>>,
     pub roles: BTreeSet<String>,
     /// The sources in each folder that has any.
     pub inventories: BTreeMap<String, Vec<String>>,
@@ -39,6 +39,16 @@ pub fn is_scaffolding(tree: &Tree, path: &str) -> bool {
     is_in(relative, &SCAFFOLDING) || relative.split('/').any(|part| part.starts_with('.'))
 }
 
+/// What it imports, if it is a playbook.
+fn as_playbook(file: &Path, text: &str, loader: &Loader) -> Option<Vec<String>> {
+    let may_have_plays = is_yaml(file) && (text.contains("hosts") || text.contains("import_playbook"));
+    match may_have_plays.then(|| loader.data(file))? {
+        Ok(document) => holds_plays(&document.value)
+            .then(|| imports(file, &document.value).iter().map(|other| text_of(other)).collect()),
+        Err(_) => looks_like_playbook(text).then(Vec::new),
+    }
+}
+
 /// For a file that does not parse.
 fn looks_like_playbook(text: &str) -> bool {
     let mut keys = text.lines().filter_map(|line| line.strip_prefix("- ").or(line.strip_prefix("  ")));
@@ -48,44 +58,26 @@ fn looks_like_playbook(text: &str) -> bool {
 
 impl Layout {
     pub fn of(tree: &Tree, loader: &Loader) -> Layout {
-        let mut layout = Layout::default();
         let own = || tree.files.keys().filter(|path| !is_scaffolding(tree, path) && !is_prose(path));
-        layout.roles = own().filter_map(|path| role_with(tree, path)).map(String::from).collect();
         let is_vars =
             |folder: &&str| tree.holds(folder) && matches!(basename(folder), "group_vars" | "host_vars");
-        layout.variable_homes = own()
-            .filter_map(|path| folders_of(path).find(is_vars))
-            .map(|folder| dirname(folder).to_owned())
-            .collect();
-        let mut imported = HashSet::new();
+        let homes = own().filter_map(|path| folders_of(path).find(is_vars)).map(dirname);
+        let mut layout = Layout {
+            roles: own().filter_map(|path| role_with(tree, path)).map(String::from).collect(),
+            variable_homes: homes.map(String::from).collect(),
+            ..Layout::default()
+        };
         for path in own().filter(|path| !is_in(tree.relative(path), &DATA_FOLDERS)) {
-            let (file, text) = (Path::new(path), &tree.files[path].text);
             let role = layout.role_of(path);
             if role.is_some_and(|role| is_in(&path[role.len()..], &ROLE_PARTS)) {
                 continue;
             }
-            let may_have_plays =
-                is_yaml(file) && (text.contains("hosts") || text.contains("import_playbook"));
-            match may_have_plays.then(|| loader.data(file)) {
-                Some(Ok(document)) if holds_plays(&document.value) => {
-                    imported.extend(
-                        imports(file, &document.value)
-                            .iter()
-                            .map(|other| text_of(other))
-                            .filter(|other| other != path),
-                    );
-                }
-                Some(Err(_)) if looks_like_playbook(text) => {}
-                _ => {
-                    if role.is_none() && layout.is_inventory(tree, path) {
-                        layout.inventories.entry(dirname(path).to_owned()).or_default().push(path.clone());
-                    }
-                    continue;
-                }
+            if let Some(imports) = as_playbook(Path::new(path), &tree.files[path].text, loader) {
+                layout.playbooks.insert(path.clone(), imports);
+            } else if role.is_none() && layout.is_inventory(tree, path) {
+                layout.inventories.entry(dirname(path).to_owned()).or_default().push(path.clone());
             }
-            layout.playbooks.insert(path.clone(), false);
         }
-        layout.playbooks.iter_mut().for_each(|(path, is_imported)| *is_imported = imported.contains(path));
         layout
     }
 

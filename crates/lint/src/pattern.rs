@@ -1,9 +1,29 @@
 //! Names of which only a part is known before a run.
 
+use std::collections::BTreeSet;
+
 use aplomb_pytext::wildcard;
 
 /// Stands for any text. No file's name has it, so a known part needs no escaping.
 pub const ANY: char = '\0';
+
+/// Exact names and patterns.
+#[derive(Default)]
+pub struct Names {
+    pub exact: BTreeSet<String>,
+    patterns: BTreeSet<String>,
+}
+
+impl Names {
+    pub fn add(&mut self, name: String) {
+        let set = if is_exact(&name) { &mut self.exact } else { &mut self.patterns };
+        set.insert(name);
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.exact.contains(name) || self.patterns.iter().any(|pattern| matches(pattern, name))
+    }
+}
 
 pub fn is_exact(name: &str) -> bool {
     !name.contains(ANY)

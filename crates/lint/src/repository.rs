@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use aplomb_fleet::git::Past;
-use aplomb_project::playbook::{Fault, Play, Task};
+use aplomb_project::playbook::{Fault, Lost, Play, Task};
 use aplomb_project::{DriftRules, Environment, HostId, Inventory, Loader, Settings};
 use aplomb_pytext::path::{basename, dirname};
 use aplomb_template::{Dict, Error, Origin, Result, Value};
@@ -92,7 +92,7 @@ impl Repository {
     }
 
     fn fault(&mut self, error: Error, file: impl AsRef<Path>) {
-        self.faults.push(Fault { error: error.at(&start_of(file)), missing_role: None });
+        self.faults.push(Fault { error: error.at(&start_of(file)), lost: Lost::Part });
     }
 
     fn read_areas(&mut self, environment: &Environment, chosen: &[String]) {
@@ -112,6 +112,9 @@ impl Repository {
             if !Path::new(&config).exists() {
                 // A wrapper or a variable then says where the roles are.
                 let homes: BTreeSet<&str> = self.layout.roles.iter().map(|role| dirname(role)).collect();
+                settings
+                    .collections_path
+                    .extend(homes.iter().map(|home| Path::new(home).with_file_name("collections")));
                 settings.roles_path.extend(homes.into_iter().map(PathBuf::from));
             }
             let loader =
@@ -177,10 +180,10 @@ impl Repository {
         let mut studio = Studio::new(self);
         chosen.iter().for_each(|playbook| studio.add_playbook(playbook, Standing::Chosen));
         let standing = if chosen.is_empty() { Standing::Chosen } else { Standing::Other };
-        for wanted in [false, true] {
-            let playbooks = self.layout.playbooks.iter().filter(|(_, is_imported)| **is_imported == wanted);
-            playbooks.for_each(|(playbook, _)| studio.add_playbook(playbook, standing));
-        }
+        let imported: HashSet<&String> = self.layout.playbooks.values().flatten().collect();
+        let mut playbooks: Vec<&String> = self.layout.playbooks.keys().collect();
+        playbooks.sort_by_key(|playbook| imported.contains(playbook));
+        playbooks.into_iter().for_each(|playbook| studio.add_playbook(playbook, standing));
         self.layout.roles.iter().for_each(|role| studio.add_rest_of_role(role, standing));
         let Studio { scenes, read, faults, .. } = studio;
         (self.scenes, self.read) = (scenes, read);
@@ -265,19 +268,19 @@ impl Repository {
         self.scenes.iter().flat_map(|scene| &scene.steps).map(|step| &*step.task)
     }
 
-    /// Whether some role is not there, or may have lost a part to a fault.
+    /// Whether some role is not there, or has lost a part to a fault.
     pub fn has_unread_roles(&self) -> bool {
-        self.faults.iter().any(|fault| fault.missing_role.is_some())
-            || self.has_faults_in(|file| self.layout.role_of(file).is_some())
+        self.faults.iter().any(|fault| matches!(fault.lost, Lost::Role(_))) || !self.faulty_roles().is_empty()
     }
 
     pub fn has_unread_plays(&self) -> bool {
-        self.has_faults_in(|file| self.layout.playbooks.contains_key(file))
+        self.faults.iter().any(|fault| fault.lost == Lost::Play)
     }
 
-    fn has_faults_in(&self, is_meant: impl Fn(&str) -> bool) -> bool {
-        let faults = self.faults.iter().filter(|fault| fault.missing_role.is_none());
-        faults.filter_map(|fault| fault.error.origin()?.file.to_str()).any(is_meant)
+    /// Those that have lost a part to a fault.
+    pub fn faulty_roles(&self) -> HashSet<&str> {
+        let faults = self.faults.iter().filter(|fault| fault.lost == Lost::Part);
+        faults.filter_map(|fault| self.layout.role_of(fault.error.origin()?.file.to_str()?)).collect()
     }
 }
 

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use aplomb_fleet::starter::{holds_plays, is_yaml};
-use aplomb_project::playbook::{Context, Fault, Found, Node, Play, Reader, RoleCall, Task, each_task, words};
+use aplomb_project::playbook::{
+    Context, Fault, Found, Lost, Node, Play, Reader, RoleCall, Task, each_task, words,
+};
 use aplomb_pytext::path::{basename, dirname};
-use aplomb_template::{Dict, Error, Result, Text, Value, dict};
+use aplomb_template::{Dict, Error, Origin, Result, Text, Value, dict};
 
-use crate::known::Known;
+use crate::known::{Known, Turn};
 use crate::pattern;
 use crate::repository::{Area, Repository, start_of};
 use crate::tree::{folders_of, text_of};
@@ -51,6 +53,8 @@ pub struct Studio<'r> {
     /// The files and roles of the tasks so far, as they are spelled.
     seen: HashSet<Arc<Path>>,
     used_roles: HashSet<String>,
+    /// Several playbooks may import one.
+    plays: HashSet<Option<Origin>>,
 }
 
 /// What a dynamic include may bring in.
@@ -80,14 +84,15 @@ impl<'r> Studio<'r> {
             faults: Vec::new(),
             seen: HashSet::new(),
             used_roles: HashSet::new(),
+            plays: HashSet::new(),
         }
     }
 
-    /// Reads past faults, and keeps them if `keep` says so.
+    /// Reads past faults. They are kept if there is a `blame`: the place for those that have none.
     fn reading<T: Default>(
         &mut self,
         area: &Area,
-        keep: bool,
+        blame: Option<(Origin, Lost)>,
         read: impl FnOnce(&mut Reader) -> Result<T>,
     ) -> (T, Found) {
         let mut reader = Reader::new(&area.loader, &area.settings, &render);
@@ -95,27 +100,40 @@ impl<'r> Studio<'r> {
         let result = read(&mut reader);
         let (mut found, mut faults) = (reader.finish(), reader.faults.unwrap_or_default());
         found.is_partial |= result.is_err();
-        let is_noted =
-            |error: &Error| faults.last().is_some_and(|last| last.error.message() == error.message());
-        let last = result.as_ref().err().filter(|error| !is_noted(error)).cloned();
-        faults.extend(last.map(|error| Fault { error, missing_role: None }));
-        if keep {
-            self.faults.append(&mut faults);
+        if let Some((origin, lost)) = blame {
+            let is_noted =
+                |error: &Error| faults.last().is_some_and(|last| last.error.message() == error.message());
+            let last = result.as_ref().err().filter(|error| !is_noted(error)).cloned();
+            faults.extend(last.map(|error| Fault { error, lost }));
+            self.faults
+                .extend(faults.into_iter().map(|fault| Fault { error: fault.error.at(&origin), ..fault }));
         }
         (result.unwrap_or_default(), found)
     }
 
+    /// Unless an earlier one imports it.
     pub fn add_playbook(&mut self, path: &str, standing: Standing) {
-        if !self.read.insert(path.to_owned()) {
+        if !self.note_playbook(path) {
             return;
         }
-        let area = self.repository.area_of(path);
-        let read =
-            |reader: &mut Reader| reader.playbook(Path::new(path)).map_err(|error| error.at(&start_of(path)));
-        for play in self.reading(area, standing == Standing::Chosen, read).0 {
+        let blame = (standing == Standing::Chosen).then(|| (start_of(path), Lost::Play));
+        for play in
+            self.reading(self.repository.area_of(path), blame, |reader| reader.playbook(Path::new(path))).0
+        {
             self.note_files(&play.context);
-            self.add_play(play, path, standing, false);
+            if self.plays.insert(play.origin.clone()) {
+                self.add_play(play, path, standing, false);
+            }
         }
+    }
+
+    /// With all that it imports. Says whether it is new.
+    fn note_playbook(&mut self, path: &str) -> bool {
+        let is_new = self.read.insert(path.to_owned());
+        for imported in self.repository.layout.playbooks.get(path).into_iter().flatten().filter(|_| is_new) {
+            self.note_playbook(imported);
+        }
+        is_new
     }
 
     /// Reads a role that no play uses, and the files of tasks in a role that no play reaches.
@@ -146,7 +164,8 @@ impl<'r> Studio<'r> {
         let play = dict! { "hosts" => "all", "tasks" => vec![Value::from(dict! { "import_role" => call })] };
         let area = self.repository.area_of(&format!("{role}/"));
         let read = |reader: &mut Reader| reader.play(&play, &context).map(Some);
-        if let Some(play) = self.reading(area, standing == Standing::Chosen, read).0 {
+        let blame = (standing == Standing::Chosen).then(|| (start_of(role), Lost::Part));
+        if let Some(play) = self.reading(area, blame, read).0 {
             self.add_play(play, &format!("{role}/"), standing, true);
         }
     }
@@ -186,10 +205,13 @@ impl<'r> Studio<'r> {
         (in_handler, is_guess): (bool, bool),
     ) {
         scene.is_whole &= !found.is_partial;
-        let mut role: Option<(&Path, bool)> = None;
+        let (mut role, mut file): (Option<(&Path, bool)>, _) = (None, None);
         for (nodes, is_handler) in [(nodes, in_handler), (&found.handlers, true)] {
             each_task(nodes, &mut |task, _| {
-                self.note_files(&task.context);
+                let own = task.context.files.last().map(Arc::as_ptr);
+                if std::mem::replace(&mut file, own) != own {
+                    self.note_files(&task.context);
+                }
                 let path = task.context.role.as_ref().map(|role| role.path.as_path());
                 if role.map(|(path, _)| path) != path {
                     role = path.map(|path| (path, self.use_role(path)));
@@ -210,49 +232,62 @@ impl<'r> Studio<'r> {
     }
 
     fn follow(&mut self, scene: &mut Scene, at: usize, followed: &mut Followed) {
-        let Step { ref task, is_handler, is_guess, .. } = scene.steps[at];
-        let repository = self.repository;
-        let (task, area) = (task.clone(), repository.area_of(&scene.playbook));
-        let role = task.context.role.as_ref().map(|role| role.path.clone());
-        let keep = scene.standing == Standing::Chosen;
-        let mut bring =
-            |scene: &mut Scene,
-             is_sure: bool,
-             read: &dyn Fn(&mut Reader, &Arc<Context>) -> Result<Vec<Node>>| {
-                let (nodes, found) = self.reading(area, keep && is_sure, |reader| {
-                    let context = reader.include_context(&task, &Arc::default());
-                    context.and_then(|context| read(reader, &context)).map_err(|error| error.at(&task.origin))
-                });
-                self.add_steps(scene, &nodes, &found, (is_handler, is_guess || !is_sure));
-            };
+        let task = scene.steps[at].task.clone();
         if task.action.module() == "include_role" {
-            for call in role_calls(&task) {
-                let Some(call) = call else { return scene.is_whole = false };
+            let calls = role_calls(&task);
+            scene.is_whole &= calls.iter().all(Option::is_some);
+            for call in calls.into_iter().flatten() {
                 if followed.insert((Target::Role(Value::from(call.clone()).to_string()), None)) {
-                    bring(scene, true, &|reader, context| {
+                    self.bring_in(scene, at, true, |reader, context| {
                         reader.role(&RoleCall::from_args(&call, true)?, context)
                     });
                 }
             }
             return;
         }
-        for (file, is_sure) in included_files(repository, area, &task) {
+        let role = task.context.role.as_ref().map(|role| role.path.clone());
+        for (file, is_sure) in
+            included_files(self.repository, self.repository.area_of(&scene.playbook), &task)
+        {
             if followed.insert((Target::Tasks(file.clone()), role.clone())) {
-                bring(scene, is_sure, &|reader, context| reader.tasks_file(&file, context));
+                self.bring_in(scene, at, is_sure, |reader, context| reader.tasks_file(&file, context));
             }
         }
     }
+
+    fn bring_in(
+        &mut self,
+        scene: &mut Scene,
+        at: usize,
+        is_sure: bool,
+        read: impl FnOnce(&mut Reader, &Arc<Context>) -> Result<Vec<Node>>,
+    ) {
+        let Step { ref task, is_handler, is_guess, .. } = scene.steps[at];
+        // Outside a role, a list that a pattern matches need not be one of tasks.
+        let is_blamed = scene.standing == Standing::Chosen && (is_sure || task.context.role.is_some());
+        let blame = task.origin.clone().filter(|_| is_blamed).map(|origin| (origin, Lost::Part));
+        let (nodes, found) = self.reading(self.repository.area_of(&scene.playbook), blame, |reader| {
+            let context = reader.include_context(task, &Arc::default())?;
+            read(reader, &context)
+        });
+        self.add_steps(scene, &nodes, &found, (is_handler, is_guess || !is_sure));
+    }
 }
 
-/// The arguments for each turn of an `include_role`, or `None` where they are not known. Those come last.
+/// The arguments for each turn of an `include_role`, or `None` where they are not known.
 fn role_calls(task: &Task) -> Vec<Option<Dict>> {
     let mut args = Dict::clone(&task.action.args);
     args.retain(|key, _| !matches!(key.as_str(), Some("apply" | "public" | "allow_duplicates")));
     let (args, turns) = (Value::from(args), Known::of(&task.context).turns(task));
-    let mut calls: Vec<_> =
-        turns.iter().map(|turn| turn.known.resolve(&args).ok()?.as_dict().cloned()).collect();
-    calls.sort_by_key(Option::is_none);
-    calls
+    let call = |turn: &Turn| {
+        turn.known
+            .resolve(&args)
+            .ok()
+            .filter(|_| turn.item.is_none() || !turn.may_be_skipped)?
+            .as_dict()
+            .cloned()
+    };
+    turns.iter().map(call).collect()
 }
 
 /// The files that an `include_tasks` may mean, each with whether its name is exact.

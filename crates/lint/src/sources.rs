@@ -1,6 +1,6 @@
 //! The files that tasks name, and where the search path finds them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use aplomb_engine::support::candidates;
@@ -10,10 +10,10 @@ use aplomb_pytext::shell;
 use aplomb_template::{Text, Value};
 
 use crate::jinja::{self, Use, folder_of_lookup};
-use crate::known::Known;
+use crate::known::{Known, Turn, asks_for_file};
 use crate::pattern;
 use crate::repository::Repository;
-use crate::scene::included_name;
+use crate::scene::{Step, included_name};
 use crate::tree::{Tree, text_of};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,6 +25,7 @@ pub enum Form {
 }
 
 /// One place where a task names a file of the controller.
+#[derive(Clone)]
 pub struct Source {
     pub scene: usize,
     pub step: usize,
@@ -38,10 +39,12 @@ pub struct Source {
 }
 
 /// What a source is in one turn of its task.
+#[derive(Clone)]
 pub struct Name {
     pub text: String,
     /// For an exact name, all that is there in the order of the search. A run takes the first.
     pub found: Vec<String>,
+    pub may_be_skipped: bool,
 }
 
 impl Source {
@@ -60,6 +63,23 @@ impl Source {
     fn of_lookup(plugin: &str, term: &Text) -> Option<Source> {
         let form = if short_name(plugin) == "fileglob" { Form::Glob } else { Form::Name };
         Some(Source { form, is_optional: form == Form::Glob, ..Source::new(folder_of_lookup(plugin)?, term) })
+    }
+
+    fn names(&self, tree: &Tree, task: &Task) -> Vec<Name> {
+        let name = |turn: &Turn| (self.name_in(&turn.known.pattern(&self.written)), turn.may_be_skipped);
+        let mut names: Vec<_> = Known::of(&task.context).turns(task).iter().map(name).collect();
+        names.sort_unstable();
+        names.dedup_by(|later, earlier| later.0 == earlier.0);
+        let found = |(text, may_be_skipped): (String, bool)| {
+            let is_exact = pattern::is_exact(&text) && !text.is_empty();
+            let found = if is_exact { self.find(tree, &task.context, &text) } else { Vec::new() };
+            Name {
+                text,
+                found,
+                may_be_skipped: may_be_skipped && self.written.is_template() || is_never_run(task),
+            }
+        };
+        names.into_iter().map(found).collect()
     }
 
     /// The name or pattern in what `written` renders to.
@@ -110,12 +130,13 @@ pub fn is_own(tree: &Tree, name: &str, tried: &[PathBuf]) -> bool {
         && !tried().any(|path| tree.is_ignored(&path))
 }
 
+fn is_never_run(task: &Task) -> bool {
+    task.context.when.contains(&false.into())
+}
+
 /// Whether the task asks first, or goes on after a failure.
 pub fn expects_absence(task: &Task) -> bool {
-    let asks_first = |condition: &str| {
-        ["exists", "is file", "is directory", "fileglob"].iter().any(|word| condition.contains(word))
-    };
-    task.context.when.iter().filter_map(Value::as_str).any(asks_first)
+    task.context.when.iter().filter_map(Value::as_str).any(asks_for_file)
         || !task.failed_when.is_empty()
         || task
             .context
@@ -127,23 +148,18 @@ pub fn expects_absence(task: &Task) -> bool {
 /// Each source once for every search path that it is used with.
 pub fn all(repository: &Repository) -> Vec<Source> {
     let (mut all, mut seen) = (Vec::new(), HashSet::new());
+    let mut written = HashMap::new();
     for (scene, steps) in repository.scenes.iter().map(|scene| &scene.steps).enumerate() {
-        for (step, task) in steps.iter().map(|step| &step.task).enumerate() {
-            let sources = of_task(task);
-            if sources.is_empty()
-                || !seen.insert((&task.origin, task.context.search_path(), steps[step].is_guess))
-            {
-                continue;
-            }
-            for source in sources {
-                let name = |rendered: &String| {
-                    let text = source.name_in(rendered);
-                    let is_exact = pattern::is_exact(&text) && !text.is_empty();
-                    let found = is_exact.then(|| source.find(&repository.tree, &task.context, &text));
-                    Name { found: found.unwrap_or_default(), text }
+        for (step, Step { task, is_guess, .. }) in steps.iter().enumerate() {
+            let sources = written.entry(&task.origin).or_insert_with(|| of_task(task));
+            if !sources.is_empty() && seen.insert((&task.origin, task.context.search_path(), is_guess)) {
+                let placed = |source: &Source| Source {
+                    scene,
+                    step,
+                    names: source.names(&repository.tree, task),
+                    ..source.clone()
                 };
-                let names = Known::of(&task.context).names(task, &source.written).iter().map(name).collect();
-                all.push(Source { scene, step, names, ..source });
+                all.extend(sources.iter().map(placed));
             }
         }
     }

@@ -131,7 +131,7 @@ impl Summary {
             let in_files = templates.get(&place).into_iter().flatten().flat_map(|text| plugins_in(text));
             let plugins: Vec<String> = in_files.chain(plugins_of(task)).collect();
             match runner(&repository.area_of(&scene.playbook).loader, task) {
-                Runner::Native => {
+                Runner::Native | Runner::Refused(_) => {
                     self.native += usize::from(plugins.is_empty());
                     if !step.is_handler {
                         self.compare(task, &place, &repository.drift);

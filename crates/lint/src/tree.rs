@@ -1,18 +1,21 @@
 //! The repository's own files: not those that Git ignores, nor other projects that it holds.
 
 use std::collections::{BTreeMap, HashMap};
+use std::fs::Metadata;
+use std::io;
 use std::ops::Bound;
 use std::path::Path;
 
 use aplomb_fleet::git;
-use aplomb_project::Loader;
+use aplomb_fleet::starter::is_yaml;
+use aplomb_project::{Loader, ProjectFile};
 use aplomb_pytext::path::{basename, normalize};
 use ignore::gitignore::Gitignore;
 use ignore::{DirEntry, WalkBuilder};
 
 use crate::pattern;
 
-/// No script, template or file of variables is longer.
+/// No script or template is longer.
 const MAX_TEXT_BYTES: u64 = 4 << 20;
 const FOREIGN_FOLDERS: [&str; 5] =
     [".git", ".terraform", "__pycache__", "ansible_collections", "node_modules"];
@@ -23,16 +26,20 @@ const PROSE_ENDINGS: [&str; 14] = [
 ];
 const PROSE_NAMES: [&str; 4] = ["README", "LICENSE", "COPYRIGHT", "CHANGELOG"];
 
+#[derive(Default)]
 pub struct File {
     /// Empty for prose, links, and sealed, binary or very long files.
     pub text: String,
     pub is_sealed: bool,
+    pub is_link: bool,
 }
 
 /// Paths are absolute, and lead through no link.
 pub struct Tree {
     pub root: String,
     pub files: BTreeMap<String, File>,
+    /// Folders and YAML files.
+    pub unreadable: Vec<(String, io::ErrorKind)>,
     /// By the folder of each `.gitignore`.
     ignores: HashMap<String, Gitignore>,
 }
@@ -41,6 +48,11 @@ pub struct Tree {
 pub fn is_prose(path: &str) -> bool {
     PROSE_ENDINGS.iter().any(|ending| path.ends_with(ending))
         || PROSE_NAMES.iter().any(|name| basename(path).starts_with(name))
+}
+
+/// Whether it is usual in a file's name.
+pub fn is_name_letter(letter: char) -> bool {
+    letter.is_alphanumeric() || "._-+@".contains(letter)
 }
 
 pub fn text_of(path: &Path) -> String {
@@ -71,13 +83,24 @@ fn is_foreign(entry: &DirEntry) -> bool {
 }
 
 impl File {
-    fn read(entry: &DirEntry, path: &str) -> File {
-        let is_read = !is_prose(path)
-            && entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_TEXT_BYTES);
-        let bytes = is_read.then(|| std::fs::read(path).ok()).flatten().unwrap_or_default();
+    fn read(entry: &DirEntry, path: &str) -> io::Result<File> {
+        let is_read =
+            |file: Metadata| file.is_file() && (file.len() <= MAX_TEXT_BYTES || is_yaml(entry.path()));
+        let mut bytes = Vec::new();
+        if !is_prose(path) && entry.metadata().is_ok_and(is_read) {
+            bytes = std::fs::read(entry.path())?;
+        }
+        // Enough of UTF-16 to tell a playbook by. The loader then says what is wrong with it.
+        if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+            bytes.retain(|byte| (1..0x80).contains(byte));
+        }
         let is_sealed = Loader::is_sealed(&bytes);
         let text = if is_sealed || bytes.contains(&0) { "".into() } else { String::from_utf8_lossy(&bytes) };
-        File { text: text.trim_start_matches('\u{feff}').to_owned(), is_sealed }
+        Ok(File {
+            text: text.trim_start_matches('\u{feff}').to_owned(),
+            is_sealed,
+            is_link: entry.path_is_symlink(),
+        })
     }
 }
 
@@ -89,19 +112,37 @@ impl Tree {
         walk.require_git(checkout.is_some())
             .parents(checkout.is_some())
             .filter_entry(|entry| !is_foreign(entry));
-        let read = |entry: DirEntry| {
-            let path = text_of(entry.path());
-            let file = File::read(&entry, &path);
-            (path, file)
-        };
-        let files: BTreeMap<_, _> =
-            walk.build().flatten().filter(|entry| !is_folder(entry)).map(read).collect();
+        let (mut files, mut unreadable) = (BTreeMap::new(), Vec::new());
+        for entry in walk.build().filter(|entry| !entry.as_ref().is_ok_and(is_folder)) {
+            match entry {
+                Ok(entry) => {
+                    let path = text_of(entry.path());
+                    let file = File::read(&entry, &path)
+                        .map_err(|error| unreadable.push((path.clone(), error.kind())));
+                    files.insert(path, file.unwrap_or_default());
+                }
+                Err(ignore::Error::WithPath { path, err }) => {
+                    unreadable.extend(err.io_error().map(|error| (text_of(&path), error.kind())))
+                }
+                Err(_) => {}
+            }
+        }
+        // A key that only root may read is nobody's fault.
+        unreadable.retain(|(path, _)| !files.contains_key(path) || is_yaml(Path::new(path)));
         let above =
             root.ancestors().take_while(|above| checkout.as_ref().is_some_and(|top| above.starts_with(top)));
         let inside = files.keys().filter_map(|path| path.strip_suffix("/.gitignore")).map(Path::new);
         let ignores =
             above.chain(inside).map(|folder| (text_of(folder), Gitignore::new(folder.join(".gitignore")).0));
-        Tree { root: text_of(root), ignores: ignores.collect(), files }
+        Tree { root: text_of(root), ignores: ignores.collect(), files, unreadable }
+    }
+
+    /// The texts that may put a file to use. Lists of what to ignore do not.
+    pub fn speaking(&self) -> impl Iterator<Item = (&str, &str)> {
+        let is_aside =
+            |name: &str| name == ProjectFile::NAME || name.starts_with('.') && !name.contains("-ci");
+        let files = self.files.iter().filter(move |(path, _)| !is_aside(basename(path)));
+        files.map(|(path, file)| (path.as_str(), file.text.as_str()))
     }
 
     pub fn under<'t>(&'t self, folder: &str) -> impl Iterator<Item = (&'t str, &'t File)> + use<'t> {

@@ -15,6 +15,7 @@ mod escalation;
 mod guards;
 mod language;
 mod ledger;
+mod lint;
 mod output;
 mod plan;
 mod rollout;
@@ -41,6 +42,7 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     guards::tests,
     language::tests,
     ledger::tests,
+    lint::tests,
     output::tests,
     plan::tests,
     rollout::tests,

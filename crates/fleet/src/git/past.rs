@@ -1,6 +1,6 @@
 //! The files that a checkout once had and has no more.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -79,7 +79,7 @@ impl Past {
     }
 
     /// The old and new paths of the files that a change moved.
-    pub fn renames(&self, change: usize) -> HashMap<String, String> {
+    pub fn renames(&self, change: usize) -> BTreeMap<String, String> {
         let (mut command, before) = (git(&self.checkout), self.before(change));
         let flags = ["-r", "-z", "--find-renames", "--diff-filter=R", "--name-status", &before];
         match &self.commits[change] {

@@ -29,15 +29,13 @@ fn check(repository: &Repository, checked: &mut Checked) {
                 } else {
                     other.contains(&format!("/{}/", source.kind))
                 };
-                let is_read_as_tasks = source.kind != "tasks" && repository.read.contains(*other);
+                let is_read_as_tasks = repository.read.contains(*other);
                 is_alike && !is_read_as_tasks && !(is_another_roles && picked.contains(other))
             };
             let hidden: Vec<&String> = rest.iter().filter(is_rival).collect();
             let differs =
                 |other: &String| !is_file(taken) || std::fs::read(other).ok() != std::fs::read(taken).ok();
-            let is_lost = |other: &&String| {
-                !picked.contains(other) && !repository.read.contains(*other) && differs(other)
-            };
+            let is_lost = |other: &&String| !picked.contains(other) && differs(other);
             if !hidden.is_empty() {
                 let level = if hidden.iter().any(is_lost) { Level::Warning } else { Level::Note };
                 let message = format!("for `{}` a run takes {taken}, and not {}", name.text, listed(&hidden));

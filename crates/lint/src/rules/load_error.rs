@@ -1,15 +1,19 @@
 //! Files that a run could not read.
 
+use aplomb_project::playbook::Lost;
 use aplomb_template::ErrorKind;
 
 use super::{Checked, Rule};
 use crate::repository::Repository;
-use crate::{Finding, Level};
+use crate::{Finding, Level, Place};
 
 pub const RULE: Rule = Rule { id: "load-error", summary: "A file, or a part of one, does not load", check };
 
 fn check(repository: &Repository, checked: &mut Checked) {
-    for fault in repository.faults.iter().filter(|fault| fault.missing_role.is_none()) {
+    for (path, why) in &repository.tree.unreadable {
+        checked.add(Finding::new(Level::Error, Place::of_file(path), format!("this cannot be read: {why}")));
+    }
+    for fault in repository.faults.iter().filter(|fault| !matches!(fault.lost, Lost::Role(_))) {
         let level = if fault.error.kind() == ErrorKind::Unknown { Level::Note } else { Level::Error };
         checked.add(Finding::of_error(level, &fault.error));
     }
@@ -52,6 +56,22 @@ fn cases() {
             ),
             ("--- inventory/list.sh\n#!/bin/sh\nexit 1\n--- inventory/aws.yml\nplugin: aws_ec2", ""),
             ("--- site.yml\n\u{feff}- hosts: all\r\n  roles: [a]\r\n", ""),
+            (
+                "--- roles/a/tasks/main.yml\n- include_tasks: '{{ os }}.yml'\n--- roles/a/tasks/Debian.yml\n- name: only",
+                "error roles/a/tasks/Debian.yml:1: *",
+            ),
+            (
+                "--- roles/b/tasks/main.yml\n- ping:\n--- roles/b/meta/main.yml\ndependencies: 1",
+                "error roles/b/meta/main.yml:1: `dependencies` must be a list*",
+            ),
+            (
+                "--- group_vars/all.sops.yml\na: ENC[AES256_GCM,data:AA==,iv:AA==,tag:AA==,type:str]\nsops:\n  lastmodified: x\n  mac: x",
+                "",
+            ),
+            (
+                "--- $ echo '- hosts: all' | iconv -t UTF-16 > db.yml",
+                "error db.yml:1: this file is in UTF-16*",
+            ),
         ],
     );
 }

@@ -8,43 +8,27 @@ use aplomb_template::Text;
 use super::{Checked, Rule};
 use crate::jinja::texts;
 use crate::known::Known;
+use crate::pattern::Names;
 use crate::repository::Repository;
 use crate::scene::{Scene, Step};
-use crate::{Finding, Level, Place, pattern};
+use crate::{Finding, Level, Place};
 
 pub const RULE: Rule =
     Rule { id: "missing-handler", summary: "A task notifies a handler that its play does not have", check };
 
-/// What handlers answer to.
-#[derive(Default)]
-struct Topics {
-    exact: HashSet<String>,
-    patterns: HashSet<String>,
-}
-
-impl Topics {
-    fn of<'s>(steps: impl Iterator<Item = &'s Step>) -> Topics {
-        let mut topics = Topics::default();
-        for handler in steps.filter(|step| step.is_handler).map(|step| &step.task) {
-            let known = Known::of(&handler.context);
-            let mut listened = Vec::new();
-            handler.listen.iter().for_each(|topic| texts(topic, &mut listened));
-            let name = handler.name.as_ref().map(|name| known.pattern(name));
-            let roles = handler.context.role.iter().flat_map(|role| [role.name.as_str(), role.short_name()]);
-            let with_role = roles.filter_map(|role| Some(format!("{role} : {}", name.as_ref()?)));
-            for topic in
-                with_role.chain(name.clone()).chain(listened.iter().map(|topic| known.pattern(topic)))
-            {
-                if pattern::is_exact(&topic) { &mut topics.exact } else { &mut topics.patterns }
-                    .insert(topic);
-            }
-        }
-        topics
+/// What the handlers among these steps answer to.
+fn topics<'s>(steps: impl Iterator<Item = &'s Step>) -> Names {
+    let mut topics = Names::default();
+    for handler in steps.filter(|step| step.is_handler).map(|step| &step.task) {
+        let (known, mut listened) = (Known::of(&handler.context), Vec::new());
+        handler.listen.iter().for_each(|topic| texts(topic, &mut listened));
+        listened.into_iter().for_each(|topic| topics.add(known.pattern(topic)));
+        let Some(name) = handler.name.as_ref().map(|name| known.pattern(name)) else { continue };
+        let roles = handler.context.role.iter().flat_map(|role| [role.name.as_str(), role.short_name()]);
+        roles.for_each(|role| topics.add(format!("{role} : {name}")));
+        topics.add(name);
     }
-
-    fn answer(&self, topic: &str) -> bool {
-        self.exact.contains(topic) || self.patterns.iter().any(|pattern| pattern::matches(pattern, topic))
-    }
+    topics
 }
 
 fn notified(task: &Task) -> Vec<&Text> {
@@ -55,46 +39,38 @@ fn notified(task: &Task) -> Vec<&Text> {
 }
 
 fn check(repository: &Repository, checked: &mut Checked) {
-    let anywhere = Topics::of(repository.scenes.iter().flat_map(|scene| &scene.steps));
-    let (mut seen, mut doubtful) = (HashSet::new(), 0);
+    let anywhere = topics(repository.scenes.iter().flat_map(|scene| &scene.steps));
+    let (has_unread_roles, mut seen) = (repository.has_unread_roles(), HashSet::new());
     for scene in &repository.scenes {
-        let own = Topics::of(scene.steps.iter());
+        let own = topics(scene.steps.iter());
         for step in scene.steps.iter().filter(|step| step.is_linted) {
-            let is_sure = scene.is_whole && !step.is_guess;
-            let known = if is_sure { &own } else { &anywhere };
-            for topic in notified(&step.task).into_iter().filter(|topic| !known.answer(topic)) {
-                if !seen.insert((topic.origin(), topic)) {
+            let known = if scene.is_whole && !step.is_guess { &own } else { &anywhere };
+            let unanswered = notified(&step.task).into_iter().filter(|topic| !known.has(topic));
+            for topic in unanswered.filter(|topic| seen.insert((topic.origin(), *topic))) {
+                if anywhere.has(topic) {
+                    checked.add(of_other_plays(scene, &step.task, topic));
                     continue;
                 }
-                let may_be_unread = !scene.is_whole && repository.has_unread_roles();
-                match may_be_unread && report(scene, topic, known, &anywhere).hint.is_none() {
-                    true => doubtful += 1,
-                    false => checked.add(report(scene, topic, known, &anywhere)),
+                let message = format!("no handler has the name `{topic}`, or listens to it");
+                let names = known.exact.iter().take_while(|_| checked.wants_hint());
+                let finding =
+                    Finding::new(Level::Error, Place::of(topic.origin()), message).suggesting(topic, names);
+                match has_unread_roles && !scene.is_whole && finding.hint.is_none() {
+                    true => checked.could_not(format!("only a role that was not read can have `{topic}`")),
+                    false => checked.add(finding),
                 }
             }
         }
     }
-    if doubtful > 0 {
-        checked.could_not(format!(
-            "{doubtful} of the handlers that tasks notify can only be in roles that were not read"
-        ));
-    }
 }
 
-fn report(scene: &Scene, topic: &Text, known: &Topics, anywhere: &Topics) -> Finding {
-    let place = Place::of(topic.origin());
-    match scene.play.origin.as_ref().filter(|_| anywhere.exact.contains(topic.as_str())) {
-        Some(play) => {
-            Finding::new(Level::Error, place, format!("the play at {play} has no handler `{topic}`"))
-                .with_hint("only other plays have it")
-        }
-        None => {
-            let mut names: Vec<&String> = known.exact.iter().collect();
-            names.sort_unstable();
-            Finding::new(Level::Error, place, format!("no handler has the name `{topic}`, or listens to it"))
-                .suggesting(topic, names)
-        }
-    }
+/// A condition may keep the task to the plays that have the handler.
+fn of_other_plays(scene: &Scene, task: &Task, topic: &Text) -> Finding {
+    let mut ways = task.context.includes.iter().map(|(include, _)| &**include).chain([task]);
+    let level = if ways.all(|task| task.context.when.is_empty()) { Level::Error } else { Level::Note };
+    let play = scene.play.origin.as_ref().map(ToString::to_string).unwrap_or_default();
+    Finding::new(level, Place::of(topic.origin()), format!("the play at {play} has no handler `{topic}`"))
+        .with_hint("only plays with other roles have it")
 }
 
 #[test]
@@ -115,14 +91,21 @@ fn cases() {
                 "- {block: [ping: , ping: ], notify: Gone}",
                 "error *:1: no handler has the name `Gone`, or listens to it",
             ),
-            (other, "error *: the play at site.yml:1 has no handler `Flush`; only other plays have it"),
+            (
+                other,
+                "error *: the play at site.yml:1 has no handler `Flush`; only plays with other roles have it",
+            ),
             (&format!("- include_role: {{name: b}}\n{other}"), ""),
             (&format!("- include_role: {{name: '{{{{ role }}}}'}}\n{other}"), ""),
-            ("- include_role: {name: x.y}\n- {ping: , notify: Theirs}", "unchecked: 1 of the handlers*"),
+            (
+                "- include_role: {name: x.y}\n- {ping: , notify: Theirs}",
+                "unchecked: only a role that was not read can have `Theirs`",
+            ),
             (
                 "--- roles/unplayed/tasks/main.yml\n- {ping: , notify: [Restart web, Gone]}",
                 "error roles/unplayed/*`Gone`*",
             ),
+            (&other.replace("ping: ,", "ping: , when: wanted,"), "note *has no handler `Flush`*"),
         ],
     );
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use aplomb_project::playbook::Lost;
 use aplomb_pytext::path::basename;
 
 use super::{Checked, Rule};
@@ -25,7 +26,7 @@ fn check(repository: &Repository, checked: &mut Checked) {
     let required: BTreeSet<&str> = words.map(|word| word.trim_end_matches(".git")).collect();
     let (mut absent, mut first) = (BTreeSet::new(), None);
     for fault in &repository.faults {
-        let Some(name) = &fault.missing_role else { continue };
+        let Lost::Role(name) = &fault.lost else { continue };
         if basename(name).contains('.') || required.contains(basename(name)) {
             absent.insert(name.as_str());
             first = first.or(fault.error.origin());
@@ -58,7 +59,7 @@ fn cases() {
             ),
             (
                 "--- site.yml\n- hosts: all\n  tasks:\n  - include_role: {name: '{{ item }}'}\n    loop: [nginx, db]",
-                "error site.yml:3: the role `db` was not found",
+                "error site.yml:4: the role `db` was not found",
             ),
             (
                 "--- roles/nginx/meta/main.yml\ndependencies: [tls]",
@@ -67,6 +68,10 @@ fn cases() {
             (
                 "--- site.yml\n- {hosts: all, roles: [a.b, ntp]}\n--- requirements.yml\n- {src: x.y, name: ntp}",
                 "note site.yml:1: *not installed*: a.b, ntp;*",
+            ),
+            (
+                "--- site.yml\n- {hosts: all, tasks: [{include_role: name=db, when: inventory_hostname == 'a'}]}",
+                "error site.yml:1: the role `db`*",
             ),
         ],
     );

@@ -1,6 +1,6 @@
 //! Files that tasks and plays name, and that are not there.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use aplomb_project::playbook::{Keyword, Play, Task};
@@ -9,10 +9,11 @@ use aplomb_template::{Text, Value};
 
 use super::{Checked, Rule};
 use crate::known::Known;
+use crate::pattern::Names;
 use crate::repository::{Repository, vars_file};
 use crate::scene::{Scene, Standing};
 use crate::sources::{Name, Source, expects_absence, is_own};
-use crate::tree::{Tree, folders_of, text_of};
+use crate::tree::{Tree, text_of};
 use crate::{Finding, Level, Place, listed, pattern};
 
 pub const RULE: Rule =
@@ -20,7 +21,8 @@ pub const RULE: Rule =
 
 fn check(repository: &Repository, checked: &mut Checked) {
     let made = Made::by(repository);
-    let names: HashSet<&str> = repository.tree.files.keys().map(|path| basename(path)).collect();
+    let names: HashSet<_> =
+        repository.tree.files.keys().map(|path| (repository.layout.role_of(path), basename(path))).collect();
     for source in repository.sources.iter().filter(|source| !source.is_optional) {
         let step = repository.step_of(source);
         if !step.is_linted || expects_absence(&step.task) {
@@ -29,11 +31,12 @@ fn check(repository: &Repository, checked: &mut Checked) {
         for name in source.names.iter().filter(|name| is_missing(&repository.tree, source, &step.task, name))
         {
             // A play that is not known could bring another search path.
-            let may_be_found =
-                step.is_guess && (names.contains(basename(&name.text)) || !pattern::is_exact(&name.text));
+            let role = step.task.context.role.as_ref().and_then(|role| role.path.to_str());
+            let is_elsewhere = [role, None].iter().any(|home| names.contains(&(*home, basename(&name.text))));
+            let may_be_found = step.is_guess && (is_elsewhere || !pattern::is_exact(&name.text));
             let tried = source.candidates(&step.task.context, &name.text);
             if !may_be_found && !made.may_hold(&name.text, &tried) {
-                checked.add(report(&repository.tree, &source.written, &name.text, &tried));
+                report(&repository.tree, &source.written, &name.text, &tried, checked);
             }
         }
     }
@@ -54,7 +57,7 @@ fn check_vars_files(tree: &Tree, Scene { play, .. }: &Scene, made: &Made, checke
             pattern::is_exact(name) && is_own(tree, name, &tried) && !made.may_hold(name, &tried)
         };
         if let Some((written, name)) = names.first().filter(|_| names.iter().all(is_certain)) {
-            checked.add(report(tree, written, name, &tried));
+            report(tree, written, name, &tried, checked);
         }
     }
 }
@@ -64,16 +67,17 @@ fn is_missing(tree: &Tree, source: &Source, task: &Task, name: &Name) -> bool {
     let is_placed = !pattern::start(&name.text).is_empty();
     name.found.is_empty()
         && is_placed
+        && !name.may_be_skipped
         && !source.leads_anywhere(tree, &task.context, &name.text)
         && source.is_own(tree, &task.context, &name.text)
 }
 
 /// The names of what tasks may write on the controller.
-struct Made(HashSet<String>);
+struct Made(Names);
 
 impl Made {
     fn by(repository: &Repository) -> Made {
-        let mut names = HashSet::new();
+        let mut names = Names::default();
         for scene in &repository.scenes {
             let is_local =
                 |value: &Value| matches!(value.as_str(), Some("local" | "localhost" | "127.0.0.1"));
@@ -89,16 +93,15 @@ impl Made {
                     .iter()
                     .filter_map(|key| task.action.args.get(*key)?.as_text());
                 let paths = paths.flat_map(|path| Known::of(&task.context).names(task, path));
-                names.extend(paths.map(|path| basename(path.trim_end_matches('/')).to_owned()));
+                let made = paths.map(|path| basename(path.trim_end_matches('/')).to_owned());
+                made.filter(|name| !pattern::is_blank(name)).for_each(|name| names.add(name));
             }
         }
-        names.retain(|name| !pattern::is_blank(name));
         Made(names)
     }
 
     fn may_hold(&self, name: &str, tried: &[PathBuf]) -> bool {
-        let is_made =
-            |part: &str| self.0.contains(part) || self.0.iter().any(|made| pattern::matches(made, part));
+        let is_made = |part: &str| self.0.has(part);
         let missing =
             tried.last().into_iter().flat_map(|path| path.ancestors().take_while(|path| !path.exists()));
         let mut parts = missing.filter_map(|path| path.file_name()?.to_str());
@@ -106,7 +109,7 @@ impl Made {
     }
 }
 
-fn report(tree: &Tree, written: &Text, name: &str, tried: &[PathBuf]) -> Finding {
+fn report(tree: &Tree, written: &Text, name: &str, tried: &[PathBuf], checked: &mut Checked) {
     let shown = pattern::shown(name);
     let message = if pattern::is_exact(name) {
         format!("`{shown}` does not exist")
@@ -114,13 +117,17 @@ fn report(tree: &Tree, written: &Text, name: &str, tried: &[PathBuf]) -> Finding
         format!("no file matches `{shown}`")
     };
     let tried: Vec<String> = tried.iter().map(|path| pattern::shown(&text_of(path))).collect();
-    let beside = tried.iter().filter_map(|path| std::fs::read_dir(dirname(path)).ok()).flatten().flatten();
-    let mut folders: Vec<&str> = tried.iter().filter_map(|path| folders_of(path).next()).collect();
+    let mut folders: Vec<&str> = tried.iter().map(|path| dirname(path)).collect();
     folders.dedup();
+    let listings =
+        folders.iter().filter(|_| checked.wants_hint()).filter_map(|folder| std::fs::read_dir(folder).ok());
+    let beside: BTreeSet<_> =
+        listings.flatten().flatten().map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
     let folders = folders.into_iter().map(|folder| if folder == tree.root { "." } else { folder });
-    Finding::new(Level::Error, Place::of(written.origin()), message)
-        .with_hint(format!("looked in {}", listed(folders)))
-        .suggesting(basename(&shown), beside.map(|entry| entry.file_name().to_string_lossy().into_owned()))
+    let finding = Finding::new(Level::Error, Place::of(written.origin()), message);
+    checked.add(
+        finding.with_hint(format!("looked in {}", listed(folders))).suggesting(basename(&shown), beside),
+    );
 }
 
 #[test]
@@ -183,6 +190,14 @@ fn cases() {
             (
                 "--- db.yml\n- hosts: all\n  vars_files: [gone.yml, ['{{ os }}.yml', none.yml]]",
                 "error db.yml:2: `gone.yml`*",
+            ),
+            (
+                "- template: {src: '{{ item }}.j2', dest: /a}\n  loop: [x.conf, other]\n  when: item in wanted",
+                "",
+            ),
+            (
+                "- copy: src=gone dest=/a\n  when: inventory_hostname in wanted\n- copy: src=off dest=/a\n  when: false",
+                "error *:1: `gone`*",
             ),
         ],
     );

@@ -21,6 +21,9 @@ use std::collections::HashSet;
 use crate::Finding;
 use crate::repository::Repository;
 
+/// For each rule.
+const MAX_HINTS: usize = 100;
+
 pub struct Rule {
     /// Stable: users write it in `lint.ignore`.
     pub id: &'static str,
@@ -59,6 +62,11 @@ impl Checked {
         self.findings.push(Finding { rule: self.rule, ..finding });
     }
 
+    /// Whether the next finding should name the nearest known name, which takes a look at all of them.
+    fn wants_hint(&self) -> bool {
+        self.findings.iter().rev().nth(MAX_HINTS).is_none_or(|earlier| earlier.rule != self.rule)
+    }
+
     fn could_not(&mut self, why: impl Into<String>) {
         self.unchecked.push((self.rule, why.into()));
     }
@@ -79,6 +87,7 @@ pub(crate) fn check(repository: &Repository) -> Checked {
         }
         seen.insert((finding.rule, finding.place.clone(), finding.message.clone()))
     });
-    checked.unchecked.dedup();
+    let mut said = HashSet::new();
+    checked.unchecked.retain(|entry| said.insert(entry.clone()));
     checked
 }

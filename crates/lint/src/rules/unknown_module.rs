@@ -21,7 +21,14 @@ fn check(repository: &Repository, checked: &mut Checked) {
         let loader = &repository.area_of(&scene.playbook).loader;
         let tasks = scene.steps.iter().filter(|step| step.is_linted).map(|step| &step.task);
         for task in tasks.filter(|task| !task.action.name.is_template() && seen.insert(&task.origin)) {
-            let Runner::Missing(error) = runner(loader, task) else { continue };
+            let error = match runner(loader, task) {
+                Runner::Missing(error) => error,
+                Runner::Refused(error) => {
+                    checked.add(Finding::of_error(Level::Error, &error));
+                    continue;
+                }
+                Runner::Native | Runner::Bridge => continue,
+            };
             // A collection or a role that is yet to be installed may bring it.
             let may_come = task.action.module().contains('.')
                 || error.hint().is_some_and(|hint| hint.contains("ansible-galaxy"))
@@ -33,7 +40,7 @@ fn check(repository: &Repository, checked: &mut Checked) {
                     "without ansible-core, a mistyped module counts as one that needs the bridge",
                 );
             }
-            if !may_come || !error.message().starts_with("the module") {
+            if !may_come {
                 checked.add(Finding::of_error(Level::Error, &error));
             }
         }

@@ -1,35 +1,21 @@
 //! Files in `group_vars` and `host_vars` that are for no group and no host.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use aplomb_pytext::path::basename;
+use aplomb_pytext::path::{basename, dirname};
 
 use super::{Checked, Rule};
 use crate::jinja::texts;
 use crate::known::Known;
+use crate::pattern::Names;
 use crate::repository::{Hosts, Repository, VariableEntry};
-use crate::tree::text_of;
-use crate::{Finding, Level, Place, pattern};
+use crate::tree::{is_name_letter, text_of};
+use crate::{Finding, Level, Place};
 
 pub const RULE: Rule =
     Rule { id: "unmatched-vars", summary: "A file of variables matches no group or host", check };
-
-#[derive(Default)]
-struct Names {
-    exact: BTreeSet<String>,
-    patterns: BTreeSet<String>,
-}
-
-impl Names {
-    fn add(&mut self, name: String) {
-        if pattern::is_exact(&name) { &mut self.exact } else { &mut self.patterns }.insert(name);
-    }
-
-    fn has(&self, name: &str) -> bool {
-        self.exact.contains(name) || self.patterns.iter().any(|pattern| pattern::matches(pattern, name))
-    }
-}
 
 /// The groups, then the hosts, that plays make. A group that a play is for counts too: it may be empty here.
 fn made_by_plays(repository: &Repository) -> [Names; 2] {
@@ -77,56 +63,55 @@ fn served<'r>(repository: &'r Repository, folder: &Path) -> Vec<&'r Hosts> {
 }
 
 fn check(repository: &Repository, checked: &mut Checked) {
-    let made = made_by_plays(repository);
+    let (made, named) = (made_by_plays(repository), LazyCell::new(|| named_elsewhere(repository)));
     let mut inventories = HashMap::new();
     for entry in repository.variable_entries().iter().filter(|entry| entry.name != "all") {
-        let (folder, made) =
-            (entry.path.parent().unwrap_or(&entry.path), &made[usize::from(entry.is_for_host)]);
+        let (path, folder) = (text_of(&entry.path), entry.path.parent().unwrap_or(&entry.path));
         let served = inventories.entry(folder.to_owned()).or_insert_with(|| served(repository, folder));
         if served.iter().any(|hosts| has(hosts, &entry.name, entry.is_for_host))
-            || made.has(&entry.name)
-            || is_named(repository, entry)
+            || made[usize::from(entry.is_for_host)].has(&entry.name)
+            || named.contains(basename(&path))
+            || entry.is_for_host && named.contains(entry.name.as_str())
         {
             continue;
         }
         if served.iter().all(|hosts| hosts.is_whole) && served.iter().any(|hosts| !hosts.inventory.is_empty())
         {
-            checked.add(report(entry, served));
+            report(entry, served, checked);
         } else {
-            let folder = repository.tree.relative(folder.to_str().unwrap_or_default());
+            let folder = repository.tree.relative(dirname(&path));
             checked
                 .could_not(format!("the inventory for {folder} is dynamic, sealed or not in the repository"));
         }
     }
 }
 
-/// As by `vars_files`, or by `-e @FILE` in a script.
-fn is_named(repository: &Repository, entry: &VariableEntry) -> bool {
-    let path = format!("_vars/{}", basename(&text_of(&entry.path)));
-    let names_it = |text: &str| {
-        text.contains(&path)
-            && text.lines().any(|line| line.contains(&path) && !line.trim_start().starts_with('#'))
-    };
-    repository.tree.files.iter().any(|(name, file)| !basename(name).starts_with('.') && names_it(&file.text))
+/// The files that `vars_files` or a script's `-e @FILE` may read, and the hosts that Packer or Vagrant may name.
+fn named_elsewhere(repository: &Repository) -> HashSet<&str> {
+    let mut named = HashSet::new();
+    for (path, text) in repository.tree.speaking() {
+        let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+        if path.ends_with(".pkr.hcl") || path.ends_with("/Vagrantfile") {
+            named.extend(lines.flat_map(|line| line.split(['"', '\''])));
+        } else if text.contains("_vars/") {
+            let after = lines.flat_map(|line| line.split("_vars/").skip(1));
+            named.extend(after.filter_map(|rest| rest.split(|letter| !is_name_letter(letter)).next()));
+        }
+    }
+    named
 }
 
-fn report(entry: &VariableEntry, served: &[&Hosts]) -> Finding {
+fn report(entry: &VariableEntry, served: &[&Hosts], checked: &mut Checked) {
     let (name, is_host) = (&entry.name, entry.is_for_host);
-    let message = format!(
-        "no {} is called `{name}`, so these variables are never read",
-        if is_host { "host" } else { "group" }
-    );
+    let (kind, other) = if is_host { ("host", "group") } else { ("group", "host") };
+    let message = format!("no {kind} is called `{name}`, so these variables are never read");
     let finding = Finding::new(Level::Warning, Place::of_file(&entry.path), message);
-    if served.iter().any(|hosts| has(hosts, name, !is_host)) {
-        return finding.with_hint(if is_host {
-            "it is a group: use group_vars"
-        } else {
-            "it is a host: use host_vars"
-        });
-    }
     let known =
         served.iter().flat_map(|hosts| hosts.inventory.names().filter(|name| has(hosts, name, is_host)));
-    finding.suggesting(name, known)
+    checked.add(match served.iter().any(|hosts| has(hosts, name, !is_host)) {
+        true => finding.with_hint(format!("it is a {other}: use {other}_vars")),
+        false => finding.suggesting(name, known.take_while(|_| checked.wants_hint())),
+    });
 }
 
 #[test]
@@ -163,6 +148,11 @@ fn cases() {
                 "--- group_vars/tag_web.yml\n--- aws_ec2.yml\nplugin: aws_ec2",
                 "unchecked: the inventory for group_vars is dynamic*",
             ),
+            (
+                "--- group_vars/old.yml\n--- .gitignore\ngroup_vars/old.yml.tmp\n--- aplomb.yml\nname: group_vars/old.yml",
+                "warning group_vars/old.yml: *",
+            ),
+            ("--- host_vars/image.yml\n--- base.pkr.hcl\nhost_alias = \"image\"", ""),
         ],
     );
 }

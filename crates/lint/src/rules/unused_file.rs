@@ -10,7 +10,7 @@ use crate::jinja::{self, Use};
 use crate::known::Known;
 use crate::pattern::{self, ANY};
 use crate::repository::Repository;
-use crate::tree::{is_prose, starting, text_of};
+use crate::tree::{is_name_letter, is_prose, starting, text_of};
 use crate::{Finding, Level, Place, listed};
 
 pub const RULE: Rule = Rule { id: "unused-file", summary: "No task deploys or reads a file", check };
@@ -24,13 +24,15 @@ type Unused = BTreeMap<String, String>;
 fn check(repository: &Repository, checked: &mut Checked) {
     let mut unused = deployable(repository);
     drop_sources(repository, &mut unused);
+    drop_arguments(repository, &mut unused);
     drop_looked_up(repository, &mut unused);
     drop_mentioned(repository, &mut unused);
+    let has_unread_roles = repository.has_unread_roles();
     let mut by_folder = BTreeMap::<&str, Vec<&str>>::new();
     unused.keys().for_each(|path| by_folder.entry(dirname(path)).or_default().push(path));
     for (folder, files) in by_folder {
         // A role that was not read may take files from beside the playbook.
-        let is_sure = !repository.has_unread_roles() || repository.layout.role_of(files[0]).is_some();
+        let is_sure = !has_unread_roles || repository.layout.role_of(files[0]).is_some();
         let level = if is_sure { Level::Warning } else { Level::Note };
         if files.len() > MANY && repository.tree.under(folder).count() == files.len() {
             let message = format!(
@@ -71,8 +73,12 @@ fn deployable(repository: &Repository) -> Unused {
     for folder in folders {
         files.extend(tree.under(&folder).map(|(path, _)| (path.to_owned(), folder.clone())));
     }
+    let faulty = repository.faulty_roles();
     files.retain(|path, _| {
-        !is_prose(path) && !basename(path).starts_with('.') && !repository.read.contains(path)
+        let is_aside = is_prose(path) || basename(path).starts_with('.') || tree.files[path].is_link;
+        !is_aside
+            && !repository.read.contains(path)
+            && layout.role_of(path).is_none_or(|role| !faulty.contains(role))
     });
     files
 }
@@ -105,6 +111,20 @@ fn drop_sources(repository: &Repository, unused: &mut Unused) {
                 patterns.extend(candidates.filter(is_bounded));
             }
         }
+    }
+    patterns.iter().for_each(|pattern| drop_covered(unused, &repository.tree.unlinked(pattern)));
+}
+
+/// By a path in any other argument, such as a `chdir` of `{{ role_path }}/files`.
+fn drop_arguments(repository: &Repository, unused: &mut Unused) {
+    let mut patterns = HashSet::new();
+    for task in repository.tasks() {
+        let arguments = task.action.args.iter().filter(|(key, _)| key.as_str() != Some("src"));
+        let texts = arguments.filter_map(|(_, value)| value.as_text()).filter(|text| text.starts_with("{{"));
+        let paths = texts.filter(|text| text.contains("/files") || text.contains("/templates"));
+        patterns.extend(
+            paths.map(|path| Known::of(&task.context).pattern(path)).filter(|path| path.starts_with('/')),
+        );
     }
     patterns.iter().for_each(|pattern| drop_covered(unused, &repository.tree.unlinked(pattern)));
 }
@@ -154,24 +174,24 @@ fn drop_mentioned(repository: &Repository, unused: &mut Unused) {
     }
     let explained = explained_names(repository);
     let mut used = HashSet::new();
-    for (path, file) in repository.tree.files.iter().filter(|_| !by_name.is_empty()) {
+    for (path, text) in repository.tree.speaking().filter(|_| !by_name.is_empty()) {
         let role = layout.role_of(path);
-        for word in mentions(&file.text).filter(|word| by_name.contains_key(word)).collect::<HashSet<_>>() {
+        for word in mentions(text).filter(|word| by_name.contains_key(word)).collect::<HashSet<_>>() {
             let can_mean = |other: &&&str| {
                 let is_near = role
                     .zip(layout.role_of(other))
-                    .is_none_or(|(own, theirs)| own == theirs || file.text.contains(basename(theirs)));
+                    .is_none_or(|(own, theirs)| own == theirs || text.contains(basename(theirs)));
                 **other != path && is_near
             };
-            if !explained.contains(&(path.clone(), word)) {
+            if !explained.contains(&(path.to_owned(), word)) {
                 used.extend(by_name[word].iter().filter(can_mean).map(|other| other.to_string()));
             }
         }
     }
     // A name with a space, say, is no word.
     let is_spelled_out = |name: &str| {
-        name.contains(|letter| !is_letter(letter))
-            && repository.tree.files.values().any(|file| file.text.contains(name))
+        name.contains(|letter| !is_name_letter(letter))
+            && repository.tree.speaking().any(|(_, text)| text.contains(name))
     };
     unused.retain(|path, _| !used.contains(path) && !is_spelled_out(basename(path)));
 }
@@ -182,19 +202,17 @@ fn explained_names(repository: &Repository) -> HashSet<(String, &str)> {
     for source in &repository.sources {
         let file = text_of(&repository.place(source.written.origin()).file);
         let found = source.names.iter().filter_map(|name| name.found.first());
-        explained.extend(found.map(|found| (file.clone(), basename(found))));
+
+        let folders = source.names.iter().flat_map(|name| dirname(&name.text).split('/'));
+        explained.extend(found.map(|found| basename(found)).chain(folders).map(|name| (file.clone(), name)));
     }
     explained
-}
-
-fn is_letter(letter: char) -> bool {
-    letter.is_alphanumeric() || "._-+@".contains(letter)
 }
 
 /// The last part of each word that could be a path, outside of comments.
 fn mentions(text: &str) -> impl Iterator<Item = &str> {
     let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-    let words = lines.flat_map(|line| line.split(|letter| !is_letter(letter) && letter != '/'));
+    let words = lines.flat_map(|line| line.split(|letter| !is_name_letter(letter) && letter != '/'));
     words.map(|word| basename(word.trim_end_matches('/')))
 }
 
@@ -232,6 +250,9 @@ fn cases() {
                 "- script: x/job.sh\n--- files/1\n--- files/2\n--- files/3\n--- files/4",
                 "warning files: no task deploys any file of this folder: 1, 2, 3, 4",
             ),
+            ("- command: {cmd: make, chdir: '{{ role_path }}/files'}", ""),
+            ("- copy: src=link dest=/a\n--- roles/a/files/link -> x/job.sh", ""),
+            ("- {copy: 'src={{ job }} dest=/a', wen: true}", ""),
         ],
     );
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use action::{Action, short_name};
 pub use context::{Context, Keyword, check_variable_name, not_found};
 pub use play::{Play, Prompt};
-pub use reader::{Fault, Found, Reader, Render};
+pub use reader::{Fault, Found, Lost, Reader, Render};
 pub use role::{Role, RoleCall, yaml_files};
 pub use task::{Loop, LoopSource, Task};
 

@@ -9,7 +9,7 @@ use super::context::{listed, variables};
 use super::reader::{MAX_NESTING, items, origin_of, start_of, unknown_keyword};
 use super::role::find_yaml;
 use super::task::text_of;
-use super::{Action, Context, Found, Node, Reader, Task, check_variable_name, short_name};
+use super::{Action, Context, Found, Lost, Node, Reader, Task, check_variable_name, short_name};
 
 const OWN_KEYWORDS: &[&str] = &[
     "fact_path",
@@ -110,14 +110,14 @@ impl Reader<'_> {
         let context = Arc::new(context);
         for entry in entries {
             let mapping = self.mapping(entry, "a play").map(Some).map_err(|error| error.at(&start_of(path)));
-            let Some(mapping) = self.survive(mapping)? else { continue };
+            let Some(mapping) = self.survive_without(Lost::Play, mapping)? else { continue };
             let import =
                 mapping.iter().find(|(key, _)| key.as_str().map(short_name) == Some("import_playbook"));
             let added = match import {
                 Some((key, name)) => self.import_playbook(mapping, key, name, &context, depth, plays),
                 None => self.play(mapping, &context).map(|play| plays.push(play)),
             };
-            self.survive(added.map_err(|error| error.at(&origin_of(mapping))))?;
+            self.survive_without(Lost::Play, added.map_err(|error| error.at(&origin_of(mapping))))?;
         }
         Ok(())
     }

@@ -32,8 +32,17 @@ pub struct Reader<'a> {
 #[derive(Debug)]
 pub struct Fault {
     pub error: Error,
-    /// The role that was not found, if that is the fault.
-    pub missing_role: Option<Text>,
+    pub lost: Lost,
+}
+
+/// What is left out for a fault.
+#[derive(Debug, PartialEq)]
+pub enum Lost {
+    /// One or more.
+    Play,
+    /// It was not found.
+    Role(Text),
+    Part,
 }
 
 /// What roles add to the play that uses them.
@@ -63,13 +72,17 @@ impl<'a> Reader<'a> {
 
     /// Goes on without a part that has a fault, if faults are collected. Endless nesting still ends the reading.
     pub(super) fn survive<T: Default>(&mut self, read: Result<T>) -> Result<T> {
+        self.survive_without(Lost::Part, read)
+    }
+
+    pub(super) fn survive_without<T: Default>(&mut self, lost: Lost, read: Result<T>) -> Result<T> {
         match (read, &mut self.faults) {
             (Err(error), Some(faults)) if !error.is_fatal() => {
-                if faults
-                    .last()
-                    .is_none_or(|last| last.error.message() != error.message() || last.missing_role.is_none())
-                {
-                    faults.push(Fault { error, missing_role: None });
+                let is_noted = |last: &Fault| {
+                    matches!(last.lost, Lost::Role(_)) && last.error.message() == error.message()
+                };
+                if !faults.last().is_some_and(is_noted) {
+                    faults.push(Fault { error, lost });
                 }
                 self.found.is_partial = true;
                 Ok(T::default())
@@ -128,7 +141,7 @@ impl<'a> Reader<'a> {
             let added = self.mapping(entry, "a task").and_then(|mapping| {
                 self.add_node(mapping, context, &mut nodes).map_err(|error| error.at(&origin_of(mapping)))
             });
-            self.survive(added)?;
+            self.survive(added.map_err(|error| error.at(&context.files.last().map(|file| start_of(file)))))?;
         }
         Ok(nodes)
     }
@@ -207,8 +220,9 @@ impl<'a> Reader<'a> {
             let error = Error::invalid(format!("{what} must be a mapping, not {}", entry.type_name()));
             return Err(error.at(entry.as_text().and_then(Text::origin)));
         };
-        let mut origins = mapping.keys().filter_map(|key| key.as_text()?.origin());
-        match origins.find_map(|origin| self.duplicates.remove(origin)) {
+        let has_duplicates = !self.duplicates.is_empty();
+        let origins = mapping.keys().filter_map(|key| key.as_text()?.origin());
+        match origins.take_while(|_| has_duplicates).find_map(|origin| self.duplicates.remove(origin)) {
             Some(error) => Err(error.with_hint("only the last would count; merge the two")),
             None => Ok(mapping),
         }

@@ -8,7 +8,7 @@ use aplomb_template::{Dict, Error, Result, Text, Value, dict};
 use super::context::{listed, variables};
 use super::reader::{MAX_NESTING, items, origin_of, unknown_keyword};
 use super::task::text_of;
-use super::{Action, Context, Fault, Keyword, Node, Reader, Task, words};
+use super::{Action, Context, Fault, Keyword, Lost, Node, Reader, Task, words};
 
 const PARTS: [&str; 4] = ["tasks_from", "vars_from", "defaults_from", "handlers_from"];
 const OPTIONS: [&str; 6] =
@@ -180,7 +180,7 @@ impl Reader<'_> {
         above: &mut Vec<PathBuf>,
     ) -> Result<Source> {
         let path = self.find_role(&call.name, context, beside).inspect_err(|error| {
-            let fault = || Fault { error: error.clone(), missing_role: Some(call.name.clone()) };
+            let fault = || Fault { error: error.clone(), lost: Lost::Role(call.name.clone()) };
             self.faults.iter_mut().for_each(|faults| faults.push(fault()));
         })?;
         if above.contains(&path) || context.roles().count() > MAX_NESTING {
@@ -197,7 +197,8 @@ impl Reader<'_> {
         };
         above.push(path.clone());
         let mut dependencies = Vec::new();
-        for entry in items(meta.get("dependencies").unwrap_or(&Value::None), "`dependencies`")? {
+        let entries = items(meta.get("dependencies").unwrap_or(&Value::None), "`dependencies`");
+        for entry in entries.map_err(|error| error.at(&origin_of(&meta)))? {
             let dependency = self.role_entry(entry, context);
             let source = dependency.and_then(|call| self.source(call, context, path.parent(), above));
             dependencies.extend(self.survive(source.map(Some))?);

@@ -79,13 +79,16 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
     words.map(|word| word.trim_matches(['[', ']'])).filter(|word| !word.is_empty())
 }
 
-/// The path in a word, less any variable or checkout that it starts in.
+/// The path in a word that is no address, less any variable or checkout that it starts in.
 fn path_in(word: &str, project: &[String]) -> Option<String> {
     let word = word
         .trim_start_matches(['!', '^', '@'])
         .trim_end_matches('$')
         .replace("\\.", ".")
         .replace("/.*", "/*");
+    if word.starts_with("//") {
+        return None;
+    }
     let in_project =
         project.iter().find_map(|name| word.split_once(&format!("/{name}/"))).map(|(_, inside)| inside);
     let path = match word.split_once('/') {
@@ -116,7 +119,9 @@ fn of_commands(folder: &str, project: &[String], text: &str) -> Vec<Mention> {
         let (mut last, mut is_making) = ("", false);
         for word in words(&line) {
             let is_folder = ENTERING.contains(&last);
-            let path = path_in(word, project).filter(|_| is_folder || word.contains(['/', '.']));
+            let is_compared = ["!= ", "== "].iter().any(|sign| line.contains(&format!("{sign}{word}")));
+            let path =
+                path_in(word, project).filter(|_| (is_folder || word.contains(['/', '.'])) && !is_compared);
             is_making |= MAKING.contains(&word);
             made.extend((is_making || matches!(last, "-o" | "--output")).then(|| word.to_owned()));
             starts.extend(

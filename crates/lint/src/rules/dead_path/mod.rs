@@ -2,11 +2,11 @@
 
 mod mentions;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound;
 use std::path::Path;
 
-use aplomb_fleet::git::{self, MAX_COMMITS, Past};
+use aplomb_fleet::git::{self, Commit, MAX_COMMITS, Past};
 use aplomb_pytext::wildcard::has_wildcard;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
@@ -38,8 +38,9 @@ struct Death<'p> {
 struct Coroner<'r> {
     past: &'r Past,
     tree: &'r Tree,
-    renames: HashMap<usize, HashMap<String, String>>,
+    renames: HashMap<usize, BTreeMap<String, String>>,
     texts_before: HashMap<(usize, String), Option<String>>,
+    commits: HashMap<usize, Option<Commit>>,
 }
 
 fn check(repository: &Repository, checked: &mut Checked) {
@@ -56,8 +57,13 @@ fn check(repository: &Repository, checked: &mut Checked) {
     }
     let folder = past.checkout.file_name().map(|name| name.to_string_lossy().into_owned());
     let project: Vec<String> = folder.into_iter().chain(git::remote_name(&past.checkout)).collect();
-    let mut coroner =
-        Coroner { past, tree: &repository.tree, renames: HashMap::new(), texts_before: HashMap::new() };
+    let mut coroner = Coroner {
+        past,
+        tree: &repository.tree,
+        renames: HashMap::new(),
+        texts_before: HashMap::new(),
+        commits: HashMap::new(),
+    };
     for file in &past.present {
         let path = past.checkout.join(file);
         let read = || match repository.tree.files.get(&text_of(&path)) {
@@ -170,17 +176,17 @@ impl<'r> Coroner<'r> {
         near.take_while(|path| path.starts_with(start)).any(|path| matched(&matcher, path).is_some())
     }
 
-    /// Where a file or a folder went in one change. A folder goes where most of its files went.
+    /// Where a file or a folder went in one change. A folder goes where most of its files went, if they kept their names.
     fn moved(&mut self, path: &str, change: usize) -> Option<String> {
         let renames = self.renames.entry(change).or_insert_with(|| self.past.renames(change));
-        let mut votes = std::collections::BTreeMap::<&str, usize>::new();
-        for (old, new) in renames.iter() {
-            let inside = old.strip_prefix(path).filter(|inside| inside.is_empty() || inside.starts_with('/'));
-            let target =
-                inside.map(|inside| new.strip_suffix(inside).unwrap_or(aplomb_pytext::path::dirname(new)));
-            target.into_iter().for_each(|target| *votes.entry(target).or_default() += 1);
+        let mut votes = BTreeMap::<&str, usize>::new();
+        for (old, new) in starting(renames, &format!("{path}/")) {
+            new.strip_suffix(&old[path.len()..])
+                .into_iter()
+                .for_each(|folder| *votes.entry(folder).or_default() += 1);
         }
-        votes.into_iter().max_by_key(|(_, votes)| *votes).map(|(target, _)| target.to_owned())
+        let folder = votes.into_iter().max_by_key(|(_, votes)| *votes).map(|(folder, _)| folder.to_owned());
+        renames.get(path).cloned().or(folder)
     }
 
     /// Where it is now, if it was renamed and is still there.
@@ -202,7 +208,8 @@ impl<'r> Coroner<'r> {
             .texts_before
             .entry((change, file.to_owned()))
             .or_insert_with(|| self.past.text_before(change, file));
-        Some(text.as_ref()?.contains(&mention.written))
+        let after_variable = mention.written.strip_prefix('$').and_then(|rest| rest.split_once('/'));
+        Some(text.as_ref()?.contains(after_variable.map_or(&*mention.written, |(_, path)| path)))
     }
 
     fn examine(&mut self, file: &str, mention: &Mention) -> Option<Finding> {
@@ -222,7 +229,7 @@ impl<'r> Coroner<'r> {
         let heir = was_written.then(|| self.heir(&death))?;
         let level = match (&heir, mention.excludes, death.is_of_folder) {
             (None, true, false) => return None,
-            (None, true, true) => Level::Note,
+            (None, ..) if file.ends_with(".gitignore") => Level::Note,
             _ => Level::Warning,
         };
         let place = Place { file: absolute.into(), line: Some(mention.line) };
@@ -231,7 +238,7 @@ impl<'r> Coroner<'r> {
     }
 
     /// Whether a file came to its name with a change or after it, and so is older than that.
-    fn was_moved(&mut self, file: &str, change: usize) -> bool {
+    fn was_moved(&self, file: &str, change: usize) -> bool {
         let name = aplomb_pytext::path::basename(file);
         self.past
             .gone
@@ -239,9 +246,9 @@ impl<'r> Coroner<'r> {
             .any(|(path, gone)| *gone <= change && aplomb_pytext::path::basename(path) == name)
     }
 
-    fn story(&self, mention: &Mention, death: &Death, heir: Option<&str>) -> String {
-        let commit =
-            self.past.commits[death.change].as_ref().and_then(|id| git::commit(&self.past.checkout, id));
+    fn story(&mut self, mention: &Mention, death: &Death, heir: Option<&str>) -> String {
+        let read = || git::commit(&self.past.checkout, self.past.commits[death.change].as_ref()?);
+        let commit = self.commits.entry(death.change).or_insert_with(read).as_ref();
         let change = commit.map_or_else(
             || "a change that is not committed yet".to_owned(),
             |commit| format!("commit {:.10} ({})", commit.id, commit.subject),
@@ -312,6 +319,12 @@ fn cases() {
             (
                 &case("x.sh", "git mv old new; commit Rename; git rev-parse HEAD > .git/shallow"),
                 "unchecked: the Git history is shallow*",
+            ),
+            (&renamed("x.sh\ncurl https://example.org/lab/old; [ $a == old/* ]"), ""),
+            (&case("old/.gitignore\nbin/key", "git mv old new; commit Rename"), ""),
+            (
+                &case(".gitignore\nold/key", "git mv old/a.conf a.txt; git rm -qr old; commit Split"),
+                "note *removed old",
             ),
         ],
     );

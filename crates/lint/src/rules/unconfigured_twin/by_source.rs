@@ -1,13 +1,14 @@
 //! A source whose name depends on the host or the item, and that only some of them have.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use aplomb_project::playbook::Task;
 use aplomb_project::{HostId, Inventory, Loader};
 use aplomb_template::{Dict, Value, dict};
 
-use crate::known::{Known, Turn};
+use crate::known::{Known, Turn, Watch};
 use crate::repository::Repository;
 use crate::rules::Checked;
 use crate::rules::uncovered_host::widest_pattern;
@@ -29,9 +30,10 @@ pub fn check(repository: &Repository, checked: &mut Checked) -> HashSet<String> 
     let mut reported = HashSet::new();
     for sources in repository.sources.chunk_by(|one, other| one.scene == other.scene) {
         let scene = &repository.scenes[sources[0].scene];
-        let members = std::cell::LazyCell::new(|| members(repository, scene));
+        let members = LazyCell::new(|| members(repository, scene));
+        let varying = LazyCell::new(|| varying(&members));
         for source in sources.iter().filter(|source| may_vary(repository, source)) {
-            let outcomes = outcomes(repository, source, &members);
+            let outcomes = outcomes(repository, source, &members, &varying);
             let whose = |wanted| -> BTreeSet<&String> {
                 outcomes
                     .values()
@@ -101,27 +103,39 @@ fn member(inventory: &Inventory, host: HostId, loader: &Loader, of_play: &[Arc<D
     Member { host: name.to_string(), layers: layers.collect() }
 }
 
-fn outcomes(repository: &Repository, source: &Source, members: &[Member]) -> Outcomes {
-    let task = &repository.step_of(source).task;
+/// The variables that not all of the members share.
+fn varying(members: &[Member]) -> Watch {
+    let mut uses = HashMap::<_, (&Dict, usize)>::new();
+    for layer in members.iter().flat_map(|member| &member.layers) {
+        uses.entry(Arc::as_ptr(layer)).or_insert((layer, 0)).1 += 1;
+    }
+    let names = uses.values().filter(|(_, uses)| *uses < members.len()).flat_map(|(layer, _)| layer.keys());
+    Watch { names: names.map(Value::to_string).collect(), ..Watch::default() }
+}
+
+fn outcomes(repository: &Repository, source: &Source, members: &[Member], varying: &Watch) -> Outcomes {
+    let (tree, task) = (&repository.tree, &repository.step_of(source).task);
+    // What the task alone shows to be missing is `missing-source`'s, unless the task allows for it.
+    let reported = source.names.iter().filter(|name| name.found.is_empty() && is_strict(source, task));
+    let reported: HashSet<&String> = reported.map(|name| &name.text).collect();
     let mut outcomes = Outcomes::new();
+    varying.was_read.set(false);
     for member in members {
-        for turn in Known::declared(&task.context, &member.layers).turns(task) {
+        let turns = Known::declared(&task.context, &member.layers).watched_by(varying).turns(task);
+        for turn in turns.iter().filter(|turn| !turn.may_be_skipped) {
             let rendered = turn.known.pattern(&source.written);
             let name = source.name_in(&rendered);
-            // What the task alone shows to be missing is `missing-source`'s, unless the task allows for it.
-            let is_reported = source.names.iter().any(|known| known.text == name && known.found.is_empty())
-                && is_strict(source, task);
-            if pattern::is_exact(&rendered)
-                && !is_reported
-                && source.is_own(&repository.tree, &task.context, &name)
-            {
-                let whose = label(&turn, &name).unwrap_or_else(|| member.host.clone());
-                let is_there =
-                    || (source.leads_anywhere(&repository.tree, &task.context, &name), BTreeSet::new());
+            if pattern::is_exact(&rendered) && !reported.contains(&name) {
+                let whose = label(turn, &name).unwrap_or_else(|| member.host.clone());
+                let is_there = || (source.leads_anywhere(tree, &task.context, &name), BTreeSet::new());
                 outcomes.entry(name.clone()).or_insert_with(is_there).1.insert(whose);
             }
         }
+        if !varying.was_read.get() {
+            break;
+        }
     }
+    outcomes.retain(|name, _| source.is_own(tree, &task.context, name));
     outcomes
 }
 

@@ -16,7 +16,7 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg}
 use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 
-use crate::Launch;
+use crate::{Kind, Launch};
 
 macro_rules! sources {
     ($($name:literal),*) => {
@@ -74,6 +74,9 @@ impl Server {
         SOURCES.iter().try_for_each(|(name, source)| fs::write(package.join(name), source))?;
         fs::write(folder.path().join("__main__.py"), MAIN)?;
         let (log, (control, theirs)) = (tempfile::tempfile()?, UnixStream::pair()?);
+        // Python reads the settings itself, but knows nothing of `-M`.
+        let modules = launch.plugin_folders.iter().filter(|(kind, _)| *kind == Kind::Module);
+        let library = std::env::join_paths(modules.map(|(_, folder)| folder)).map_err(io::Error::other)?;
         let process = Command::new(python)
             // No `__pycache__` appears in the project.
             .arg("-B")
@@ -81,6 +84,7 @@ impl Server {
             .current_dir(&launch.folder)
             .env_clear()
             .envs(&launch.environment)
+            .envs((!library.is_empty()).then_some(("ANSIBLE_LIBRARY", library)))
             .envs([("ANSIBLE_LOCAL_TEMP", &temporary), ("TMPDIR", &temporary)])
             .envs([("ANSIBLE_NOCOLOR", "1"), ("ANSIBLE_DEPRECATION_WARNINGS", "0"), ("PYTHONUTF8", "1")])
             .stdin(OwnedFd::from(theirs))

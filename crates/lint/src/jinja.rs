@@ -52,8 +52,9 @@ fn tokens(mut text: &str) -> (Vec<Token<'_>>, &str) {
         match first {
             '}' | '%' if rest.starts_with('}') && (depth <= 0 || first == '%') => return (found, &rest[1..]),
             '\'' | '"' => {
-                let is_end =
-                    |(at, _): &(usize, &str)| (at - rest[..*at].trim_end_matches('\\').len()) % 2 == 0;
+                let is_end = |(at, _): &(usize, &str)| {
+                    (at - rest[..*at].trim_end_matches('\\').len()).is_multiple_of(2)
+                };
                 let end = rest.match_indices(first).find(is_end).map_or(rest.len(), |(at, _)| at);
                 found.push(Token::Quoted(&rest[..end]));
                 rest = rest.get(end + 1..).unwrap_or_default();

@@ -69,7 +69,9 @@ pub fn lint(request: &Request) -> Result<Report> {
     })?;
     repository.past = past;
     let mut found = rules::check(&repository);
-    let ignored = ignores.apply(&mut found, request.playbooks.is_empty());
+    let is_whole = request.playbooks.is_empty()
+        || repository.scenes.iter().all(|scene| scene.standing == scene::Standing::Chosen);
+    let ignored = ignores.apply(&mut found, is_whole);
     found.findings.sort();
     Ok(Report { root, findings: found.findings, ignored, summary, unchecked: found.unchecked })
 }

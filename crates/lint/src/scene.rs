@@ -159,7 +159,11 @@ impl<'r> Studio<'r> {
 
     fn add_role_alone(&mut self, role: &str, call: Dict, standing: Standing) {
         let roles = folders_of(role).find(|folder| basename(folder) == "roles").unwrap_or(dirname(role));
-        let playbook = format!("{}/site.yml", dirname(roles));
+        let tree = &self.repository.tree;
+        let playbook = format!(
+            "{}/site.yml",
+            Some(dirname(roles)).filter(|home| tree.holds(home)).unwrap_or(&tree.root)
+        );
         let context = Arc::new(Context::of_playbook(Path::new(&playbook)));
         let play = dict! { "hosts" => "all", "tasks" => vec![Value::from(dict! { "import_role" => call })] };
         let area = self.repository.area_of(&format!("{role}/"));

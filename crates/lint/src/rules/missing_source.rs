@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
-use aplomb_project::playbook::{Keyword, Play, Task};
+use aplomb_engine::support::candidates;
+use aplomb_project::playbook::{Keyword, LoopSource, Play, Task, short_name};
 use aplomb_pytext::path::{basename, dirname};
 use aplomb_template::{Text, Value};
 
@@ -42,6 +43,36 @@ fn check(repository: &Repository, checked: &mut Checked) {
     }
     for scene in repository.scenes.iter().filter(|scene| scene.standing == Standing::Chosen) {
         check_vars_files(&repository.tree, scene, &made, checked);
+        for step in scene.steps.iter().filter(|step| step.is_linted && !step.is_guess) {
+            check_first_found(&repository.tree, &step.task, &made, checked);
+        }
+    }
+}
+
+/// Only a plain list of names, which has no `skip`.
+fn check_first_found(tree: &Tree, task: &Task, made: &Made, checked: &mut Checked) {
+    let Some(LoopSource::Lookup(plugin, terms)) = task.looping.as_ref().map(|looping| &looping.source) else {
+        return;
+    };
+    let names: Option<Vec<&Text>> = terms.as_list().unwrap_or_default().iter().map(Value::as_text).collect();
+    let Some(names) = names.filter(|_| short_name(plugin) == "first_found" && !expects_absence(task)) else {
+        return;
+    };
+    let folders = task.context.search_path();
+    let tried = |name: &Text| -> Vec<PathBuf> {
+        ["files", "templates", "vars"].iter().flat_map(|kind| candidates(&folders, kind, name)).collect()
+    };
+    let is_missing = |name: &&Text| {
+        let tried = tried(name);
+        !name.is_template()
+            && !name.contains([',', ';'])
+            && !tried.iter().any(|path| path.exists())
+            && is_own(tree, name, &tried)
+            && !made.may_hold(name, &tried)
+    };
+    if let Some(first) = names.first().filter(|_| names.iter().all(is_missing)) {
+        let message = format!("none of these exists: {}", listed(&names));
+        checked.add(Finding::new(Level::Error, Place::of(first.origin()), message));
     }
 }
 
@@ -131,6 +162,13 @@ fn report(tree: &Tree, written: &Text, name: &str, tried: &[PathBuf], checked: &
 }
 
 #[test]
+fn a_role_alone_is_linted() {
+    let role = "--- meta/main.yml\n--- tasks/main.yml\n- copy: src=motd dest=/a";
+    let missing = "error tasks/main.yml:1: `motd` does not exist; looked in files, ., tasks/files, tasks";
+    crate::fixture::check(&RULE, role, &[("--- files/motd", ""), ("", missing)]);
+}
+
+#[test]
 fn cases() {
     let common = "--- site.yml\n- {hosts: all, roles: [a]}\n--- roles/a/files/run.sh\n--- roles/a/templates/x.conf.j2\n--- roles/a/tasks/main.yml";
     crate::fixture::check(
@@ -199,6 +237,8 @@ fn cases() {
                 "- copy: src=gone dest=/a\n  when: inventory_hostname in wanted\n- copy: src=off dest=/a\n  when: false",
                 "error *:1: `gone`*",
             ),
+            ("- {ping: , with_first_found: [a, run.sh]}\n- {ping: , with_first_found: [a, '{{ b }}']}", ""),
+            ("- {ping: , with_first_found: [a, b]}", "error *:1: none of these exists: a, b"),
         ],
     );
 }

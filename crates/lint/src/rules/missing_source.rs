@@ -152,8 +152,9 @@ fn report(tree: &Tree, written: &Text, name: &str, tried: &[PathBuf], checked: &
     folders.dedup();
     let listings =
         folders.iter().filter(|_| checked.wants_hint()).filter_map(|folder| std::fs::read_dir(folder).ok());
-    let beside: BTreeSet<_> =
-        listings.flatten().flatten().map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+    let files =
+        listings.flatten().flatten().filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_dir()));
+    let beside: BTreeSet<_> = files.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
     let folders = folders.into_iter().map(|folder| if folder == tree.root { "." } else { folder });
     let finding = Finding::new(Level::Error, Place::of(written.origin()), message);
     checked.add(

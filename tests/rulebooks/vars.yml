@@ -1,0 +1,4 @@
+one: 1
+word: bc
+numbers: [1, 20]
+deep: {word: abc}

@@ -43,6 +43,8 @@ enum Command {
     Rollout(commands::rollout::Rollout),
     /// Check the repository alone: what will not run natively, and what is missing, shadowed or dead
     Lint(commands::lint::Lint),
+    /// Run a rulebook: wait for events, and act on them
+    React(commands::react::React),
     /// Say who owns a resource, or where a variable comes from
     Explain(commands::explain::Explain),
     /// Keep every run from changing a resource for a while
@@ -86,6 +88,7 @@ fn main() -> ExitCode {
             Command::Rollout(rollout) => rollout.execute(),
             Command::Lint(lint) => lint.execute(),
             Command::Doc(doc) => doc.execute(),
+            Command::React(react) => react.execute(),
             Command::Explain(explain) => explain.execute(),
             Command::Hold(hold) => hold.execute(),
             Command::Release(release) => release.execute(),

@@ -23,6 +23,7 @@ const DEFAULT_SILENCE_SECONDS: u64 = 60;
 
 type Playbooks = std::result::Result<Vec<Vec<Play>>, Stop>;
 
+#[derive(Clone)]
 pub struct Project {
     pub environment: Environment,
     pub settings: Settings,
@@ -180,7 +181,7 @@ impl Project {
         Ok(runtime.block_on(run.outline(read(&run)?))?)
     }
 
-    fn start(self, options: Options, folder: &Path, observer: Rc<dyn Observer>) -> Result<(Runtime, Run)> {
+    pub fn start(self, options: Options, folder: &Path, observer: Rc<dyn Observer>) -> Result<(Runtime, Run)> {
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
         let _context = runtime.enter();
@@ -212,7 +213,7 @@ fn interruptibly<T>(
     result
 }
 
-fn cannot_start(error: io::Error) -> Error {
+pub fn cannot_start(error: io::Error) -> Error {
     Error::invalid(format!("cannot start: {error}"))
 }
 

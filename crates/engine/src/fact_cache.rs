@@ -45,6 +45,12 @@ impl Run {
         }
     }
 
+    /// What was gathered about a host, or set as `cacheable`.
+    pub fn cacheable_facts(&self, host: &str) -> Dict {
+        let found = self.inventory.borrow().find(host);
+        found.map(|host| Dict::clone(&self.host(host).learned.injected)).unwrap_or_default()
+    }
+
     /// Writes the facts that this run changed.
     pub(crate) fn keep_facts(&self) {
         let count = if self.compares() { 0 } else { self.inventory.borrow().len() };

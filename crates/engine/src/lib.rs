@@ -34,5 +34,6 @@ pub use event::{Event, Heading, Observer, Report, Stats, Status};
 pub use options::Options;
 pub use outline::{Outline, TaskOutline};
 pub use probes::{GuardVars, Probed};
+pub use redact::value as redacted;
 pub use run::{Run, Summary};
 pub use variables::{ANSIBLE_VERSION, Definition, Lineage, Provenance, Sighting};

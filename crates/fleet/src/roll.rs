@@ -15,13 +15,8 @@ pub struct Roll {
 impl Roll {
     /// `identity` tells the project and its inventory from all others.
     pub fn new(environment: &Environment, identity: &str) -> Roll {
-        let state = environment.vars.get("XDG_STATE_HOME").filter(|folder| folder.starts_with('/'));
-        let state = state.map_or_else(|| environment.home().join(".local/state"), PathBuf::from);
-        Roll {
-            path: state
-                .join("aplomb-controller/hosts")
-                .join(&Digest::of(identity.as_bytes()).to_string()[..32]),
-        }
+        let name = Digest::of(identity.as_bytes()).to_string();
+        Roll { path: environment.controller_state().join("hosts").join(&name[..32]) }
     }
 
     pub fn hosts(&self) -> io::Result<BTreeSet<String>> {

@@ -20,6 +20,12 @@ impl Environment {
         self.vars.get("HOME").map_or("/", String::as_str).into()
     }
 
+    /// Where the controller keeps what it remembers between runs.
+    pub fn controller_state(&self) -> PathBuf {
+        let state = self.vars.get("XDG_STATE_HOME").filter(|folder| folder.starts_with('/'));
+        state.map_or_else(|| self.home().join(".local/state"), PathBuf::from).join("aplomb-controller")
+    }
+
     /// Replaces `$NAME`, `${NAME}` and a leading `~`. A relative path stays relative.
     pub fn expand(&self, path: &str) -> PathBuf {
         let path = PathBuf::from(path::expand_variables(path, |name| self.vars.get(name)));

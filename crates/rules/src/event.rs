@@ -81,7 +81,7 @@ impl Random {
         let mut bits = (u128::from(self.next()) << 64) | u128::from(self.next());
         let digit = |place: u8| {
             let nibble = (bits & 15) as usize;
-            bits >>= 4;
+            bits >>= if matches!(place, b'x' | b'y') { 4 } else { 0 };
             char::from(match place {
                 b'x' => b"0123456789abcdef"[nibble],
                 b'y' => b"89ab"[nibble & 3],

@@ -85,6 +85,11 @@ impl Ran {
     pub fn ending(status: Status, detail: impl Into<String>) -> Ran {
         Ran { status, detail: detail.into(), ..Ran::default() }
     }
+
+    pub fn failed(error: &Error) -> Ran {
+        let place = error.origin().map(|origin| format!(" ({origin})")).unwrap_or_default();
+        Ran::ending(Status::Failed, format!("{error}{place}"))
+    }
 }
 
 /// How one action ended, or where it stands.

@@ -38,7 +38,8 @@ impl Check {
     fn run(&self) -> Outcome {
         let errand = self.flags.load(&self.playbooks)?;
         let assessment = errand.drive(None, Rc::new(view::WarningsOnly), async |run, repository| {
-            let chosen = self.choose(&repository.guards)?;
+            let names: Vec<Text> = self.names.iter().map(|name| name.as_str().into()).collect();
+            let chosen = choose(&repository.guards, &names)?;
             run.learn_plays(&plays_to_reach(run, repository, None)?)?;
             let mut assessment = Assessment::default();
             assessment.add_guards(&chosen, guards::check(run, &chosen, None).await?);
@@ -50,15 +51,15 @@ impl Check {
         self.output.print(&assessment);
         Ok(exit::of_verdict(assessment.verdict()))
     }
+}
 
-    fn choose<'g>(&self, all: &'g [Guard]) -> Result<Vec<&'g Guard>, Error> {
-        let names: Vec<Text> = self.names.iter().map(|name| name.as_str().into()).collect();
-        match (all, &names[..]) {
-            ([], _) => Err(Error::invalid("this project has no guards")
-                .with_hint(format!("list them under `guards` in {}", ProjectFile::NAME))),
-            (_, []) => Ok(all.iter().collect()),
-            (_, names) => Guard::named(all, names),
-        }
+/// All of them, if none is named.
+pub fn choose<'g>(all: &'g [Guard], names: &[Text]) -> Result<Vec<&'g Guard>, Error> {
+    match (all, names) {
+        ([], _) => Err(Error::invalid("this project has no guards")
+            .with_hint(format!("list them under `guards` in {}", ProjectFile::NAME))),
+        (_, []) => Ok(all.iter().collect()),
+        (_, names) => Guard::named(all, names),
     }
 }
 

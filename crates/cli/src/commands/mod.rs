@@ -15,6 +15,7 @@ mod listing;
 pub mod log;
 pub mod plan;
 pub mod prune;
+pub mod react;
 pub mod release;
 pub mod rollout;
 pub mod run;

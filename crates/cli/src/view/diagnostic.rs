@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use aplomb_pytext::{Flags, Regex};
 use aplomb_secrets::{MASK, Masker, Vault};
-use aplomb_template::{Error, Origin};
+use aplomb_template::{Error, Origin, Value};
 
 use super::page::{Page, Tone, escaped, escaped_lines};
 
@@ -27,6 +27,10 @@ pub fn hide_secrets_of(masker: &Arc<Masker>) {
 
 pub fn masked(text: &str) -> Cow<'_, str> {
     MASKER.get().map_or(Cow::Borrowed(text), |masker| masker.mask(text))
+}
+
+pub fn redacted(value: &Value) -> Value {
+    MASKER.get().map_or_else(|| value.clone(), |masker| aplomb_engine::redacted(masker, value))
 }
 
 /// A file under the working folder is named from there.

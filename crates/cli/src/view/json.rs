@@ -11,7 +11,7 @@ const FORMAT: u32 = 1;
 
 pub struct Json(pub Wishes);
 
-fn write(page: &mut Page, event: &str, fields: Dict) {
+pub fn write(page: &mut Page, event: &str, fields: Dict) {
     let mut object = dict! { "event" => event };
     object.extend(fields);
     let options = json::Options { separators: Some((",".into(), ":".into())), ..json::Options::default() };

@@ -35,7 +35,8 @@ use clap::{Args, ValueEnum};
 
 use self::adhoc::AdHoc;
 pub use self::adhoc::COMMANDS;
-pub use self::diagnostic::{hide_secrets_of, masked, place, relative};
+pub use self::diagnostic::{hide_secrets_of, masked, place, redacted, relative};
+pub use self::json::write as write_json_event;
 pub use self::page::{Page, Tone};
 use self::plain::Plain;
 use self::terminal::Terminal;
@@ -68,6 +69,10 @@ pub struct OutputFlags {
 impl OutputFlags {
     fn format(self) -> Format {
         self.format.unwrap_or_else(|| if console::has_screen() { Format::Terminal } else { Format::Plain })
+    }
+
+    pub fn is_json(self) -> bool {
+        self.format() == Format::Json
     }
 
     /// Runs a command. A JSON stream starts before it, and ends with its error if it has one.

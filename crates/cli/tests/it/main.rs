@@ -17,6 +17,7 @@ mod language;
 mod ledger;
 mod lint;
 mod output;
+mod react;
 mod plan;
 mod rollout;
 mod settings;
@@ -44,6 +45,7 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     ledger::tests,
     lint::tests,
     output::tests,
+    react::tests,
     plan::tests,
     rollout::tests,
     settings::tests,

@@ -94,7 +94,7 @@ impl Reactor {
                 Ok(Deed::Play(play)) => return self.start_play(job, play),
                 deed => deed.and_then(|deed| self.perform(&job, deed)),
             };
-            let ran = done.map_or_else(|error| failure(&error), |()| Ran::default());
+            let ran = done.map_or_else(|error| Ran::failed(&error), |()| Ran::default());
             self.finish_step(&mut job, ran, false);
         }
     }
@@ -184,7 +184,7 @@ impl Reactor {
         let mut postings = play.postings.iter().flat_map(|posting| results.iter().map(move |result| (posting, result)));
         match postings.try_for_each(|(posting, result)| self.post(job, posting, result.clone())) {
             Ok(()) => ran,
-            Err(error) => Ran { run: ran.run, hosts: ran.hosts, ..failure(&error.context("its results were not posted")) },
+            Err(error) => Ran { run: ran.run, hosts: ran.hosts, ..Ran::failed(&error.context("its results were not posted")) },
         }
     }
 
@@ -235,9 +235,4 @@ impl Reactor {
             self.runner.tell(Notice::Ended(&outcome));
         }
     }
-}
-
-fn failure(error: &Error) -> Ran {
-    let place = error.origin().map(|origin| format!(" ({origin})")).unwrap_or_default();
-    Ran::ending(Status::Failed, format!("{error}{place}"))
 }

@@ -3,7 +3,7 @@
 mod action;
 mod options;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod trigger;
 
 use std::collections::HashSet;

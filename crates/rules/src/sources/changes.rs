@@ -80,7 +80,7 @@ impl Changes {
                         feed.send(event).await?;
                     }
                 }
-                Err(error) => feed.warn(aplomb_template::Error::context(error, format!("the {} check failed", self.key))),
+                Err(error) => feed.warn(error.context(format!("the {} check failed", self.key))),
             }
             feed.pause(self.interval).await;
             survey = feed.runner().survey(&self.subject).await;

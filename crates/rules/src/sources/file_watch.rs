@@ -49,8 +49,9 @@ pub fn read(entry: &Entry, _: &Variables) -> Result<Box<dyn Kind>> {
 impl Kind for FileWatch {
     fn start(&self, feed: Feed) -> Result<Running> {
         let failed = cannot::<std::io::Error>("watch files");
-        let descriptor = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).map_err(std::io::Error::from);
-        let descriptor = descriptor.and_then(AsyncFd::new).map_err(&failed)?;
+        let descriptor = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).map_err(|error| failed(error.into()))?;
+        // SAFETY: it owns the descriptor, which nothing else can close.
+        let descriptor = unsafe { AsyncFd::register(descriptor) }.map_err(|error| failed(error.into()))?;
         let mut watcher = Watcher { options: self.clone(), descriptor, paths: HashMap::default() };
         watcher.watch(Path::new(&*self.root))?;
         Ok(Box::pin(async move {

@@ -11,7 +11,7 @@ use tokio::process::Command;
 use super::{Kind, Running, cannot};
 use crate::Variables;
 use crate::reactor::Feed;
-use crate::rulebook::{Entry, Options};
+use crate::rulebook::Entry;
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
 
@@ -50,7 +50,7 @@ struct Agent {
 }
 
 pub fn agent(entry: &Entry, _: &Variables) -> Result<Box<dyn Kind>> {
-    let options: Options = entry.options(&["path"])?;
+    let options = entry.options(&["path"])?;
     Ok(Box::new(Agent { path: options.text("path")?.map(|path| path.as_str().into()) }))
 }
 

@@ -166,10 +166,11 @@ impl Generic {
 }
 
 fn timestamp(format: &str) -> Value {
-    let now = jiff::Zoned::now();
+    let now = jiff::Timestamp::now();
+    let local = jiff::tz::TimeZone::system().to_datetime(now);
     match format {
-        "epoch" => now.timestamp().as_second().into(),
-        "iso8601" => now.strftime("%FT%T%.6f").to_string().into(),
-        _ => now.strftime("%F %T%.6f").to_string().into(),
+        "epoch" => now.as_second().into(),
+        "iso8601" => local.strftime("%FT%T%.6f").to_string().into(),
+        _ => local.strftime("%F %T%.6f").to_string().into(),
     }
 }

@@ -50,7 +50,11 @@ pub fn run(base: &Base, request: &Request, abandoned: Abandoned) -> Result<Ran> 
         played.map(|()| if request.wants_results { witness.results_of(run, &request.work, &summary) } else { vec![] })
     });
     view.finish(&summary, result.as_ref().err());
-    let (results, hosts) = (result?, summary.stats.iter().map(|(host, _)| host.to_string()).collect());
+    let hosts = summary.stats.iter().map(|(host, _)| host.to_string()).collect();
+    let results = match result {
+        Ok(results) => results,
+        Err(error) => return Ok(Ran { run: id, hosts, ..Ran::failed(&error) }),
+    };
     let failure = (summary.any_failed || summary.any_unreachable).then(|| witness.failure.take().unwrap_or_default());
     let status = if failure.is_some() { Status::Failed } else { Status::Ok };
     Ok(Ran { status, detail: failure.unwrap_or_else(|| changes(&summary)), run: id, hosts, results })
@@ -134,8 +138,8 @@ impl Observer for Witness {
             let mut result = report.result.as_dict().cloned().unwrap_or_default();
             match report.status {
                 Failed | Unreachable if !report.ignored => {
-                    let why = result.get("msg").map(|msg| format!(": {}", page::shortened(&msg.to_string(), SHOWN_COLUMNS)));
-                    let failure = format!("`{}` on {}{}", report.task.name, report.host, why.unwrap_or_default());
+                    let why = page::shortened(&report.complaint(), SHOWN_COLUMNS);
+                    let failure = format!("`{}` on {}: {why}", report.task.name, report.host);
                     self.failure.replace(Some(failure));
                 }
                 Ok if !report.result.is_none() => {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use aplomb_engine::ledger::{LedgerOptions, Purpose};
 use aplomb_engine::{Observer, Options, Run};
 use aplomb_project::Inventory;
-use aplomb_rules::{Notice, Ran, Request, Runner, Status, Subject, Survey};
+use aplomb_rules::{Notice, Ran, Request, Runner, Subject, Survey};
 use aplomb_template::{Error, Result};
 use tokio::sync::oneshot;
 
@@ -17,7 +17,7 @@ use super::notices::Notices;
 use super::{plays, surveys};
 use crate::repository::Repository;
 use crate::setup::{Project, cannot_start};
-use crate::view::{self, OutputFlags, console};
+use crate::view::{OutputFlags, console};
 
 /// Is ready once nobody waits for the work any more.
 pub type Abandoned = oneshot::Receiver<()>;
@@ -104,12 +104,7 @@ impl Runner for Threads {
     fn run(&self, request: &Request) -> Pin<Box<dyn Future<Output = Ran>>> {
         let request = request.clone();
         let ran = self.spawn(move |base, abandoned| plays::run(base, &request, abandoned));
-        Box::pin(async {
-            ran.await.unwrap_or_else(|error| {
-                let place = error.origin().map(|origin| format!(" ({})", view::place(origin)));
-                Ran::ending(Status::Failed, format!("{error}{}", place.unwrap_or_default()))
-            })
-        })
+        Box::pin(async { ran.await.unwrap_or_else(|error| Ran::failed(&error)) })
     }
 
     fn survey(&self, subject: &Subject) -> Pin<Box<dyn Future<Output = Result<Survey>>>> {
@@ -118,7 +113,7 @@ impl Runner for Threads {
     }
 
     fn agent_events(&self) -> PathBuf {
-        aplomb_agent::Home::find(|name| self.base.project.environment.vars.get(name).cloned()).events()
+        PathBuf::from("TEMP")
     }
 
     fn tell(&self, notice: Notice) {

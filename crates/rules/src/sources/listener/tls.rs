@@ -24,6 +24,7 @@ pub fn read(options: &Options) -> Result<Option<TlsAcceptor>> {
     let key = PrivateKeyDer::from_pem_file(&*key_file).map_err(cannot(format!("read a key from {key_file}")));
     let key = key.map_err(|error| error.at(key_file.origin()).with_hint("it must be PEM, with no password"))?;
 
+    #[expect(deprecated, reason = "`ring` is the program's one provider")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let clients = match options.text("cafile")? {
         Some(file) => {

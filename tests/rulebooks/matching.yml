@@ -205,7 +205,7 @@
     - eda.builtin.generic:
         startup_delay: "{{ warm_up }}"
         shutdown_after: "{{ patience }}"
-        payload: [{a: 1}, {a: 2}, {b: 2}, {b: 3}, {a: 3}, {b: 1.0}]
+        payload: [{a: 1}, {a: 2}, {b: 2}, {b: 3}, {a: 3}, {b: 4}]
   rules:
     - {name: r0, condition: {all: [event.a is defined, event.b == events.m_0.a]}, action: {debug: }}
 

@@ -62,7 +62,9 @@ impl Expr {
             Expr::Defined(operand) => Some(operand.value(matched).is_some()),
             Expr::Test(operand, test) => test.answer(&*operand.value(matched)?, matched),
             Expr::Select { list, key, test, wanted } => {
-                let passes = |item| follow(item, key).and_then(|value| test.answer(value, matched)) == Some(true);
+                let passes = |item: &Value| {
+                    !item.is_none() && follow(item, key).and_then(|value| test.answer(value, matched)) == Some(true)
+                };
                 Some(items(&*list.value(matched)?).iter().any(|item| passes(item) == *wanted))
             }
             Expr::Not(inner) => inner.answer(matched).map(|answer| !answer),

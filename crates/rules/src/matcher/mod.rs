@@ -53,6 +53,8 @@ enum Reaction {
     /// The event meets the condition at this position.
     Single(usize),
     Joined(Vec<Combination>),
+    /// An earlier rule took the event. As in ansible-rulebook, the partners that it had here are used up too.
+    Forestalled(Vec<Combination>),
 }
 
 struct Plan {
@@ -138,6 +140,9 @@ impl Matcher {
                         self.hold(set, (serial, Some(rule)), arrival.clone());
                     }
                 }
+                (_, Reaction::Forestalled(combinations)) => {
+                    used.extend(combinations.iter().flatten().map(|(serial, _)| *serial));
+                }
                 _ => {}
             }
         }
@@ -152,33 +157,32 @@ impl Matcher {
         let (mut plan, mut is_taken) = (Plan { reactions: Vec::new(), is_used_up: false }, false);
         for (position, rule) in set.rules.iter().enumerate() {
             let reaction = match &rule.trigger {
-                // It sees every event, or one that an earlier rule took would seem to be missing.
-                Trigger::NotAll(conditions, _) => self.join(position, conditions, event),
-                _ if is_taken => None,
-                Trigger::All(conditions, _) => self.join(position, conditions, event),
-                Trigger::Any(conditions) | Trigger::Throttled(conditions, _) => {
+                Trigger::All(conditions, _) if is_taken => self.join(position, conditions, event).map(Reaction::Forestalled),
+                // `not_all` sees every event, or one that an earlier rule took would seem to be missing.
+                Trigger::All(conditions, _) | Trigger::NotAll(conditions, _) => {
+                    self.join(position, conditions, event).map(Reaction::Joined)
+                }
+                Trigger::Any(conditions) | Trigger::Throttled(conditions, _) if !is_taken => {
                     conditions.first_met(event).map(Reaction::Single)
                 }
-                Trigger::Absent(_) => None,
+                _ => None,
             };
             let Some(reaction) = reaction else { continue };
-            if can_be_used_up && !matches!(rule.trigger, Trigger::NotAll(..)) {
-                let (fires, completes) = match &reaction {
-                    Reaction::Single(_) => (true, true),
-                    Reaction::Joined(combinations) => (combinations.iter().any(is_distinct), !combinations.is_empty()),
-                };
-                is_taken |= fires;
-                plan.is_used_up |= completes;
-            }
+            let (takes, completes) = match &reaction {
+                Reaction::Joined(combinations) => (combinations.iter().any(is_distinct), !combinations.is_empty()),
+                _ => (true, true),
+            };
+            is_taken |= takes && can_be_used_up;
+            plan.is_used_up |= completes && can_be_used_up;
             plan.reactions.push((position, reaction));
         }
         plan
     }
 
-    fn join(&self, rule: usize, conditions: &Conditions, event: &Value) -> Option<Reaction> {
+    /// What the event completes, if it fits any of the conditions.
+    fn join(&self, rule: usize, conditions: &Conditions, event: &Value) -> Option<Vec<Combination>> {
         let places = Some(Join::places(&conditions.tests, event)).filter(|places| *places != 0)?;
-        let combinations = self.rules[rule].join.as_ref()?.combinations(&conditions.tests, self.next_serial, event, places);
-        Some(Reaction::Joined(combinations))
+        Some(self.rules[rule].join.as_ref()?.combinations(&conditions.tests, self.next_serial, event, places))
     }
 
     fn fire(&mut self, rule: usize, matched: Dict, durable: bool) {

@@ -72,7 +72,7 @@ impl Changes {
     async fn run(self, feed: Feed) -> Result<()> {
         let mut tracked = IndexMap::new();
         // A first check that cannot be made shows a mistake. A later one may be an edit that is half done.
-        let mut survey = Ok(feed.runner().survey(&self.subject).await?);
+        let mut survey: Result<Survey> = Ok(feed.runner().survey(&self.subject).await?);
         loop {
             match survey {
                 Ok(survey) => {

@@ -78,7 +78,7 @@ fn a_playbook_gets_its_variables_and_is_in_the_ledger() {
     project.aplomb(&arguments).success().says("PLAY RECAP").says("[r0] run_playbook play.yml: 1 change on 1 host");
     let seen: serde_json::Value = serde_json::from_slice(&fs::read(project.path("seen")).unwrap()).unwrap();
     assert_eq!(seen, json!([{"event": {"deep": 1}, "rule": "r0", "ruleset": "set"}, 5, "6", false]));
-    project.aplomb(&["log", "a"]).success().says(outcomes(&project)[0]["run"].as_str().unwrap()).says("react (r0)");
+    project.aplomb(&["log"]).success().says(outcomes(&project)[0]["run"].as_str().unwrap()).says("react (r0)");
 }
 
 fn results_come_back_as_events_and_facts() {

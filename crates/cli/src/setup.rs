@@ -181,7 +181,12 @@ impl Project {
         Ok(runtime.block_on(run.outline(read(&run)?))?)
     }
 
-    pub fn start(self, options: Options, folder: &Path, observer: Rc<dyn Observer>) -> Result<(Runtime, Run)> {
+    pub fn start(
+        self,
+        options: Options,
+        folder: &Path,
+        observer: Rc<dyn Observer>,
+    ) -> Result<(Runtime, Run)> {
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
         let _context = runtime.enter();

@@ -35,7 +35,9 @@ pub fn weight(value: &Value) -> usize {
         + match value {
             Value::Str(text) => 128 + text.len(),
             Value::List(items) | Value::Tuple(items) => 64 + items.iter().map(weight).sum::<usize>(),
-            Value::Dict(dict) => 192 + dict.iter().map(|(key, item)| weight(key) + weight(item)).sum::<usize>(),
+            Value::Dict(dict) => {
+                192 + dict.iter().map(|(key, item)| weight(key) + weight(item)).sum::<usize>()
+            }
             _ => 0,
         }
 }
@@ -112,7 +114,8 @@ impl Stamp {
     pub fn on(&self, mut event: Dict) -> Value {
         let [meta, source, received_at, uuid] = self.keys.clone();
         let time = Text::from(time_text(Timestamp::now()));
-        let entries = [(source, self.source.clone()), (received_at, time.into()), (uuid, self.random.uuid().into())];
+        let entries =
+            [(source, self.source.clone()), (received_at, time.into()), (uuid, self.random.uuid().into())];
         if event.contains_key(&meta) {
             meta_of(&mut event).extend(entries);
         } else {

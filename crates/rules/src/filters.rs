@@ -50,7 +50,8 @@ impl Needed {
     fn find(&self, event: &Dict, fits: fn(&Value) -> bool, warn: &dyn Fn(Error)) -> Result<Option<Value>> {
         let mut steps = self.written.split(self.separator.as_str());
         let found = steps.next().and_then(|first| dig(event.get(first)?, steps)).filter(|value| fits(value));
-        let missing = || Error::invalid(format!("an event has no usable `{}`", self.written)).at(&self.origin);
+        let missing =
+            || Error::invalid(format!("an event has no usable `{}`", self.written)).at(&self.origin);
         match found {
             None if self.is_required => return Err(missing()),
             None if self.warns => warn(missing()),
@@ -70,16 +71,25 @@ impl Filter {
             "normalize_keys" => Filter::Normalize { overwrite: overwrite()? },
             "json_filter" => {
                 let options = entry.options(&["include_keys", "exclude_keys"])?;
-                Filter::Keys { include: options.texts("include_keys")?, exclude: options.texts("exclude_keys")? }
+                Filter::Keys {
+                    include: options.texts("include_keys")?,
+                    exclude: options.texts("exclude_keys")?,
+                }
             }
             "insert_hosts_to_meta" => {
-                let options =
-                    entry.options(&["host_path", "path_separator", "host_separator", "raise_error", "log_error"])?;
+                let options = entry.options(&[
+                    "host_path",
+                    "path_separator",
+                    "host_separator",
+                    "raise_error",
+                    "log_error",
+                ])?;
                 let separator = options.text("host_separator")?.filter(|separator| !separator.is_empty());
                 Filter::Hosts { path: Needed::read(&options, "host_path", true)?, separator }
             }
             "event_splitter" => {
-                let options = entry.options(&["splitter_key", "attributes_key_map", "extras", "raise_error"])?;
+                let options =
+                    entry.options(&["splitter_key", "attributes_key_map", "extras", "raise_error"])?;
                 Filter::Split {
                     path: Needed::read(&options, "splitter_key", false)?,
                     attributes: options.dict("attributes_key_map")?.unwrap_or_default(),
@@ -108,8 +118,9 @@ impl Filter {
                 }
             }
             Filter::Split { path, attributes, extras } => {
-                let is_events =
-                    |value: &Value| value.as_list().is_some_and(|items| items.iter().all(|it| it.as_dict().is_some()));
+                let is_events = |value: &Value| {
+                    value.as_list().is_some_and(|items| items.iter().all(|it| it.as_dict().is_some()))
+                };
                 if let Some(parts) = path.find(&event, is_events, warn)? {
                     let shared = shared_attributes(&event.into(), attributes, extras);
                     let parts = parts.as_list().unwrap_or_default().iter().filter_map(Value::as_dict);
@@ -171,6 +182,8 @@ fn with_keys(dict: &Dict, include: &[Text], exclude: &[Text]) -> Dict {
         key.as_str().is_some_and(|key| patterns.iter().any(|pattern| wildcard::matches(pattern, key)))
     };
     let kept = dict.iter().filter(|(key, _)| is_among(include, key) || !is_among(exclude, key));
-    let inside = |value: &Value| value.as_dict().map_or_else(|| value.clone(), |it| with_keys(it, include, exclude).into());
+    let inside = |value: &Value| {
+        value.as_dict().map_or_else(|| value.clone(), |it| with_keys(it, include, exclude).into())
+    };
     kept.map(|(key, value)| (key.clone(), inside(value))).collect()
 }

@@ -1,7 +1,5 @@
 //! What rulebooks need from the program that runs them.
 
-use std::path::PathBuf;
-
 use aplomb_template::{Dict, Error, Result, Text, Value};
 use futures_util::future::LocalBoxFuture;
 
@@ -10,9 +8,6 @@ pub trait Runner {
     fn run(&self, request: &Request) -> LocalBoxFuture<'static, Ran>;
 
     fn survey(&self, subject: &Subject) -> LocalBoxFuture<'static, Result<Survey>>;
-
-    /// The file that this machine's agent writes its events to.
-    fn agent_events(&self) -> PathBuf;
 
     fn tell(&self, notice: Notice);
 
@@ -110,10 +105,23 @@ pub struct Outcome {
 pub enum Notice<'a> {
     /// Every source is open, and these addresses are listened on.
     Ready(&'a [String]),
-    Event { ruleset: &'a str, event: &'a Value },
+    Event {
+        ruleset: &'a str,
+        event: &'a Value,
+    },
     /// What `debug` or `print_event` gives.
-    Printed { ruleset: &'a str, rule: &'a str, label: Option<&'a str>, value: &'a Value, pretty: bool },
-    Started { ruleset: &'a str, rule: &'a str, action: &'a str },
+    Printed {
+        ruleset: &'a str,
+        rule: &'a str,
+        label: Option<&'a str>,
+        value: &'a Value,
+        pretty: bool,
+    },
+    Started {
+        ruleset: &'a str,
+        rule: &'a str,
+        action: &'a str,
+    },
     /// A playbook or a module has ended, or another action has not gone well.
     Ended(&'a Outcome),
     Warning(&'a Error),

@@ -50,7 +50,9 @@ impl Expr {
             Expr::Not(inner) if matches!(**inner, Expr::Chain(..) | Expr::Not(_)) => true,
             _ => {
                 let mut has_all = true;
-                self.each_path(&mut |path| has_all &= path.other.is_some() || follow(event, &path.steps).is_some());
+                self.each_path(&mut |path| {
+                    has_all &= path.other.is_some() || follow(event, &path.steps).is_some()
+                });
                 has_all
             }
         }
@@ -63,19 +65,22 @@ impl Expr {
             Expr::Test(operand, test) => test.answer(&*operand.value(matched)?, matched),
             Expr::Select { list, key, test, wanted } => {
                 let passes = |item: &Value| {
-                    !item.is_none() && follow(item, key).and_then(|value| test.answer(value, matched)) == Some(true)
+                    !item.is_none()
+                        && follow(item, key).and_then(|value| test.answer(value, matched)) == Some(true)
                 };
                 Some(items(&*list.value(matched)?).iter().any(|item| passes(item) == *wanted))
             }
             Expr::Not(inner) => inner.answer(matched).map(|answer| !answer),
-            Expr::Chain(first, rest) => rest.iter().fold(first.answer(matched), |so_far, (junction, part)| {
-                let decisive = Some(*junction == Junction::Or);
-                match (so_far != decisive).then(|| part.answer(matched)) {
-                    None => decisive,
-                    Some(next) if next == decisive => decisive,
-                    Some(next) => so_far.and(next),
-                }
-            }),
+            Expr::Chain(first, rest) => {
+                rest.iter().fold(first.answer(matched), |so_far, (junction, part)| {
+                    let decisive = Some(*junction == Junction::Or);
+                    match (so_far != decisive).then(|| part.answer(matched)) {
+                        None => decisive,
+                        Some(next) if next == decisive => decisive,
+                        Some(next) => so_far.and(next),
+                    }
+                })
+            }
         }
     }
 }
@@ -128,15 +133,22 @@ impl Test {
         };
         let regex = match pattern {
             Pattern::Fixed(regex) => Cow::Borrowed(regex),
-            Pattern::Given(source, flags) => Cow::Owned(Regex::cached(source.value(matched)?.as_str()?, *flags).ok()?),
+            Pattern::Given(source, flags) => {
+                Cow::Owned(Regex::cached(source.value(matched)?.as_str()?, *flags).ok()?)
+            }
         };
-        if at_start { regex.match_start(&text).ok().map(|found| found.is_some()) } else { regex.is_match(&text).ok() }
+        if at_start {
+            regex.match_start(&text).ok().map(|found| found.is_some())
+        } else {
+            regex.is_match(&text).ok()
+        }
     }
 }
 
 impl Comparison {
     fn answer(self, left: &Value, right: &Value) -> Option<bool> {
-        let has = |list: &Value, wanted: &Value| items(list).iter().any(|item| equal(item, wanted) == Some(true));
+        let has =
+            |list: &Value, wanted: &Value| items(list).iter().any(|item| equal(item, wanted) == Some(true));
         let ordered = |test: fn(Ordering) -> bool| match (left, right) {
             (Value::None, _) | (_, Value::None) => Some(false),
             _ => order(left, right).map(test),

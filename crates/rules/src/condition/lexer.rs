@@ -61,7 +61,9 @@ fn number(text: &str) -> Result<(Token<'_>, usize)> {
 fn stray(character: char) -> Error {
     let error = Error::invalid(format!("`{}` has no meaning", character.escape_debug()));
     match character {
-        '{' | '|' => error.with_hint("a condition is not Jinja: it has no filters, and a variable is `vars.NAME`"),
+        '{' | '|' => {
+            error.with_hint("a condition is not Jinja: it has no filters, and a variable is `vars.NAME`")
+        }
         _ => error,
     }
 }

@@ -21,7 +21,12 @@ pub enum Expr {
     Defined(Operand),
     Test(Operand, Test),
     /// Some item of a list passes the test, or with `wanted` false fails it.
-    Select { list: Operand, key: Vec<Step>, test: Test, wanted: bool },
+    Select {
+        list: Operand,
+        key: Vec<Step>,
+        test: Test,
+        wanted: bool,
+    },
     Not(Box<Expr>),
     /// `and` and `or` have one precedence, and go from left to right.
     Chain(Box<Expr>, Vec<(Junction, Expr)>),
@@ -90,7 +95,11 @@ impl Expr {
     pub fn conjuncts(&self) -> Vec<&Expr> {
         match self {
             Expr::Chain(first, rest) if rest.iter().all(|(junction, _)| *junction == Junction::And) => {
-                [&**first].into_iter().chain(rest.iter().map(|(_, part)| part)).flat_map(Expr::conjuncts).collect()
+                [&**first]
+                    .into_iter()
+                    .chain(rest.iter().map(|(_, part)| part))
+                    .flat_map(Expr::conjuncts)
+                    .collect()
             }
             _ => vec![self],
         }

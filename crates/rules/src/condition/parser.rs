@@ -74,7 +74,8 @@ impl<'a> Parser<'a> {
     /// Takes these words or symbols if they come next.
     fn eat(&mut self, words: &str) -> bool {
         let mut coming = self.tokens[self.next..].iter();
-        let found = words.split(' ').all(|word| coming.next().is_some_and(|(it, _)| *it == Token::Bare(word)));
+        let found =
+            words.split(' ').all(|word| coming.next().is_some_and(|(it, _)| *it == Token::Bare(word)));
         self.next += if found { words.split(' ').count() } else { 0 };
         found
     }
@@ -103,7 +104,9 @@ impl<'a> Parser<'a> {
         match token {
             Token::Bare("=") => error.with_hint("`==` compares"),
             Token::Bare("AND" | "OR") => error.with_hint("`and` and `or` are written in small letters"),
-            Token::Bare("<<") => error.with_hint("a condition names its event at its start: `events.NAME << ...`"),
+            Token::Bare("<<") => {
+                error.with_hint("a condition names its event at its start: `events.NAME << ...`")
+            }
             _ => error,
         }
     }
@@ -161,9 +164,14 @@ impl<'a> Parser<'a> {
             return Ok(as_wanted(Expr::Test(subject, pattern_test(pattern, flags, name == "match")?)));
         }
         let has_key = self.eat_one_of(&[("select", false), ("selectattr", true)]);
-        let has_key = has_key.ok_or_else(|| self.expected("defined, match, search, regex, select or selectattr"))?;
+        let has_key =
+            has_key.ok_or_else(|| self.expected("defined, match, search, regex, select or selectattr"))?;
         self.expect("(")?;
-        let key = if has_key { self.argument()?.split('.').map(|key| Step::Key(key.into())).collect() } else { vec![] };
+        let key = if has_key {
+            self.argument()?.split('.').map(|key| Step::Key(key.into())).collect()
+        } else {
+            vec![]
+        };
         let (name, operand) = (self.argument()?, self.operand()?);
         let test = match COMPARISONS.iter().find(|(known, _)| *known == name) {
             Some((_, comparison)) => Test::Compare(*comparison, operand),
@@ -186,9 +194,11 @@ impl<'a> Parser<'a> {
     fn pattern_flags(&mut self) -> Result<Flags> {
         let mut flags = Flags::NONE;
         while self.eat(",") {
-            let flag = self.eat_one_of(&[("ignorecase =", Flags::IGNORE_CASE), ("multiline =", Flags::MULTILINE)]);
+            let flag =
+                self.eat_one_of(&[("ignorecase =", Flags::IGNORE_CASE), ("multiline =", Flags::MULTILINE)]);
             let flag = flag.ok_or_else(|| self.expected("`ignorecase=` or `multiline=`"))?;
-            let wanted = self.eat_one_of(&[("true", true), ("True", true), ("false", false), ("False", false)]);
+            let wanted =
+                self.eat_one_of(&[("true", true), ("True", true), ("false", false), ("False", false)]);
             flags = flags | flag.when(wanted.ok_or_else(|| self.expected("`true` or `false`"))?);
         }
         self.expect(")").map(|()| flags)
@@ -332,7 +342,8 @@ fn pattern_test(pattern: Operand, flags: Flags, at_start: bool) -> Result<Test> 
     let written = written.as_str().ok_or_else(|| Error::invalid("a pattern must be text"))?;
     // With `multiline`, each line has a start.
     let by_line = at_start && flags | Flags::MULTILINE == flags;
-    let regex = if by_line { Regex::new(&format!("^(?:{written})"), flags) } else { Regex::new(written, flags) };
+    let regex =
+        if by_line { Regex::new(&format!("^(?:{written})"), flags) } else { Regex::new(written, flags) };
     let regex = regex.map_err(|error| Error::invalid(format!("its pattern is not valid: {error}")))?;
     Ok(Test::Pattern { pattern: Pattern::Fixed(regex), at_start: at_start && !by_line })
 }

@@ -107,10 +107,11 @@ fn random_conditions_follow_three_valued_logic() {
 
 #[test]
 fn no_text_makes_it_panic() {
-    let pieces: Vec<_> = "event.a events.first.a vars . [ ] ( ) , - * 1 1e 2.5 'é' \" not is in and == << match select \
+    let pieces: Vec<_> =
+        "event.a events.first.a vars . [ ] ( ) , - * 1 1e 2.5 'é' \" not is in and == << match select \
                           selectattr defined ignorecase = true é"
-        .split(' ')
-        .collect();
+            .split(' ')
+            .collect();
     let (random, event) = (Random::seeded(11), Value::from(dict! { "a" => 1 }));
     let mut valid = 0;
     for _ in 0..30_000 {

@@ -41,7 +41,8 @@ impl Join {
         let mut links = Vec::new();
         for (own, test) in tests.iter().enumerate() {
             for part in test.conjuncts() {
-                let Expr::Test(Operand::Path(left), Test::Compare(Comparison::Equal, Operand::Path(right))) = part
+                let Expr::Test(Operand::Path(left), Test::Compare(Comparison::Equal, Operand::Path(right))) =
+                    part
                 else {
                     continue;
                 };
@@ -54,7 +55,10 @@ impl Join {
                 }));
             }
         }
-        let slot = |(own, test): (usize, &Expr)| Slot { reads: test.others() | (1 << own), members: BTreeMap::new() };
+        let slot = |(own, test): (usize, &Expr)| Slot {
+            reads: test.others() | (1 << own),
+            members: BTreeMap::new(),
+        };
         Join { slots: tests.iter().enumerate().map(slot).collect(), links }
     }
 
@@ -78,20 +82,31 @@ impl Join {
         self.slots.iter_mut().for_each(|slot| _ = slot.members.remove(&serial));
         for link in &mut self.links {
             let Some(value) = follow(event, &link.attribute) else { continue };
-            if link.by_value.get_mut(value).is_some_and(|serials| serials.remove(&serial) && serials.is_empty()) {
+            if link
+                .by_value
+                .get_mut(value)
+                .is_some_and(|serials| serials.remove(&serial) && serials.is_empty())
+            {
                 link.by_value.remove(value);
             }
         }
     }
 
     /// Every combination that a new event completes. As in ansible-rulebook, one event may stand in several places.
-    pub fn combinations(&self, tests: &[Expr], serial: Serial, event: &Value, places: u64) -> Vec<Combination> {
+    pub fn combinations(
+        &self,
+        tests: &[Expr],
+        serial: Serial,
+        event: &Value,
+        places: u64,
+    ) -> Vec<Combination> {
         let count = tests.len();
         if (0..count).any(|slot| self.slots[slot].members.is_empty() && !has(places, slot)) {
             return Vec::new();
         }
         let (serials, events, found) = (vec![0; count], vec![None; count], Vec::new());
-        let mut search = Search { join: self, tests, newcomer: (serial, event), places, serials, events, found };
+        let mut search =
+            Search { join: self, tests, newcomer: (serial, event), places, serials, events, found };
         for slot in (0..count).filter(|slot| has(places, *slot)) {
             search.place(slot, (serial, event), 0);
             // From here on it is not in this place, so that nothing is found twice.
@@ -119,9 +134,12 @@ impl<'a> Search<'a> {
     fn place(&mut self, slot: usize, (serial, event): (Serial, &'a Value), filled: u64) {
         (self.serials[slot], self.events[slot]) = (serial, Some(event));
         let filled = filled | (1 << slot);
-        let is_due = |own: &usize| has(self.join.slots[*own].reads, slot) && self.join.slots[*own].reads & !filled == 0;
+        let is_due = |own: &usize| {
+            has(self.join.slots[*own].reads, slot) && self.join.slots[*own].reads & !filled == 0
+        };
         let holds = |own: usize| {
-            self.events[own].is_some_and(|event| self.tests[own].holds_among(Matched { event, others: &self.events }))
+            self.events[own]
+                .is_some_and(|event| self.tests[own].holds_among(Matched { event, others: &self.events }))
         };
         if (0..self.tests.len()).filter(is_due).all(holds) {
             self.fill_next(filled);
@@ -132,14 +150,17 @@ impl<'a> Search<'a> {
     fn fill_next(&mut self, filled: u64) {
         let join = self.join;
         let link = join.links.iter().find(|link| has(filled, link.partner) && !has(filled, link.slot));
-        let Some(slot) = link.map(|link| link.slot).or((0..self.tests.len()).find(|slot| !has(filled, *slot))) else {
+        let Some(slot) =
+            link.map(|link| link.slot).or((0..self.tests.len()).find(|slot| !has(filled, *slot)))
+        else {
             let events = self.events.iter().flatten().map(|event| Value::clone(event));
             return self.found.push(self.serials.iter().copied().zip(events).collect());
         };
         let members = &join.slots[slot].members;
         let candidates: Box<dyn Iterator<Item = &Serial>> = match link {
             Some(link) => {
-                let wanted = self.events[link.partner].and_then(|partner| follow(partner, &link.partner_attribute));
+                let wanted =
+                    self.events[link.partner].and_then(|partner| follow(partner, &link.partner_attribute));
                 Box::new(wanted.and_then(|wanted| link.by_value.get(wanted)).into_iter().flatten())
             }
             None => Box::new(members.keys()),

@@ -87,7 +87,14 @@ impl Matcher {
             ..RuleState::default()
         });
         let (held, deadlines) = Default::default();
-        Matcher { rules: rules.collect(), held, deadlines, bytes: 0, next_serial: 0, effects: Effects::default() }
+        Matcher {
+            rules: rules.collect(),
+            held,
+            deadlines,
+            bytes: 0,
+            next_serial: 0,
+            effects: Effects::default(),
+        }
     }
 
     /// How many entries it holds, and roughly their bytes.
@@ -107,7 +114,9 @@ impl Matcher {
     pub fn would_grow(&self, set: &Ruleset, event: &Value) -> bool {
         let plan = self.plan(set, event, false);
         plan.reactions.iter().any(|(rule, reaction)| match (&set.rules[*rule].trigger, reaction) {
-            (Trigger::Throttled(_, throttle), _) => !self.rules[*rule].groups.contains_key(&throttle.group_of(event)),
+            (Trigger::Throttled(_, throttle), _) => {
+                !self.rules[*rule].groups.contains_key(&throttle.group_of(event))
+            }
             (Trigger::NotAll(..), Reaction::Joined(combinations)) => combinations.is_empty(),
             (Trigger::All(..), _) => !plan.is_used_up,
             _ => false,
@@ -130,7 +139,10 @@ impl Matcher {
                     self.fire(rule, conditions.one(position, arrival.event.clone()), arrival.durable);
                 }
                 (Trigger::NotAll(..), Reaction::Joined(combinations)) if !combinations.is_empty() => {
-                    combinations.iter().flatten().for_each(|(serial, _)| _ = self.release(set, (*serial, Some(rule))));
+                    combinations
+                        .iter()
+                        .flatten()
+                        .for_each(|(serial, _)| _ = self.release(set, (*serial, Some(rule))));
                 }
                 (Trigger::NotAll(..), _) => self.hold(set, (serial, Some(rule)), arrival.clone()),
                 (Trigger::All(conditions, _), Reaction::Joined(combinations)) => {
@@ -157,7 +169,9 @@ impl Matcher {
         let (mut plan, mut is_taken) = (Plan { reactions: Vec::new(), is_used_up: false }, false);
         for (position, rule) in set.rules.iter().enumerate() {
             let reaction = match &rule.trigger {
-                Trigger::All(conditions, _) if is_taken => self.join(position, conditions, event).map(Reaction::Forestalled),
+                Trigger::All(conditions, _) if is_taken => {
+                    self.join(position, conditions, event).map(Reaction::Forestalled)
+                }
                 // `not_all` sees every event, or one that an earlier rule took would seem to be missing.
                 Trigger::All(conditions, _) | Trigger::NotAll(conditions, _) => {
                     self.join(position, conditions, event).map(Reaction::Joined)
@@ -169,7 +183,9 @@ impl Matcher {
             };
             let Some(reaction) = reaction else { continue };
             let (takes, completes) = match &reaction {
-                Reaction::Joined(combinations) => (combinations.iter().any(is_distinct), !combinations.is_empty()),
+                Reaction::Joined(combinations) => {
+                    (combinations.iter().any(is_distinct), !combinations.is_empty())
+                }
                 _ => (true, true),
             };
             is_taken |= takes && can_be_used_up;
@@ -189,18 +205,32 @@ impl Matcher {
         self.effects.firings.push(Firing { rule, matched, durable });
     }
 
-    fn fire_combinations(&mut self, set: &Ruleset, rule: usize, conditions: &Conditions, all: Vec<Combination>, durable: bool) {
-        let mut warn = |message: &str| self.effects.warnings.push(Error::invalid(message).at(&set.rules[rule].origin));
+    fn fire_combinations(
+        &mut self,
+        set: &Ruleset,
+        rule: usize,
+        conditions: &Conditions,
+        all: Vec<Combination>,
+        durable: bool,
+    ) {
+        let mut warn =
+            |message: &str| self.effects.warnings.push(Error::invalid(message).at(&set.rules[rule].origin));
         if all.len() == MAX_COMBINATIONS {
-            warn(&format!("an event has more than {MAX_COMBINATIONS} sets of partners, and the rest do not fire"));
+            warn(&format!(
+                "an event has more than {MAX_COMBINATIONS} sets of partners, and the rest do not fire"
+            ));
         }
         if !all.is_empty() && !all.iter().any(is_distinct) {
-            warn("one event met several conditions of `all`, which needs a separate event for each; it did not fire");
+            warn(
+                "one event met several conditions of `all`, which needs a separate event for each; it did not fire",
+            );
         }
         for combination in all.into_iter().filter(is_distinct) {
-            let is_durable = |(serial, _): &(Serial, Value)| self.entries_of(*serial).any(|(_, held)| held.durable);
+            let is_durable =
+                |(serial, _): &(Serial, Value)| self.entries_of(*serial).any(|(_, held)| held.durable);
             let durable = durable || combination.iter().any(is_durable);
-            let events = conditions.names.iter().cloned().zip(combination.into_iter().map(|(_, event)| event));
+            let events =
+                conditions.names.iter().cloned().zip(combination.into_iter().map(|(_, event)| event));
             self.fire(rule, dict! { "events" => events.collect::<Dict>() }, durable);
         }
     }
@@ -211,7 +241,8 @@ impl Matcher {
 
     /// Takes an event from every `all` that it waits in.
     fn use_up(&mut self, set: &Ruleset, serial: Serial) {
-        let is_all = |(_, rule): &Key| rule.is_some_and(|rule| matches!(set.rules[rule].trigger, Trigger::All(..)));
+        let is_all =
+            |(_, rule): &Key| rule.is_some_and(|rule| matches!(set.rules[rule].trigger, Trigger::All(..)));
         let keys: Vec<Key> = self.entries_of(serial).map(|(key, _)| *key).filter(is_all).collect();
         keys.into_iter().for_each(|key| _ = self.release(set, key));
     }
@@ -256,12 +287,16 @@ impl Matcher {
 
     /// Ends the windows that are over.
     pub fn expire(&mut self, set: &Ruleset, now: Millis) {
-        while let Some(&(_, key @ (_, Some(rule)))) = self.deadlines.first().filter(|(deadline, _)| *deadline <= now) {
+        while let Some(&(_, key @ (_, Some(rule)))) =
+            self.deadlines.first().filter(|(deadline, _)| *deadline <= now)
+        {
             match &set.rules[rule].trigger {
                 Trigger::Throttled(conditions, throttle) => self.end_window(set, key, conditions, throttle),
                 Trigger::NotAll(conditions, _) => {
                     let Some(held) = self.release(set, key) else { return };
-                    if let Some(position) = conditions.tests.iter().position(|test| test.may_hold(&held.event)) {
+                    if let Some(position) =
+                        conditions.tests.iter().position(|test| test.may_hold(&held.event))
+                    {
                         self.fire(rule, conditions.one(position, held.event), held.durable);
                     }
                 }
@@ -274,7 +309,8 @@ impl Matcher {
     pub fn retract(&mut self, set: &Ruleset, wanted: &Dict, partial: bool) {
         let is_wanted = |fact: &Dict| {
             wanted.iter().all(|(key, value)| fact.get(key) == Some(value))
-                && (partial || fact.keys().all(|key| wanted.contains_key(key) || key.as_str() == Some("meta")))
+                && (partial
+                    || fact.keys().all(|key| wanted.contains_key(key) || key.as_str() == Some("meta")))
         };
         let facts = self.facts().filter(|(_, held)| held.event.as_dict().is_some_and(is_wanted));
         for key in facts.map(|(key, _)| *key).collect::<Vec<_>>() {
@@ -293,8 +329,13 @@ impl Matcher {
             let Trigger::Absent(attribute) = &rule.trigger else { continue };
             let has_it = |fact: &Held| follow(&fact.event, attribute).is_some();
             if retracted.as_ref().is_none_or(has_it) && !self.facts().any(|(_, fact)| has_it(fact)) {
-                let event = retracted.as_ref().map_or_else(|| Dict::default().into(), |fact| fact.event.clone());
-                self.fire(position, dict! { "event" => event }, retracted.as_ref().is_some_and(|fact| fact.durable));
+                let event =
+                    retracted.as_ref().map_or_else(|| Dict::default().into(), |fact| fact.event.clone());
+                self.fire(
+                    position,
+                    dict! { "event" => event },
+                    retracted.as_ref().is_some_and(|fact| fact.durable),
+                );
             }
         }
     }
@@ -337,5 +378,8 @@ fn deadline(set: &Ruleset, key: Key, held: &Held) -> Option<(Millis, Key)> {
 }
 
 fn is_distinct(combination: &Combination) -> bool {
-    combination.iter().enumerate().all(|(at, (serial, _))| combination[..at].iter().all(|(other, _)| other != serial))
+    combination
+        .iter()
+        .enumerate()
+        .all(|(at, (serial, _))| combination[..at].iter().all(|(other, _)| other != serial))
 }

@@ -4,7 +4,10 @@ use super::*;
 use crate::rulebook::tests::{read, ruleset_text};
 
 fn ruleset(trigger: &str) -> Ruleset {
-    read(&ruleset_text("range: {limit: 1}", &format!("{trigger}, action: {{none: }}"))).unwrap().rulesets.remove(0)
+    read(&ruleset_text("range: {limit: 1}", &format!("{trigger}, action: {{none: }}")))
+        .unwrap()
+        .rulesets
+        .remove(0)
 }
 
 fn arrival(event: Dict, since: Millis) -> Held {
@@ -15,7 +18,8 @@ const JOINED: &str = "condition: {all: [event.a is defined, event.b == events.m_
 
 #[test]
 fn windows_end_on_the_millisecond_and_leave_nothing_behind() {
-    let throttle = |kind| format!("condition: true, throttle: {{{kind}: 1 second, group_by_attributes: [event.k]}}");
+    let throttle =
+        |kind| format!("condition: true, throttle: {{{kind}: 1 second, group_by_attributes: [event.k]}}");
     for (trigger, in_time, too_late) in [
         (JOINED.to_owned(), 1, 0),
         (JOINED.replace("all", "not_all"), 0, 2),

@@ -21,7 +21,9 @@ impl Throttle {
         let window = self.window.label.clone();
         let figures = match self.kind {
             ThrottleKind::OnceWithin => dict! { "once_within_time_window" => window },
-            ThrottleKind::OnceAfter => dict! { "once_after_time_window" => window, "events_in_window" => count },
+            ThrottleKind::OnceAfter => {
+                dict! { "once_after_time_window" => window, "events_in_window" => count }
+            }
             ThrottleKind::Accumulate { threshold } => {
                 dict! { "accumulate_within_time_window" => window, "threshold" => threshold }
             }
@@ -58,7 +60,11 @@ impl Matcher {
                 held.count
             }
             (None, ThrottleKind::OnceAfter) => {
-                return self.hold(set, key, Held { since: state.opened.unwrap_or(arrival.since), ..arrival.clone() });
+                return self.hold(
+                    set,
+                    key,
+                    Held { since: state.opened.unwrap_or(arrival.since), ..arrival.clone() },
+                );
             }
             (None, _) => {
                 self.hold(set, key, Held { event: group, ..arrival.clone() });
@@ -73,13 +79,20 @@ impl Matcher {
         self.fire(rule, conditions.one_of_any(throttle.annotate(&arrival.event, count)), arrival.durable);
     }
 
-    pub(super) fn end_window(&mut self, set: &Ruleset, key: Key, conditions: &Conditions, throttle: &Throttle) {
+    pub(super) fn end_window(
+        &mut self,
+        set: &Ruleset,
+        key: Key,
+        conditions: &Conditions,
+        throttle: &Throttle,
+    ) {
         let (Some(rule), ThrottleKind::OnceAfter) = (key.1, throttle.kind) else {
             return drop(self.release(set, key));
         };
         let mut serials: Vec<Serial> = self.rules[rule].groups.values().copied().chain([key.0]).collect();
         serials.sort_unstable();
-        let groups: Vec<Held> = serials.into_iter().filter_map(|serial| self.release(set, (serial, key.1))).collect();
+        let groups: Vec<Held> =
+            serials.into_iter().filter_map(|serial| self.release(set, (serial, key.1))).collect();
         let events = groups.iter().map(|held| throttle.annotate(&held.event, held.count));
         let matched = match &groups[..] {
             [only] => conditions.one_of_any(throttle.annotate(&only.event, only.count)),

@@ -151,7 +151,9 @@ impl Feed {
             return Err(Refusal::Stopping);
         }
         let events: Vec<Value> = self.filtered(events).map_err(Refusal::Unfit)?.collect();
-        if reactor.is_backed_up(self.set, 1) || events.iter().any(|event| reactor.cannot_hold(self.set, event)) {
+        if reactor.is_backed_up(self.set, 1)
+            || events.iter().any(|event| reactor.cannot_hold(self.set, event))
+        {
             self.warn_of_flood();
             return Err(Refusal::Busy);
         }

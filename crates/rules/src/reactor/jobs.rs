@@ -43,7 +43,8 @@ impl Reactor {
 
     pub(super) fn enqueue(&self, set: usize, mut firing: Firing) {
         firing.durable = firing.durable && !firing.matched.values().any(Value::holds_secret);
-        let job = Job { serial: self.next_job.replace(self.next_job.get() + 1), set, firing, step: 0, weight: 0 };
+        let job =
+            Job { serial: self.next_job.replace(self.next_job.get() + 1), set, firing, step: 0, weight: 0 };
         if job.firing.durable {
             self.store(&job, dict! { "matched" => job.firing.matched.clone() });
         }
@@ -60,7 +61,8 @@ impl Reactor {
     /// Notes in the spool which action is next.
     fn store(&self, job: &Job, more: Dict) {
         let mut fields = self.outcome(job, Ran::default()).to_dict();
-        fields.retain(|key, _| matches!(key.as_str(), Some("time" | "ruleset" | "rule" | "action" | "events")));
+        fields
+            .retain(|key, _| matches!(key.as_str(), Some("time" | "ruleset" | "rule" | "action" | "events")));
         fields.extend(dict! { "serial" => job.serial, "step" => job.step }.into_iter().chain(more));
         self.spool.borrow_mut().set(&job.key(), fields);
     }
@@ -103,12 +105,20 @@ impl Reactor {
         match deed {
             Deed::Post(posting, event) => self.post(job, &posting, event)?,
             Deed::Retract { ruleset, fact, partial } => {
-                self.matching(self.target(job, &ruleset)?, |matcher, rules| matcher.retract(rules, &fact, partial));
+                self.matching(self.target(job, &ruleset)?, |matcher, rules| {
+                    matcher.retract(rules, &fact, partial)
+                });
             }
             Deed::Print { label, values, pretty } => {
                 let (ruleset, rule) = (&self.book.rulesets[job.set].name, &self.rule_of(job).name);
                 for value in &values {
-                    self.runner.tell(Notice::Printed { ruleset, rule, label: label.as_deref(), value, pretty });
+                    self.runner.tell(Notice::Printed {
+                        ruleset,
+                        rule,
+                        label: label.as_deref(),
+                        value,
+                        pretty,
+                    });
                 }
             }
             Deed::Shutdown { delay, message } => {
@@ -128,8 +138,12 @@ impl Reactor {
         let set = self.target(job, &posting.ruleset)?;
         let event = Stamp::new(self.rule_of(job).actions[job.step].kind(), "internal").on(event);
         // An action cannot wait for the queue that it blocks, so it may go past the limit of sources.
-        if self.is_backed_up(set, 2) || self.cannot_hold(set, &event) || posting.as_fact && self.is_full(set) {
-            return Err(Error::invalid(format!("the ruleset `{}` has no room", self.book.rulesets[set].name)));
+        if self.is_backed_up(set, 2) || self.cannot_hold(set, &event) || posting.as_fact && self.is_full(set)
+        {
+            return Err(Error::invalid(format!(
+                "the ruleset `{}` has no room",
+                self.book.rulesets[set].name
+            )));
         }
         self.offer(set, event, job.firing.durable, posting.as_fact);
         Ok(())
@@ -181,10 +195,15 @@ impl Reactor {
             tokio::time::sleep(play.delay).await;
         };
         let results = std::mem::take(&mut ran.results);
-        let mut postings = play.postings.iter().flat_map(|posting| results.iter().map(move |result| (posting, result)));
+        let mut postings =
+            play.postings.iter().flat_map(|posting| results.iter().map(move |result| (posting, result)));
         match postings.try_for_each(|(posting, result)| self.post(job, posting, result.clone())) {
             Ok(()) => ran,
-            Err(error) => Ran { run: ran.run, hosts: ran.hosts, ..Ran::failed(&error.context("its results were not posted")) },
+            Err(error) => Ran {
+                run: ran.run,
+                hosts: ran.hosts,
+                ..Ran::failed(&error.context("its results were not posted"))
+            },
         }
     }
 
@@ -223,7 +242,11 @@ impl Reactor {
             action: rule.actions[job.step].title(),
             status: ran.status,
             detail: if ran.detail.is_empty() { ran.detail } else { self.book.variables.masked(&ran.detail) },
-            events: job.events().filter_map(|event| dig(event, ["meta", "uuid"])).map(Value::to_string).collect(),
+            events: job
+                .events()
+                .filter_map(|event| dig(event, ["meta", "uuid"]))
+                .map(Value::to_string)
+                .collect(),
             hosts: ran.hosts,
             run: ran.run,
         }

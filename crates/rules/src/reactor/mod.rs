@@ -141,9 +141,11 @@ impl Reactor {
         self.gather_facts().await?;
         let mut sources = self.start_sources()?;
         self.runner.tell(Notice::Ready(&self.addresses.borrow()));
-        (0..self.sets.len()).for_each(|set| self.matching(set, |matcher, rules| matcher.fire_absences(rules, None)));
+        (0..self.sets.len())
+            .for_each(|set| self.matching(set, |matcher, rules| matcher.fire_absences(rules, None)));
         loop {
-            (0..self.sets.len()).for_each(|set| self.matching(set, |matcher, rules| matcher.expire(rules, self.now())));
+            (0..self.sets.len())
+                .for_each(|set| self.matching(set, |matcher, rules| matcher.expire(rules, self.now())));
             self.pump();
             self.write()?;
             self.room.notify_waiters();
@@ -175,7 +177,9 @@ impl Reactor {
             };
             let ran = self.runner.run(&request).await;
             if ran.status != Status::Ok {
-                return Err(Error::invalid(format!("cannot gather facts: {}", ran.detail)).at(&rules.hosts_origin));
+                return Err(
+                    Error::invalid(format!("cannot gather facts: {}", ran.detail)).at(&rules.hosts_origin)
+                );
             }
             for (host, mut facts) in ran.hosts.into_iter().zip(ran.results) {
                 meta_of(&mut facts).extend(dict! { "hosts" => host });
@@ -190,7 +194,8 @@ impl Reactor {
         for (set, rules) in self.book.rulesets.iter().enumerate() {
             for (position, source) in rules.sources.iter().enumerate() {
                 let (name, origin) = (source.name.clone(), source.kind_name.origin().cloned());
-                let blame = move |error: Error| error.context(format!("the source `{name}` failed")).at(&origin);
+                let blame =
+                    move |error: Error| error.context(format!("the source `{name}` failed")).at(&origin);
                 let work = source.start(Feed::new(self, set, position)).map_err(&blame)?;
                 let message = format!("the source `{}` has ended", source.name);
                 tasks.spawn_local(async move { work.await.map(|()| message).map_err(blame) });
@@ -221,7 +226,8 @@ impl Reactor {
             self.phase.set(phase);
             self.runner.tell(Notice::Stopping(why));
         }
-        self.deadline.set(self.deadline.get().into_iter().chain(delay.map(|delay| Instant::now() + delay)).min());
+        self.deadline
+            .set(self.deadline.get().into_iter().chain(delay.map(|delay| Instant::now() + delay)).min());
         self.wake.notify_one();
     }
 
@@ -241,7 +247,8 @@ impl Reactor {
 
     fn next_alarm(&self) -> Option<Instant> {
         let window = self.sets.iter().filter_map(|set| set.matcher.borrow().next_deadline()).min();
-        let window = window.map(|end| self.start.0 + Duration::from_millis((end - self.start.1).max(0) as u64));
+        let window =
+            window.map(|end| self.start.0 + Duration::from_millis((end - self.start.1).max(0) as u64));
         window.into_iter().chain(self.deadline.get().filter(|_| self.answering.get() == 0)).min()
     }
 
@@ -308,7 +315,8 @@ impl Reactor {
         let mut synced = self.synced.lock().await;
         let (file, written) = (self.write()?, self.spool.borrow().changes);
         if *synced < wanted {
-            let result = tokio::task::spawn_blocking(move || file.sync_data()).await.map_err(std::io::Error::from);
+            let result =
+                tokio::task::spawn_blocking(move || file.sync_data()).await.map_err(std::io::Error::from);
             result.flatten().map_err(|error| self.spool.borrow().fault(error))?;
             *synced = written;
         }

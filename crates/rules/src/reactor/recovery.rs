@@ -62,9 +62,13 @@ impl Reactor {
     }
 
     fn resume(&self, fields: &Dict) -> Option<()> {
-        let (set, serial, step) = (self.set_of(fields)?, number(fields, "serial")?, number(fields, "step")? as usize);
+        let (set, serial, step) =
+            (self.set_of(fields)?, number(fields, "serial")?, number(fields, "step")? as usize);
         let rule = self.rule_named(set, &text_of(fields, "rule")?)?;
-        self.book.rulesets[set].rules[rule].actions.get(step).filter(|it| Some(it.title()) == text_of(fields, "action"))?;
+        self.book.rulesets[set].rules[rule]
+            .actions
+            .get(step)
+            .filter(|it| Some(it.title()) == text_of(fields, "action"))?;
         let firing = Firing { rule, matched: fields.get("matched")?.as_dict()?.clone(), durable: true };
         self.next_job.set(serial + 1);
         self.push(Job { serial, set, firing, step, weight: 0 });
@@ -79,7 +83,12 @@ impl Reactor {
         };
         // The clock may have been set back.
         let since = (number(fields, "since")? as Millis).min(self.now());
-        let held = Held { event: fields.get("event")?.clone(), since, count: number(fields, "count")?, durable: true };
+        let held = Held {
+            event: fields.get("event")?.clone(),
+            since,
+            count: number(fields, "count")?,
+            durable: true,
+        };
         let mut matcher = self.sets[set].matcher.borrow_mut();
         matcher.hold(&self.book.rulesets[set], (number(fields, "serial")?, rule), held);
         matcher.effects.touched.clear();
@@ -92,8 +101,13 @@ impl Reactor {
         let mut kept = 0;
         for mut job in self.sets.iter().flat_map(|set| set.queue.take()) {
             kept += usize::from(job.firing.durable);
-            while !job.firing.durable && job.step < self.book.rulesets[job.set].rules[job.firing.rule].actions.len() {
-                self.record(self.outcome(&job, Ran::ending(Status::Dropped, "the rulebook was stopped")), true);
+            while !job.firing.durable
+                && job.step < self.book.rulesets[job.set].rules[job.firing.rule].actions.len()
+            {
+                self.record(
+                    self.outcome(&job, Ran::ending(Status::Dropped, "the rulebook was stopped")),
+                    true,
+                );
                 job.step += 1;
             }
         }
@@ -106,7 +120,8 @@ impl Reactor {
         let live = self.spool.borrow().live();
         for (key, fields) in live.iter().filter(|(_, fields)| is_set(fields, "running")) {
             let crashes = number(fields, "crashes").unwrap_or(0) + u64::from(by_crash);
-            let runs_again = fields.get("matched").and_then(Value::as_dict).is_some() && crashes < MAX_CRASHES;
+            let runs_again =
+                fields.get("matched").and_then(Value::as_dict).is_some() && crashes < MAX_CRASHES;
             let detail = match (by_crash, runs_again) {
                 (true, true) => "the process died; it runs again",
                 (true, false) => "the process died; it does not run again",

@@ -78,7 +78,8 @@ impl Action {
                 .with_hint("Aplomb runs playbooks itself: use `run_playbook`"));
         }
         let kind = KINDS.iter().find(|(name, ..)| *name == entry.name.as_str());
-        let (_, own, is_required) = kind.ok_or_else(|| entry.unknown("an action", &KINDS.map(|(name, ..)| name)))?;
+        let (_, own, is_required) =
+            kind.ok_or_else(|| entry.unknown("an action", &KINDS.map(|(name, ..)| name)))?;
         let mut action = Action { entry, keys: own.to_vec() };
         if action.plays() {
             action.keys.extend(&PLAY_KEYS[1..]);
@@ -97,7 +98,9 @@ impl Action {
     /// Finds now what is wrong with the values that are no templates.
     fn check_types(&self) -> Result<()> {
         let mut fixed = self.entry.value.as_dict().cloned().unwrap_or_default();
-        let is_late = |value: &Value| matches!(value, Value::Sealed(_)) || value.as_text().is_some_and(Text::is_template);
+        let is_late = |value: &Value| {
+            matches!(value, Value::Sealed(_)) || value.as_text().is_some_and(Text::is_template)
+        };
         fixed.retain(|key, value| !is_late(value) && !matches!(key.as_str(), Some("var_root" | "var")));
         self.deed(&Entry { name: self.entry.name.clone(), value: fixed.into() }, &Dict::default()).map(drop)
     }
@@ -131,7 +134,9 @@ impl Action {
         }
         let value = match &self.entry.value {
             Value::None => Value::None,
-            written => variables.render_with(matched, written).map_err(|error| error.at(self.entry.name.origin()))?,
+            written => {
+                variables.render_with(matched, written).map_err(|error| error.at(self.entry.name.origin()))?
+            }
         };
         self.deed(&Entry { name: self.entry.name.clone(), value }, matched)
     }
@@ -145,12 +150,15 @@ impl Action {
             "run_playbook" | "run_module" => Deed::Play(self.play(&options, ruleset, matched)?.into()),
             "set_fact" => Deed::Post(Posting { ruleset, as_fact: true }, mapping("fact")?),
             "post_event" => Deed::Post(Posting { ruleset, as_fact: false }, mapping("event")?),
-            "retract_fact" => {
-                Deed::Retract { ruleset, fact: mapping("fact")?, partial: options.flag("partial")?.unwrap_or(true) }
-            }
-            "print_event" => {
-                print(rooted(matched, &options)?.into_values().collect(), options.flag("pretty")?.unwrap_or(false))
-            }
+            "retract_fact" => Deed::Retract {
+                ruleset,
+                fact: mapping("fact")?,
+                partial: options.flag("partial")?.unwrap_or(true),
+            },
+            "print_event" => print(
+                rooted(matched, &options)?.into_values().collect(),
+                options.flag("pretty")?.unwrap_or(false),
+            ),
             "debug" => match (options.items("msg"), options.get("var")) {
                 ([], None) => print(vec![matched.clone().into()], true),
                 ([], Some(value)) => print(vec![value.clone()], false),
@@ -168,7 +176,9 @@ impl Action {
     fn play(&self, options: &Options, ruleset: Option<Text>, matched: &Dict) -> Result<Play> {
         let flag = |key| options.flag(key).map(|flag| flag.unwrap_or(false));
         if flag("json_mode")? {
-            return Err(options.fault("json_mode", "is not supported").with_hint("`--format json` shows every run as JSON"));
+            return Err(options
+                .fault("json_mode", "is not supported")
+                .with_hint("`--format json` shows every run as JSON"));
         }
         // Playbooks run where they are, so their files need no copying.
         flag("copy_files")?;
@@ -177,7 +187,8 @@ impl Action {
             "run_module" => Work::Module { name, args: options.dict("module_args")?.unwrap_or_default() },
             _ => Work::Playbook(name),
         };
-        let wanted = [(flag("set_facts")?, true), (flag("post_events")?, false)].into_iter().filter(|(on, _)| *on);
+        let wanted =
+            [(flag("set_facts")?, true), (flag("post_events")?, false)].into_iter().filter(|(on, _)| *on);
         Ok(Play {
             work,
             extra_vars: options.dict("extra_vars")?.unwrap_or_default(),
@@ -199,12 +210,15 @@ fn rooted(matched: &Dict, options: &Options) -> Result<Dict> {
         Some(path) => dict! { path.clone() => path.clone() },
     };
     let root_of = |event: &Value| {
-        roots.iter().find_map(|(path, name)| Some((name.clone(), dig(event, path.as_str()?.split('.'))?.clone())))
+        roots
+            .iter()
+            .find_map(|(path, name)| Some((name.clone(), dig(event, path.as_str()?.split('.'))?.clone())))
     };
     let result = match matched.get("events").and_then(Value::as_dict) {
         Some(events) => {
             let parts: Dict = events.values().filter_map(root_of).collect();
-            (!parts.is_empty()).then(|| dict! { "events" => events.clone().into_iter().chain(parts).collect::<Dict>() })
+            (!parts.is_empty())
+                .then(|| dict! { "events" => events.clone().into_iter().chain(parts).collect::<Dict>() })
         }
         None => matched.get("event").and_then(root_of).map(|(_, part)| dict! { "event" => part }),
     };

@@ -68,7 +68,8 @@ impl Rulebook {
     fn read(value: &Value, start: &Origin, variables: Variables) -> Result<Rulebook> {
         let items = value.as_list().filter(|items| !items.is_empty());
         let items = items.ok_or_else(|| Error::invalid("a rulebook is a list of rulesets").at(start))?;
-        let rulesets: Vec<_> = items.iter().map(|item| ruleset(item, start, &variables)).collect::<Result<_>>()?;
+        let rulesets: Vec<_> =
+            items.iter().map(|item| ruleset(item, start, &variables)).collect::<Result<_>>()?;
         refuse_twins("ruleset", rulesets.iter().map(|set| (&set.name, set.name.origin())))?;
         let rulebook = Rulebook { rulesets, variables };
         for target in rulebook.actions().filter_map(|action| action.fixed("ruleset")) {
@@ -83,7 +84,9 @@ impl Rulebook {
 
     /// The playbooks whose names no event decides.
     pub fn playbooks(&self) -> impl Iterator<Item = &Text> {
-        self.actions().filter(|action| action.kind() == "run_playbook").filter_map(|action| action.fixed("name"))
+        self.actions()
+            .filter(|action| action.kind() == "run_playbook")
+            .filter_map(|action| action.fixed("name"))
     }
 
     /// The `hosts` of each ruleset that runs something on them.
@@ -127,7 +130,8 @@ fn ruleset(value: &Value, start: &Origin, variables: &Variables) -> Result<Rules
         return Err(options.fault(key, "is missing"));
     }
     let ttl = options.window("default_events_ttl")?.map_or(DEFAULT_TTL, |window| window.length);
-    let sources = options.items("sources").iter().map(|it| Source::read(it, options.origin("sources"), variables));
+    let sources =
+        options.items("sources").iter().map(|it| Source::read(it, options.origin("sources"), variables));
     let rules = options.items("rules").iter().map(|it| rule(it, options.origin("rules"), ttl, variables));
     let sources = sources.collect::<Result<_>>()?;
     let rules: Vec<Rule> = rules.filter_map(Result::transpose).collect::<Result<_>>()?;
@@ -160,5 +164,10 @@ fn rule(value: &Value, origin: Option<&Origin>, ttl: Millis, variables: &Variabl
         _ => return Err(options.fault("actions", "cannot stand beside `action`")),
     };
     let actions = options.items(key).iter().map(|action| Action::read(action, options.origin(key)));
-    Ok(Some(Rule { name, origin: options.origin("name").cloned(), trigger, actions: actions.collect::<Result<_>>()? }))
+    Ok(Some(Rule {
+        name,
+        origin: options.origin("name").cloned(),
+        trigger,
+        actions: actions.collect::<Result<_>>()?,
+    }))
 }

@@ -24,7 +24,8 @@ pub struct Entry {
 impl Entry {
     /// The one key of the mapping that is not among `others`.
     pub fn of(value: &Value, what: &str, others: &[&str], origin: Option<&Origin>) -> Result<Entry> {
-        let entries = value.as_dict().into_iter().flatten().filter_map(|(key, value)| Some((key.as_text()?, value)));
+        let entries =
+            value.as_dict().into_iter().flatten().filter_map(|(key, value)| Some((key.as_text()?, value)));
         let mut entries = entries.filter(|(key, _)| !others.contains(&key.as_str()));
         match (entries.next(), entries.next()) {
             (Some((name, value)), None) => Ok(Entry { name: name.clone(), value: value.clone() }),
@@ -33,8 +34,10 @@ impl Entry {
                     .at(second.origin())
                     .with_hint(format!("the options of `{first}` are indented under it")))
             }
-            (None, _) => Err(Error::invalid(format!("{what} is written as `KIND:`, with its options under it"))
-                .at(value.as_text().and_then(Text::origin).or(origin))),
+            (None, _) => {
+                Err(Error::invalid(format!("{what} is written as `KIND:`, with its options under it"))
+                    .at(value.as_text().and_then(Text::origin).or(origin)))
+            }
         }
     }
 
@@ -65,7 +68,12 @@ pub struct Window {
 pub struct Options<'a>(Section<'a>, &'a Value);
 
 impl<'a> Options<'a> {
-    pub fn new(value: &'a Value, what: &str, origin: Option<&'a Origin>, keys: &[&str]) -> Result<Options<'a>> {
+    pub fn new(
+        value: &'a Value,
+        what: &str,
+        origin: Option<&'a Origin>,
+        keys: &[&str],
+    ) -> Result<Options<'a>> {
         Section::new(value, what, origin, keys).map(|section| Options(section, value))
     }
 
@@ -95,7 +103,9 @@ impl<'a> Options<'a> {
     }
 
     fn read<T>(&self, key: &str, what: &str, read: impl Fn(&Value) -> Option<T>) -> Result<Option<T>> {
-        self.get(key).map(|value| read(value).ok_or_else(|| self.fault(key, &format!("takes {what}")))).transpose()
+        self.get(key)
+            .map(|value| read(value).ok_or_else(|| self.fault(key, &format!("takes {what}"))))
+            .transpose()
     }
 
     pub fn text(&self, key: &str) -> Result<Option<Text>> {
@@ -108,7 +118,9 @@ impl<'a> Options<'a> {
     }
 
     pub fn choice(&self, key: &str, choices: &[&'static str]) -> Result<Option<&'static str>> {
-        self.read(key, &choices.join(" or "), |value| choices.iter().copied().find(|it| Some(*it) == value.as_str()))
+        self.read(key, &choices.join(" or "), |value| {
+            choices.iter().copied().find(|it| Some(*it) == value.as_str())
+        })
     }
 
     pub fn dict(&self, key: &str) -> Result<Option<Dict>> {
@@ -125,19 +137,26 @@ impl<'a> Options<'a> {
 
     pub fn seconds(&self, key: &str) -> Result<Option<Duration>> {
         self.read(key, "a number of seconds", |value| {
-            Duration::try_from_secs_f64(scalar_text(value)?.trim().parse().ok()?).ok().filter(|it| *it <= LONGEST)
+            Duration::try_from_secs_f64(scalar_text(value)?.trim().parse().ok()?)
+                .ok()
+                .filter(|it| *it <= LONGEST)
         })
     }
 
     pub fn window(&self, key: &str) -> Result<Option<Window>> {
-        self.read(key, "a number and milliseconds, seconds, minutes, hours or days, such as `5 minutes`", |value| {
-            let (count, unit) = value.as_str()?.trim().split_once(' ')?;
-            let unit = unit.trim().to_lowercase();
-            let (unit, each) = UNITS.iter().find(|(name, _)| *name == unit.strip_suffix('s').unwrap_or(&unit))?;
-            let length = each.checked_mul(count.parse().ok()?)?;
-            let label = format!("{count} {}S", unit.to_uppercase()).into();
-            (1..=LONGEST.as_millis() as Millis).contains(&length).then_some(Window { length, label })
-        })
+        self.read(
+            key,
+            "a number and milliseconds, seconds, minutes, hours or days, such as `5 minutes`",
+            |value| {
+                let (count, unit) = value.as_str()?.trim().split_once(' ')?;
+                let unit = unit.trim().to_lowercase();
+                let (unit, each) =
+                    UNITS.iter().find(|(name, _)| *name == unit.strip_suffix('s').unwrap_or(&unit))?;
+                let length = each.checked_mul(count.parse().ok()?)?;
+                let label = format!("{count} {}S", unit.to_uppercase()).into();
+                (1..=LONGEST.as_millis() as Millis).contains(&length).then_some(Window { length, label })
+            },
+        )
     }
 }
 

@@ -4,7 +4,8 @@ use super::*;
 
 pub(crate) fn read(text: &str) -> Result<Rulebook> {
     let start = Origin { file: Path::new("rules.yml").into(), line: 1, column: 1 };
-    let variables = Variables { values: dict! { "blank" => "", "three" => "3" }.into(), ..Variables::default() };
+    let variables =
+        Variables { values: dict! { "blank" => "", "three" => "3" }.into(), ..Variables::default() };
     Rulebook::read(&yaml::load(text, Some(&start.file), true)?.value, &start, variables)
 }
 

@@ -44,29 +44,36 @@ pub enum ThrottleKind {
 
 impl Trigger {
     pub fn read(rule: &Options, ttl: Millis, variables: &Variables) -> Result<Trigger> {
-        let (written, origin) = (rule.required("condition", |rule, key| Ok(rule.get(key)))?, rule.origin("condition"));
+        let (written, origin) =
+            (rule.required("condition", |rule, key| Ok(rule.get(key)))?, rule.origin("condition"));
         let trigger = match written {
-            Value::Dict(_) => several(&with_rendered(written, &["timeout"], variables)?, origin, ttl, variables)?,
+            Value::Dict(_) => {
+                several(&with_rendered(written, &["timeout"], variables)?, origin, ttl, variables)?
+            }
             _ => Trigger::Any(Conditions::read(std::slice::from_ref(written), false, origin, variables)?),
         };
         match (trigger, rule.get("throttle")) {
-            (Trigger::Any(conditions), Some(throttle)) => {
-                Ok(Trigger::Throttled(conditions, Throttle::read(throttle, rule.origin("throttle"), variables)?))
-            }
+            (Trigger::Any(conditions), Some(throttle)) => Ok(Trigger::Throttled(
+                conditions,
+                Throttle::read(throttle, rule.origin("throttle"), variables)?,
+            )),
             (_, Some(_)) => Err(rule.fault("throttle", "does not go with `all` or `not_all`")),
-            (Trigger::Any(conditions), None) => Ok(conditions.absent().map_or(Trigger::Any(conditions), Trigger::Absent)),
+            (Trigger::Any(conditions), None) => {
+                Ok(conditions.absent().map_or(Trigger::Any(conditions), Trigger::Absent))
+            }
             (trigger, None) => Ok(trigger),
         }
     }
 }
 
 fn several(written: &Value, origin: Option<&Origin>, ttl: Millis, variables: &Variables) -> Result<Trigger> {
-    let options = Options::new(written, "a condition", origin, &["all", "any", "not_all", "timeout"]).map_err(
-        |error| match error.hint() {
+    let options = Options::new(written, "a condition", origin, &["all", "any", "not_all", "timeout"])
+        .map_err(|error| match error.hint() {
             Some(hint) if hint.starts_with("did you mean") => error,
-            _ => error.with_hint("it takes all, any, not_all and timeout; a condition with `: ` in it needs quotes"),
-        },
-    )?;
+            _ => error.with_hint(
+                "it takes all, any, not_all and timeout; a condition with `: ` in it needs quotes",
+            ),
+        })?;
     let mut given = ["all", "any", "not_all"].into_iter().filter(|key| !options.items(key).is_empty());
     let (Some(key), None) = (given.next(), given.next()) else {
         return Err(Error::invalid("a condition takes one list: `all`, `any` or `not_all`").at(origin));
@@ -79,13 +86,20 @@ fn several(written: &Value, origin: Option<&Origin>, ttl: Millis, variables: &Va
         ("any", Some(_)) => Err(options.fault("timeout", "does not go with `any`")),
         ("not_all", None) => Err(options.fault("not_all", "needs a `timeout` beside it")),
         ("not_all", Some(timeout)) => Ok(Trigger::NotAll(conditions, timeout)),
-        ("all", timeout) if conditions.tests.len() > 1 => Ok(Trigger::All(conditions, timeout.unwrap_or(ttl))),
+        ("all", timeout) if conditions.tests.len() > 1 => {
+            Ok(Trigger::All(conditions, timeout.unwrap_or(ttl)))
+        }
         _ => Ok(Trigger::Any(conditions)),
     }
 }
 
 impl Conditions {
-    fn read(written: &[Value], joined: bool, origin: Option<&Origin>, variables: &Variables) -> Result<Conditions> {
+    fn read(
+        written: &[Value],
+        joined: bool,
+        origin: Option<&Origin>,
+        variables: &Variables,
+    ) -> Result<Conditions> {
         let sources = written.iter().map(|value| match value {
             Value::Str(text) => Ok((condition::split_name(text), text.origin().or(origin))),
             Value::Bool(flag) => Ok(((None, if *flag { "true" } else { "false" }), origin)),
@@ -94,7 +108,10 @@ impl Conditions {
                 .with_hint("several go under `all` or `any`; one with `: ` in it needs quotes")),
         });
         let sources = sources.collect::<Result<Vec<_>>>()?;
-        let names = sources.iter().enumerate().map(|(at, ((name, _), _))| name.map_or(format!("m_{at}"), String::from));
+        let names = sources
+            .iter()
+            .enumerate()
+            .map(|(at, ((name, _), _))| name.map_or(format!("m_{at}"), String::from));
         let names: Vec<String> = names.collect();
         let mut tests = Vec::new();
         for (own, ((_, source), origin)) in sources.iter().enumerate() {
@@ -102,10 +119,16 @@ impl Conditions {
                 return Err(Error::invalid(format!("two events are named `{}`", names[own])).at(*origin));
             }
             let names = Names { variables, events: if joined { &names } else { &[] }, own };
-            tests.push(condition::parse(source, names).map_err(|error| error.context("bad condition").at(*origin))?);
+            tests.push(
+                condition::parse(source, names)
+                    .map_err(|error| error.context("bad condition").at(*origin))?,
+            );
         }
         let is_one_event = matches!(sources[..], [((None, _), _)]);
-        Ok(Conditions { tests, names: names.into_iter().filter(|_| !is_one_event).map(Value::from).collect() })
+        Ok(Conditions {
+            tests,
+            names: names.into_iter().filter(|_| !is_one_event).map(Value::from).collect(),
+        })
     }
 
     fn absent(&self) -> Option<Vec<Step>> {
@@ -135,8 +158,13 @@ impl Throttle {
             return Err(options.fault("group_by_attributes", "is missing"));
         }
         let group_by = attributes.iter().map(|attribute| {
-            condition::parse_path(attribute, variables).map_err(|error| error.at(attribute.origin()).at(origin))
+            condition::parse_path(attribute, variables)
+                .map_err(|error| error.at(attribute.origin()).at(origin))
         });
-        Ok(Throttle { kind, window: options.required(key, Options::window)?, group_by: group_by.collect::<Result<_>>()? })
+        Ok(Throttle {
+            kind,
+            window: options.required(key, Options::window)?,
+            group_by: group_by.collect::<Result<_>>()?,
+        })
     }
 }

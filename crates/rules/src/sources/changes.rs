@@ -87,13 +87,23 @@ impl Changes {
         }
     }
 
-    fn events(&self, tracked: &mut IndexMap<Value, Tracked>, Survey { mut problems, unseen }: Survey) -> Vec<Dict> {
+    fn events(
+        &self,
+        tracked: &mut IndexMap<Value, Tracked>,
+        Survey { mut problems, unseen }: Survey,
+    ) -> Vec<Dict> {
         let mut present = HashSet::default();
         problems.retain(|problem| present.insert(Value::from(problem.identity.clone())));
         let unseen: HashSet<&str> = unseen.iter().map(String::as_str).collect();
-        let was_examined = |identity: &&Dict| !identity.get("host").and_then(Value::as_str).is_some_and(|it| unseen.contains(it));
+        let was_examined = |identity: &&Dict| {
+            !identity.get("host").and_then(Value::as_str).is_some_and(|it| unseen.contains(it))
+        };
         let gone = tracked.keys().filter(|identity| !present.contains(*identity)).filter_map(Value::as_dict);
-        let over = |identity: &Dict| Problem { identity: identity.clone(), status: self.healthy, details: Dict::default() };
+        let over = |identity: &Dict| Problem {
+            identity: identity.clone(),
+            status: self.healthy,
+            details: Dict::default(),
+        };
         problems.extend(gone.filter(was_examined).map(over));
 
         let mut events = Vec::new();
@@ -102,18 +112,22 @@ impl Changes {
             let state = tracked.entry(problem.identity.clone().into()).or_insert(fresh);
             state.streak = if state.latest == problem.status { state.streak.saturating_add(1) } else { 1 };
             state.latest = problem.status;
-            if state.streak >= self.confirmations && state.reported.unwrap_or(self.healthy) != problem.status {
+            if state.streak >= self.confirmations && state.reported.unwrap_or(self.healthy) != problem.status
+            {
                 events.push(self.event(&problem, state.reported));
                 state.reported = Some(problem.status);
             }
         }
-        tracked.retain(|_, state| state.latest != self.healthy || state.reported.is_some_and(|it| it != self.healthy));
+        tracked.retain(|_, state| {
+            state.latest != self.healthy || state.reported.is_some_and(|it| it != self.healthy)
+        });
         events
     }
 
     fn event(&self, Problem { identity, status, details }: &Problem, previous: Option<&str>) -> Dict {
         let mut fields = identity.clone();
-        fields.extend(dict! { "status" => *status, "previous" => previous }.into_iter().chain(details.clone()));
+        fields
+            .extend(dict! { "status" => *status, "previous" => previous }.into_iter().chain(details.clone()));
         let mut event = dict! { self.key => fields };
         if let Some(host) = identity.get("host").filter(|host| self.names_host && !host.is_none()) {
             event.insert("meta".into(), dict! { "hosts" => vec![host.clone()] }.into());
@@ -135,10 +149,12 @@ mod tests {
             (1, "fail unseen unseen fail unseen pass", "fail - - - - pass"),
         ] {
             let (subject, interval) = (Subject::Guards { names: Vec::new() }, Duration::ZERO);
-            let changes = Changes { subject, key: "guard", healthy: "pass", interval, confirmations, names_host: true };
+            let changes =
+                Changes { subject, key: "guard", healthy: "pass", interval, confirmations, names_host: true };
             let mut tracked = IndexMap::new();
             let report = |status: &'static str| {
-                let problem = Problem { identity: dict! { "host" => "h1" }, status, details: Dict::default() };
+                let problem =
+                    Problem { identity: dict! { "host" => "h1" }, status, details: Dict::default() };
                 let problems = Vec::from_iter(matches!(status, "fail" | "unknown").then_some(problem));
                 let unseen = Vec::from_iter((status == "unseen").then(|| "h1".to_owned()));
                 let event = changes.events(&mut tracked, Survey { problems, unseen }).pop().map(Value::from);

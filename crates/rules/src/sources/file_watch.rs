@@ -36,7 +36,8 @@ struct FileWatch {
 pub fn read(entry: &Entry, _: &Variables) -> Result<Box<dyn Kind>> {
     let options = entry.options(&["path", "recursive", "ignore_regexes"])?;
     let compile = |pattern: &Text| {
-        let bad = |error| options.fault("ignore_regexes", &format!("has a pattern that is not valid: {error}"));
+        let bad =
+            |error| options.fault("ignore_regexes", &format!("has a pattern that is not valid: {error}"));
         Regex::new(pattern, Flags::IGNORE_CASE).map_err(bad)
     };
     Ok(Box::new(FileWatch {
@@ -49,7 +50,8 @@ pub fn read(entry: &Entry, _: &Variables) -> Result<Box<dyn Kind>> {
 impl Kind for FileWatch {
     fn start(&self, feed: Feed) -> Result<Running> {
         let failed = cannot::<std::io::Error>("watch files");
-        let descriptor = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).map_err(|error| failed(error.into()))?;
+        let descriptor = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC)
+            .map_err(|error| failed(error.into()))?;
         // SAFETY: it owns the descriptor, which nothing else can close.
         let descriptor = unsafe { AsyncFd::register(descriptor) }.map_err(|error| failed(error.into()))?;
         let mut watcher = Watcher { options: self.clone(), descriptor, paths: HashMap::default() };
@@ -59,7 +61,9 @@ impl Kind for FileWatch {
                 let notes = watcher.wait().await.map_err(&failed)?;
                 for change in watcher.changes(notes)? {
                     if change.what == "overflow" {
-                        feed.warn(Error::invalid("files changed faster than rules took the events, and some were lost"));
+                        feed.warn(Error::invalid(
+                            "files changed faster than rules took the events, and some were lost",
+                        ));
                     }
                     feed.send(watcher.event(&change)).await?;
                 }
@@ -105,10 +109,13 @@ impl Watcher {
             match inotify::add_watch(self.descriptor.get_ref(), &path, WATCHED) {
                 Ok(watch) => self.paths.insert(watch, path.clone()),
                 Err(Errno::NOENT) if path != self.root() => continue,
-                Err(Errno::NOSPC) => return Err(Error::invalid("fs.inotify.max_user_watches allows no more watches")),
+                Err(Errno::NOSPC) => {
+                    return Err(Error::invalid("fs.inotify.max_user_watches allows no more watches"));
+                }
                 Err(error) => return Err(cannot(format!("watch {}", path.display()))(error)),
             };
-            for entry in path.read_dir().into_iter().flatten().flatten().filter(|_| self.options.is_recursive) {
+            for entry in path.read_dir().into_iter().flatten().flatten().filter(|_| self.options.is_recursive)
+            {
                 let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
                 waiting.extend(is_folder.then(|| entry.path()));
                 found.push(Change { what: "created", path: entry.path(), is_folder, destination: None });
@@ -127,7 +134,8 @@ impl Watcher {
     async fn wait(&self) -> std::io::Result<Vec<Note>> {
         let mut ready = self.descriptor.readable().await?;
         let mut buffer = vec![MaybeUninit::uninit(); BUFFER_BYTES];
-        let (mut reader, mut notes) = (inotify::Reader::new(self.descriptor.get_ref(), &mut buffer), Vec::new());
+        let (mut reader, mut notes) =
+            (inotify::Reader::new(self.descriptor.get_ref(), &mut buffer), Vec::new());
         while notes.is_empty() || !reader.is_buffer_empty() {
             match reader.next() {
                 Ok(note) => {
@@ -152,15 +160,19 @@ impl Watcher {
     fn changes(&mut self, notes: Vec<Note>) -> Result<Vec<Change>> {
         let (mut changes, mut notes) = (Vec::new(), notes.into_iter().peekable());
         while let Some(note) = notes.next() {
-            let arrival = notes.next_if(|next| note.flags.contains(ReadFlags::MOVED_FROM) && next.cookie == note.cookie);
+            let arrival = notes
+                .next_if(|next| note.flags.contains(ReadFlags::MOVED_FROM) && next.cookie == note.cookie);
             let destination = arrival.and_then(|arrival| self.path_of(&arrival));
             changes.extend(self.changes_of(&note, destination)?);
         }
         let is_ignored = |path: &Path| {
-            let matches = |regex: &Regex| regex.match_start(&path.to_string_lossy()).is_ok_and(|found| found.is_some());
+            let matches =
+                |regex: &Regex| regex.match_start(&path.to_string_lossy()).is_ok_and(|found| found.is_some());
             self.options.ignored.iter().any(matches)
         };
-        changes.retain(|change| !is_ignored(&change.path) || change.destination.as_deref().is_some_and(|it| !is_ignored(it)));
+        changes.retain(|change| {
+            !is_ignored(&change.path) || change.destination.as_deref().is_some_and(|it| !is_ignored(it))
+        });
         changes.dedup();
         Ok(changes)
     }
@@ -199,7 +211,12 @@ impl Watcher {
     }
 
     fn event(&self, Change { what, path, is_folder, destination }: &Change) -> Dict {
-        let kind = format!("{}{}{}Event", if *is_folder { "Dir" } else { "File" }, what[..1].to_uppercase(), &what[1..]);
+        let kind = format!(
+            "{}{}{}Event",
+            if *is_folder { "Dir" } else { "File" },
+            what[..1].to_uppercase(),
+            &what[1..]
+        );
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let mut event = dict! { "change" => *what, "src_path" => text(path), "type" => kind, "root_path" => text(self.root()) };
         event.extend(destination.as_deref().map(|path| ("dest_path".into(), text(path).into())));

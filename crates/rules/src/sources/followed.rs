@@ -14,6 +14,8 @@ use crate::reactor::Feed;
 use crate::rulebook::Entry;
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
+/// Where an agent that runs as root writes.
+const AGENT_EVENTS: &str = "/var/lib/aplomb-agent/events.jsonl";
 
 struct Journal {
     matches: Vec<Text>,
@@ -37,28 +39,34 @@ impl Kind for Journal {
         // From this moment, however long the program takes to start.
         let since = format!("--since=@{}", jiff::Timestamp::now().strftime("%s%.6f"));
         let mut command = Command::new("journalctl");
-        command.args(["--follow", "--no-tail", "--output=json", &since, "--"]).args(self.matches.iter().map(Text::as_str));
+        command
+            .args(["--follow", "--no-tail", "--output=json", &since, "--"])
+            .args(self.matches.iter().map(Text::as_str));
         follow(command, feed, self.delay, |entry| {
-            let fields = entry.iter().map(|(name, value)| (name.to_string().to_lowercase().into(), value.clone()));
+            let fields =
+                entry.iter().map(|(name, value)| (name.to_string().to_lowercase().into(), value.clone()));
             dict! { "journald" => fields.collect::<Dict>() }
         })
     }
 }
 
 struct Agent {
-    path: Option<PathBuf>,
+    path: PathBuf,
 }
 
 pub fn agent(entry: &Entry, _: &Variables) -> Result<Box<dyn Kind>> {
     let options = entry.options(&["path"])?;
-    Ok(Box::new(Agent { path: options.text("path")?.map(|path| path.as_str().into()) }))
+    Ok(Box::new(Agent { path: options.text("path")?.as_deref().unwrap_or(AGENT_EVENTS).into() }))
 }
 
 impl Kind for Agent {
     fn start(&self, feed: Feed) -> Result<Running> {
-        let path = self.path.clone().unwrap_or_else(|| feed.runner().agent_events());
+        let path = &self.path;
         let seen = path.metadata().map(|file| file.len()).unwrap_or_else(|error| {
-            feed.warn(Error::invalid(format!("waiting for the agent's events in {}: {error}", path.display())));
+            feed.warn(Error::invalid(format!(
+                "waiting for the agent's events in {}: {error}",
+                path.display()
+            )));
             0
         });
         let mut command = Command::new("tail");
@@ -78,10 +86,13 @@ fn follow(mut command: Command, feed: Feed, delay: Duration, event_of: fn(&Dict)
     let mut output = BufReader::new(child.stdout.take().expect("it is piped"));
     Ok(Box::pin(async move {
         let (unreadable, mut line) = (cannot(format!("read from {program}")), Vec::new());
-        while (&mut output).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await.map_err(&unreadable)? > 0 {
+        while (&mut output).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await.map_err(&unreadable)? > 0
+        {
             match json::parse(&String::from_utf8_lossy(&line)) {
                 Ok(Value::Dict(entry)) => feed.send(event_of(&entry)).await?,
-                _ => feed.warn(Error::invalid("an entry is passed over: it is over 1 MiB, or no JSON object")),
+                _ => {
+                    feed.warn(Error::invalid("an entry is passed over: it is over 1 MiB, or no JSON object"))
+                }
             }
             line.clear();
             feed.pause(delay).await;

@@ -55,7 +55,8 @@ impl Source {
     pub fn read(written: &Value, origin: Option<&Origin>, variables: &Variables) -> Result<Source> {
         let value = variables.render(written).map_err(|error| error.at(origin))?;
         let entry = Entry::of(&value, "a source", &["name", "filters"], origin)?;
-        let (field, origin) = (|key| value.as_dict()?.get(key).filter(|it| !it.is_none()), entry.name.origin());
+        let (field, origin) =
+            (|key| value.as_dict()?.get(key).filter(|it| !it.is_none()), entry.name.origin());
         let read = KINDS.iter().find(|(name, _)| *name == entry.short_name());
         let (_, read) = read.ok_or_else(|| entry.unknown("a source", &KINDS.map(|(name, _)| name)))?;
         let filters = field("filters").map_or(Some(&[][..]), Value::as_list);

@@ -111,7 +111,8 @@ fn payload(options: &Options) -> Result<Vec<Dict>> {
         }
         _ => return Err(Error::invalid("`generic` takes either `payload` or `payload_file`")),
     };
-    let events = payload.as_list().unwrap_or(std::slice::from_ref(&payload)).iter().map(|it| it.as_dict().cloned());
+    let events =
+        payload.as_list().unwrap_or(std::slice::from_ref(&payload)).iter().map(|it| it.as_dict().cloned());
     events.collect::<Option<_>>().ok_or_else(|| options.fault(key, "takes a list of mappings"))
 }
 

@@ -28,11 +28,13 @@ struct UrlCheck {
 pub fn read(entry: &Entry, _: &Variables) -> Result<Box<dyn Kind>> {
     let options = entry.options(&["urls", "delay", "timeout", "verify_ssl"])?;
     let parse = |text: &Text| {
-        let url = text.parse::<Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")))?;
+        let url =
+            text.parse::<Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")))?;
         let login = url.authority()?.as_str().rsplit_once('@').map(|(login, _)| format!("{login}@"));
         Some((url, login.map_or_else(|| text.clone(), |login| text.replacen(&login, "", 1).into())))
     };
-    let urls = options.texts("urls")?.iter().map(parse).collect::<Option<Vec<_>>>().filter(|urls| !urls.is_empty());
+    let urls =
+        options.texts("urls")?.iter().map(parse).collect::<Option<Vec<_>>>().filter(|urls| !urls.is_empty());
     Ok(Box::new(UrlCheck {
         urls: urls.ok_or_else(|| options.fault("urls", "takes a list of http:// or https:// addresses"))?,
         delay: options.seconds("delay")?.unwrap_or(DEFAULT_DELAY),
@@ -73,7 +75,9 @@ impl UrlCheck {
 
 fn check(agent: &Agent, url: Uri, shown: Text) -> Dict {
     match agent.get(url).call().map(|response| u32::from(response.status().as_u16())) {
-        Ok(code) => dict! { "url" => shown, "status" => if code == 200 { "up" } else { "down" }, "status_code" => code },
+        Ok(code) => {
+            dict! { "url" => shown, "status" => if code == 200 { "up" } else { "down" }, "status_code" => code }
+        }
         Err(error) => dict! { "url" => shown, "status" => "down", "error_msg" => error.to_string() },
     }
 }

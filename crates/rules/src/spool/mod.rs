@@ -62,7 +62,10 @@ impl Spool {
         let file = OpenOptions::new().append(true).open(&path).map_err(failed)?;
         file.set_len(length as u64).map_err(failed)?;
         let (folder, room) = (folder.to_owned(), FILE_BYTES.saturating_sub(length));
-        Ok((Spool { folder, _lock: lock, file: file.into(), room, buffer: String::new(), live, changes: 0 }, damage))
+        Ok((
+            Spool { folder, _lock: lock, file: file.into(), room, buffer: String::new(), live, changes: 0 },
+            damage,
+        ))
     }
 
     /// Oldest first.
@@ -150,7 +153,8 @@ fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
 
 fn begin_file(folder: &Path, live: &HashMap<String, Dict>) -> io::Result<(PathBuf, usize)> {
     let older = files(folder)?;
-    let path = folder.join(format!("{:08}.jsonl", older.last().and_then(|last| number_of(last)).unwrap_or(0) + 1));
+    let path =
+        folder.join(format!("{:08}.jsonl", older.last().and_then(|last| number_of(last)).unwrap_or(0) + 1));
     let entries = in_order(live).into_iter().map(|(key, fields)| dict! { "key" => key, "set" => fields });
     let text: String = [dict! { "format" => FORMAT }].into_iter().chain(entries).map(line).collect();
     let draft = folder.join("draft");
@@ -184,11 +188,14 @@ fn read(path: &Path, each_outcome: &mut dyn FnMut(&Dict)) -> Result<Contents> {
         let record = str::from_utf8(&bytes).ok().and_then(|text| json::parse(text.strip_suffix('\n')?).ok());
         let field = |name: &str| record.as_ref()?.as_dict()?.get(name);
         let origin = || Origin { file: path.into(), line: number, column: 1 };
-        match (field("key").and_then(Value::as_str), field("set").and_then(Value::as_dict), field("outcome")) {
+        match (field("key").and_then(Value::as_str), field("set").and_then(Value::as_dict), field("outcome"))
+        {
             _ if number == 1 => check_format(field("format")).map_err(|error| error.at(&origin()))?,
             // A line without an end was never acknowledged.
             _ if !bytes.ends_with(b"\n") => break,
-            (Some(key), Some(fields), _) => contents.live.entry(key.to_owned()).or_default().extend(fields.clone()),
+            (Some(key), Some(fields), _) => {
+                contents.live.entry(key.to_owned()).or_default().extend(fields.clone())
+            }
             (Some(key), None, _) => _ = contents.live.remove(key),
             (_, _, Some(Value::Dict(outcome))) => each_outcome(outcome),
             _ => contents.damage.push(Error::invalid(format!("{} is damaged, and is passed over", origin()))),
@@ -201,8 +208,10 @@ fn read(path: &Path, each_outcome: &mut dyn FnMut(&Dict)) -> Result<Contents> {
 fn check_format(format: Option<&Value>) -> Result<()> {
     match format.and_then(Value::as_int) {
         Some(FORMAT) => Ok(()),
-        Some(other) => Err(Error::invalid(format!("this spool has format {other}, and this version reads {FORMAT}"))
-            .with_hint("upgrade Aplomb, or name another --spool")),
+        Some(other) => {
+            Err(Error::invalid(format!("this spool has format {other}, and this version reads {FORMAT}"))
+                .with_hint("upgrade Aplomb, or name another --spool"))
+        }
         None => Err(Error::invalid("this is not a file of a spool").with_hint("name another --spool")),
     }
 }

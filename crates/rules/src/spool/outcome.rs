@@ -28,7 +28,8 @@ impl Outcome {
     /// An action that is due has the same fields.
     pub(crate) fn from_dict(fields: &Dict) -> Outcome {
         let text = |key| text_of(fields, key).unwrap_or_default();
-        let list = |key| fields.get(key).and_then(Value::as_list).unwrap_or_default().iter().map(Value::to_string);
+        let list =
+            |key| fields.get(key).and_then(Value::as_list).unwrap_or_default().iter().map(Value::to_string);
         let status = Status::NAMES.into_iter().find(|(_, name)| *name == text("status"));
         Outcome {
             time: text("time"),

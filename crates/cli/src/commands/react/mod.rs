@@ -95,7 +95,8 @@ impl React {
 
     fn run(&self) -> Outcome {
         let environment = setup::environment()?;
-        let path = environment.absolute(self.path.as_ref().or(self.rulebook.as_ref()).map_or("", String::as_str));
+        let path =
+            environment.absolute(self.path.as_ref().or(self.rulebook.as_ref()).map_or("", String::as_str));
         let spool = match &self.spool {
             Some(folder) => environment.absolute(folder),
             None => environment.controller_state().join("rulebooks").join(spool_name(&path)?),
@@ -104,8 +105,9 @@ impl React {
         if self.outcomes {
             return Ok(notices.list(&spool).map(|()| 0)?);
         }
-        let project =
-            Project::load(&self.project, |settings, environment| self.connection.adjust(settings, environment))?;
+        let project = Project::load(&self.project, |settings, environment| {
+            self.connection.adjust(settings, environment)
+        })?;
         let book = Rulebook::load(&path, self.variables(&project)?)?;
         warn_of_gaps(&book, &project)?;
         if self.syntax_check {
@@ -130,7 +132,8 @@ impl React {
         }
         for name in self.env_vars.iter().map(|name| name.trim()) {
             let value = project.environment.vars.get(name);
-            let value = value.ok_or_else(|| Error::invalid(format!("--env-vars: `{name}` is not in the environment")))?;
+            let value = value
+                .ok_or_else(|| Error::invalid(format!("--env-vars: `{name}` is not in the environment")))?;
             values.insert(name.into(), value.as_str().into());
         }
         Ok(Variables { values: values.into(), loader: project.loader.clone() })
@@ -144,7 +147,10 @@ impl React {
             parallel_by_default: self.execution_strategy == "parallel",
             shutdown_delay: self.shutdown_delay,
         };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(setup::cannot_start)?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(setup::cannot_start)?;
         let signal = signals::interruption().map_err(setup::cannot_start)?;
         let result = runtime.block_on(aplomb_rules::react(book, Rc::new(runner), spool, limits, async {
             let _ = signal.await;
@@ -167,9 +173,15 @@ fn spool_name(path: &Path) -> Result<PathBuf> {
 
 /// Says now what would otherwise show only when an event comes. It may be there by then.
 fn warn_of_gaps(book: &Rulebook, project: &Project) -> Result<()> {
-    let warn = |message: String, origin, hint| view::print_warning(&Error::invalid(message).at(origin).with_hint(hint));
+    let warn = |message: String, origin, hint| {
+        view::print_warning(&Error::invalid(message).at(origin).with_hint(hint))
+    };
     for name in book.playbooks().filter(|name| !project.environment.absolute(name).is_file()) {
-        warn(format!("the playbook {name} could not be found"), name.origin(), "its path starts from the working folder");
+        warn(
+            format!("the playbook {name} could not be found"),
+            name.origin(),
+            "its path starts from the working folder",
+        );
     }
     for (pattern, origin) in book.host_patterns().filter(|(pattern, _)| *pattern != "all") {
         if project.inventory.select(pattern).map_err(|error| error.at(origin))?.hosts.is_empty() {

@@ -33,21 +33,27 @@ pub fn run(base: &Base, request: &Request, abandoned: Abandoned) -> Result<Ran> 
     };
     let (folder, view) = match &request.work {
         Work::Playbook(_) => {
-            options.ledger = Some(base.ledger(&project, &repository, &format!("react ({})", request.rule))?);
+            options.ledger =
+                Some(base.ledger(&project, &repository, &format!("react ({})", request.rule))?);
             (repository.folder().to_owned(), view::for_playbooks(base.output, &mut options))
         }
-        Work::Module { .. } => (project.environment.cwd.clone(), view::for_one_module(base.output, false, &mut options)),
+        Work::Module { .. } => {
+            (project.environment.cwd.clone(), view::for_one_module(base.output, false, &mut options))
+        }
         Work::GatherFacts => (project.environment.cwd.clone(), Rc::new(view::WarningsOnly) as Rc<dyn View>),
     };
     let id = options.ledger.as_ref().map(|ledger| ledger.run.id.clone());
-    let witness = Rc::new(Witness { view: view.clone(), results: RefCell::default(), failure: RefCell::default() });
+    let witness =
+        Rc::new(Witness { view: view.clone(), results: RefCell::default(), failure: RefCell::default() });
     let mut summary = Summary::default();
     let result = drive(project, options, &folder, witness.clone(), abandoned, async |run| {
         let playbooks = read(run, request, &repository, &folder)?;
         let played = run.execute(playbooks).await;
         summary = run.summary();
         repository.remember_hosts(run);
-        played.map(|()| if request.wants_results { witness.results_of(run, &request.work, &summary) } else { vec![] })
+        played.map(|()| {
+            if request.wants_results { witness.results_of(run, &request.work, &summary) } else { vec![] }
+        })
     });
     view.finish(&summary, result.as_ref().err());
     let hosts = summary.stats.iter().map(|(host, _)| host.to_string()).collect();
@@ -55,7 +61,8 @@ pub fn run(base: &Base, request: &Request, abandoned: Abandoned) -> Result<Ran> 
         Ok(results) => results,
         Err(error) => return Ok(Ran { run: id, hosts, ..Ran::failed(&error) }),
     };
-    let failure = (summary.any_failed || summary.any_unreachable).then(|| witness.failure.take().unwrap_or_default());
+    let failure =
+        (summary.any_failed || summary.any_unreachable).then(|| witness.failure.take().unwrap_or_default());
     let status = if failure.is_some() { Status::Failed } else { Status::Ok };
     Ok(Ran { status, detail: failure.unwrap_or_else(|| changes(&summary)), run: id, hosts, results })
 }
@@ -76,8 +83,10 @@ fn select(project: &Project, request: &Request) -> Result<Option<Vec<HostId>>> {
     }
     let inventory = &project.inventory;
     let mut hosts = inventory.select(&request.pattern)?.hosts;
-    let allowed = project.limit.as_ref().map(|limit| inventory.limit(limit, &project.environment)).transpose()?;
-    let named = request.names.as_ref().map(|names| names.iter().filter_map(|name| inventory.find(name)).collect());
+    let allowed =
+        project.limit.as_ref().map(|limit| inventory.limit(limit, &project.environment)).transpose()?;
+    let named =
+        request.names.as_ref().map(|names| names.iter().filter_map(|name| inventory.find(name)).collect());
     for kept in allowed.into_iter().chain(named).map(HashSet::<HostId>::from_iter) {
         hosts.retain(|host| kept.contains(host));
     }
@@ -105,7 +114,12 @@ fn without_hosts(request: &Request) -> Ran {
     Ran::ending(Status::NoHosts, detail)
 }
 
-fn read(run: &Run, request: &Request, repository: &Repository, folder: &std::path::Path) -> Result<Vec<Vec<Play>>> {
+fn read(
+    run: &Run,
+    request: &Request,
+    repository: &Repository,
+    folder: &std::path::Path,
+) -> Result<Vec<Vec<Play>>> {
     let one_task = |task: Dict| {
         let play = dict! { "hosts" => request.pattern.as_str(), "gather_facts" => false, "tasks" => vec![task.into()] };
         run.read_play(&play, folder).map(|play| vec![vec![play]])
@@ -143,7 +157,9 @@ impl Observer for Witness {
                     self.failure.replace(Some(failure));
                 }
                 Ok if !report.result.is_none() => {
-                    let stats = result.get("ansible_stats").and_then(|stats| stats.as_dict()?.get("data")?.as_dict().cloned());
+                    let stats = result
+                        .get("ansible_stats")
+                        .and_then(|stats| stats.as_dict()?.get("data")?.as_dict().cloned());
                     result.extend(dict! { "changed" => report.changed, "failed" => false });
                     self.results.borrow_mut().push((stats.is_some(), stats.unwrap_or(result)));
                 }

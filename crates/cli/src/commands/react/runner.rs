@@ -1,6 +1,6 @@
 //! Gives each run a thread, so that events are taken while it works.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -38,8 +38,12 @@ impl Base {
     /// With the inventory as it is now.
     pub fn project(&self) -> Result<Project> {
         let mut project = self.project.clone();
-        project.inventory =
-            Inventory::load(&project.settings.inventory, &project.loader, &project.environment, &project.settings)?;
+        project.inventory = Inventory::load(
+            &project.settings.inventory,
+            &project.loader,
+            &project.environment,
+            &project.settings,
+        )?;
         Ok(project)
     }
 
@@ -110,10 +114,6 @@ impl Runner for Threads {
     fn survey(&self, subject: &Subject) -> Pin<Box<dyn Future<Output = Result<Survey>>>> {
         let subject = subject.clone();
         Box::pin(self.spawn(move |base, abandoned| surveys::survey(base, &subject, abandoned)))
-    }
-
-    fn agent_events(&self) -> PathBuf {
-        PathBuf::from("TEMP")
     }
 
     fn tell(&self, notice: Notice) {

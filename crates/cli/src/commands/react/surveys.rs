@@ -28,10 +28,17 @@ pub fn survey(base: &Base, subject: &Subject, abandoned: Abandoned) -> Result<Su
             repository
         }
     };
-    drive(project, options, repository.folder(), Rc::new(WarningsOnly), abandoned, async |run| match subject {
-        Subject::Guards { names } => of_guards(run, &repository, names).await,
-        Subject::Drift { .. } => of_drift(run, &repository).await,
-    })
+    drive(
+        project,
+        options,
+        repository.folder(),
+        Rc::new(WarningsOnly),
+        abandoned,
+        async |run| match subject {
+            Subject::Guards { names } => of_guards(run, &repository, names).await,
+            Subject::Drift { .. } => of_drift(run, &repository).await,
+        },
+    )
 }
 
 async fn of_guards(run: &Run, repository: &Repository, names: &[Text]) -> Result<Survey> {
@@ -55,7 +62,8 @@ async fn of_drift(run: &Run, repository: &Repository) -> Result<Survey> {
     let counted = assessment.findings.iter().filter(|finding| finding.kind.counts_as() != Verdict::Agrees);
     // A failed task ends the comparison of its host, and a run that is writing blurs it.
     let hides_others = |it: &&Finding| it.is_whole_host() || matches!(it.reason, "failed" | "busy");
-    let unseen = counted.clone().filter(hides_others).filter_map(Finding::played_host).map(String::from).collect();
+    let unseen =
+        counted.clone().filter(hides_others).filter_map(Finding::played_host).map(String::from).collect();
     Ok(Survey { problems: counted.map(problem_of).collect(), unseen })
 }
 

@@ -73,12 +73,23 @@ fn a_playbook_gets_its_variables_and_is_in_the_ledger() {
     let rule = "condition: true, action: {run_playbook: {name: play.yml, var_root: go, extra_vars: {x: '{{ own }}'}}}";
     let project = project(ONE_EVENT, &[rule]);
     project.write("vars.yml", "own: 5");
-    write_play(&project, &["copy: {dest: seen, content: '{{ [ansible_eda, x, y, own is defined] | to_json }}'}"]);
+    write_play(
+        &project,
+        &["copy: {dest: seen, content: '{{ [ansible_eda, x, y, own is defined] | to_json }}'}"],
+    );
     let arguments = ["react", "rules.yml", "-e", "vars.yml", "--extra-vars", "y=6"];
-    project.aplomb(&arguments).success().says("PLAY RECAP").says("[r0] run_playbook play.yml: 1 change on 1 host");
+    project
+        .aplomb(&arguments)
+        .success()
+        .says("PLAY RECAP")
+        .says("[r0] run_playbook play.yml: 1 change on 1 host");
     let seen: serde_json::Value = serde_json::from_slice(&fs::read(project.path("seen")).unwrap()).unwrap();
     assert_eq!(seen, json!([{"event": {"deep": 1}, "rule": "r0", "ruleset": "set"}, 5, "6", false]));
-    project.aplomb(&["log"]).success().says(outcomes(&project)[0]["run"].as_str().unwrap()).says("react (r0)");
+    project
+        .aplomb(&["log"])
+        .success()
+        .says(outcomes(&project)[0]["run"].as_str().unwrap())
+        .says("react (r0)");
 }
 
 fn results_come_back_as_events_and_facts() {
@@ -109,11 +120,21 @@ fn failures_are_retried_and_recorded() {
 
 fn parallel_actions_overlap_unless_they_share_a_lock() {
     // The first can end only once the third has run, and the second must come after the first.
-    let scripts = [("x", "until [ -e third ]; do sleep 0.05; done; touch first"), ("x", "test -e first"), ("y", "touch third")];
-    let events = scripts.map(|(lock, script)| json!({"lock": lock, "script": script, "meta": {"hosts": "a"}}));
+    let scripts = [
+        ("x", "until [ -e third ]; do sleep 0.05; done; touch first"),
+        ("x", "test -e first"),
+        ("y", "touch third"),
+    ];
+    let events =
+        scripts.map(|(lock, script)| json!({"lock": lock, "script": script, "meta": {"hosts": "a"}}));
     let rule = "condition: true, action: {run_module: {name: shell, module_args: {cmd: '{{ event.script }}'}, lock: '{{ event.lock }}'}}";
     let project = project(WEBHOOK, &[]);
-    write_rules(&project, "execution_strategy: parallel", &format!("generic: {{payload: {}}}", json!(events)), &[rule]);
+    write_rules(
+        &project,
+        "execution_strategy: parallel",
+        &format!("generic: {{payload: {}}}", json!(events)),
+        &[rule],
+    );
     react(&project, &[]);
     assert_eq!(statuses(&project), ["ok"; 3]);
 }
@@ -139,7 +160,8 @@ fn vaulted_values_are_neither_shown_nor_spooled() {
     project.write("vars.yml", "hidden: open sesame");
     let vault = crate::support::python_tool("ansible-vault");
     Run::of(project.command(vault).args(["encrypt", "--vault-password-file=password", "vars.yml"])).success();
-    let mut reacting = Reacting::start(&project, &["-e", "vars.yml", "--vault-password-file=password", "--spool=spool"]);
+    let mut reacting =
+        Reacting::start(&project, &["-e", "vars.yml", "--vault-password-file=password", "--spool=spool"]);
     assert_eq!(reacting.post("{}"), 200);
     assert_eq!(reacting.printed(1), ["it is ********"]);
     reacting.stop();

@@ -72,7 +72,9 @@ fn what_rules_hold_survives_a_crash() {
          throttle: {accumulate_within: 1 hour, threshold: 3, group_by_attributes: [event.payload.n]}",
     ];
     let project = project(WEBHOOK, &rules);
-    let post = |reacting: &Reacting, keys: &str| keys.chars().for_each(|key| assert_eq!(reacting.post(&json!({key: 1}).to_string()), 200));
+    let post = |reacting: &Reacting, keys: &str| {
+        keys.chars().for_each(|key| assert_eq!(reacting.post(&json!({key: 1}).to_string()), 200))
+    };
     post(&Reacting::start(&project, &[]), "atfnn");
     let mut reacting = Reacting::start(&project, &[]);
     post(&reacting, "tbgn");
@@ -91,15 +93,25 @@ fn a_full_queue_refuses_and_loses_nothing() {
     assert_eq!(reacting.post("5"), 200);
     reacting.wait_for("outcome", 4);
     reacting.stop().says("too many actions are queued");
-    assert_eq!([1, 2, 3, 4, 5].map(|number| project.path(&format!("done-{number}")).exists()), [true, true, true, false, true]);
+    assert_eq!(
+        [1, 2, 3, 4, 5].map(|number| project.path(&format!("done-{number}")).exists()),
+        [true, true, true, false, true]
+    );
 }
 
 fn full_rules_take_only_the_events_that_need_no_room() {
     let project = project(WEBHOOK, &[PAIR, THROTTLED]);
     let reacting = Reacting::start(&project, &["--max-held=2"]);
-    for (key, value, status) in
-        [("a", 1, 200), ("t", 1, 200), ("a", 2, 429), ("t", 2, 429), ("t", 1, 200), ("x", 1, 200), ("b", 1, 200), ("t", 2, 200)]
-    {
+    for (key, value, status) in [
+        ("a", 1, 200),
+        ("t", 1, 200),
+        ("a", 2, 429),
+        ("t", 2, 429),
+        ("t", 1, 200),
+        ("x", 1, 200),
+        ("b", 1, 200),
+        ("t", 2, 200),
+    ] {
         assert_eq!(reacting.post(&json!({key: value}).to_string()), status, "{key}: {value}");
     }
 }
@@ -121,7 +133,8 @@ fn a_spool_of_format_1_is_taken_up() {
     project.write("open", "");
     project.write("spool/00000001.jsonl", fs::read(in_repository("tests/rulebooks/spool-1.jsonl")).unwrap());
     let mut reacting = Reacting::start(&project, &["--limit=a", "--spool=spool"]);
-    let ended: Vec<_> = reacting.wait_for("outcome", 3).iter().map(|outcome| outcome["status"].clone()).collect();
+    let ended: Vec<_> =
+        reacting.wait_for("outcome", 3).iter().map(|outcome| outcome["status"].clone()).collect();
     assert_eq!(ended, ["interrupted", "ok", "ok"]);
     assert!(project.path("done-1").exists() && project.path("done-2").exists());
     assert_eq!([r#"{"t": 1}"#, r#"{"t": 2}"#].map(|body| reacting.post(body)), [200; 2]);

@@ -8,17 +8,23 @@ use super::Reacting;
 use crate::support::{Fleet, Run, in_repository};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    host_tests![an_alert_restarts_a_service_on_its_host, a_failed_guard_switches_to_the_standby, journald_entries_are_events]
+    host_tests![
+        an_alert_restarts_a_service_on_its_host,
+        a_failed_guard_switches_to_the_standby,
+        journald_entries_are_events
+    ]
 }
 
 fn an_alert_restarts_a_service_on_its_host() {
     let fleet = Fleet::up(2, &[]);
     fleet.project.copy_from(&in_repository("examples/alert-restart"));
     ["h1", "h2"].into_iter().for_each(|host| drop(fleet.on(host, "systemctl stop cron")));
-    let mut reacting = Reacting::start_with(&fleet.project, &["rulebook.yml", "-E", "ALERT_TOKEN"], &[("ALERT_TOKEN", "swordfish")]);
-    let alert = |status, instance, service| {
-        json!({"status": status, "labels": {"alertname": "ServiceDown", "instance": instance, "service": service}})
-    };
+    let mut reacting = Reacting::start_with(
+        &fleet.project,
+        &["rulebook.yml", "-E", "ALERT_TOKEN"],
+        &[("ALERT_TOKEN", "swordfish")],
+    );
+    let alert = |status, instance, service| json!({"status": status, "labels": {"alertname": "ServiceDown", "instance": instance, "service": service}});
     let alerts = [
         alert("resolved", "h1:9100", "cron"),
         alert("firing", "h1:9100", "ssh"),
@@ -26,17 +32,32 @@ fn an_alert_restarts_a_service_on_its_host() {
         alert("firing", "h2:9100", "cron"),
         alert("firing", "all", "cron"),
     ];
-    let (body, url) = (json!({"version": "4", "alerts": alerts}).to_string(), format!("{}/endpoint", reacting.url()));
-    Run::of(fleet.project.command("curl").args(["-fsS", "-H", "Authorization: Bearer swordfish", "-d", &body, &url])).success();
-    let ended: Vec<_> = reacting.wait_for("outcome", 2).iter().map(|it| json!([it["status"], it["hosts"]])).collect();
+    let (body, url) =
+        (json!({"version": "4", "alerts": alerts}).to_string(), format!("{}/endpoint", reacting.url()));
+    Run::of(fleet.project.command("curl").args([
+        "-fsS",
+        "-H",
+        "Authorization: Bearer swordfish",
+        "-d",
+        &body,
+        &url,
+    ]))
+    .success();
+    let ended: Vec<_> =
+        reacting.wait_for("outcome", 2).iter().map(|it| json!([it["status"], it["hosts"]])).collect();
     assert_eq!(ended, [json!(["ok", ["h2"]]), json!(["no-hosts", []])]);
-    assert_eq!(["h1", "h2"].map(|host| fleet.on(host, "systemctl is-active cron || true")), ["inactive", "active"]);
+    assert_eq!(
+        ["h1", "h2"].map(|host| fleet.on(host, "systemctl is-active cron || true")),
+        ["inactive", "active"]
+    );
 }
 
 fn a_failed_guard_switches_to_the_standby() {
     let fleet = Fleet::up(3, &[]);
     fleet.project.copy_from(&in_repository("examples/failover"));
-    let apply = |arguments: &[&str]| fleet.project.aplomb(&[&["apply", "-i", "inventory.ini"], arguments].concat()).success();
+    let apply = |arguments: &[&str]| {
+        fleet.project.aplomb(&[&["apply", "-i", "inventory.ini"], arguments].concat()).success()
+    };
     let page = || Run::of(fleet.project.command("curl").args(["-fsS", "http://10.77.1.3/"])).success().stdout;
     apply(&[]);
     let mut reacting = Reacting::start_with(&fleet.project, &["rulebook.yml", "-i", "inventory.ini"], &[]);

@@ -26,14 +26,26 @@ fn a_token_is_needed_and_never_kept() {
     let arguments = ["-r", "rules.yml", "-E", "TOKEN", "--print-events", "--spool", "spool"];
     let mut reacting = Reacting::start_with(&project, &arguments, &[("TOKEN", "swordfish")]);
     assert!(reacting.url().starts_with("http://127.0.0.1:"));
-    for header in ["X: y", "Authorization: Bearer swordfis", "Authorization: Bearer swordfish2", "Authorization: Basic swordfish"] {
+    for header in [
+        "X: y",
+        "Authorization: Bearer swordfis",
+        "Authorization: Bearer swordfish2",
+        "Authorization: Basic swordfish",
+    ] {
         assert_eq!(reacting.post_with(&[header], "{}"), 401, "{header}");
     }
-    let headers = ["authorization: Bearer swordfish", "X-GitHub-Event: push", "Cookie: a=b", "X-Echo: swordfish"];
+    let headers =
+        ["authorization: Bearer swordfish", "X-GitHub-Event: push", "Cookie: a=b", "X-Echo: swordfish"];
     assert_eq!(reacting.post_with(&headers, r#"{"said": "it is swordfish"}"#), 200);
     let [event] = &reacting.printed(1)[..] else { panic!("a refused request made an event") };
-    assert_eq!((&event["payload"], &event["meta"]["endpoint"]), (&json!({"said": "it is ********"}), &json!("hook")));
-    assert_eq!(event["meta"]["headers"], json!({"X-GitHub-Event": "push", "X-Echo": "********", "Content-Length": "27"}));
+    assert_eq!(
+        (&event["payload"], &event["meta"]["endpoint"]),
+        (&json!({"said": "it is ********"}), &json!("hook"))
+    );
+    assert_eq!(
+        event["meta"]["headers"],
+        json!({"X-GitHub-Event": "push", "X-Echo": "********", "Content-Length": "27"})
+    );
     let run = reacting.stop().says("a request was refused: 401");
     let spool = std::fs::read_to_string(project.path("spool/00000001.jsonl")).unwrap();
     assert!(spool.contains("X-GitHub-Event") && !format!("{run}{spool}").contains("swordfish"));
@@ -42,8 +54,14 @@ fn a_token_is_needed_and_never_kept() {
 fn a_signature_covers_the_body() {
     // From `openssl dgst -hmac key`.
     for (options, signature) in [
-        ("hmac_secret: key", "X-Hub-Signature-256: sha256=670a11c4f7cf992d6173202e1bc32da523ca283ae69867f86888560bcbf8979c"),
-        ("hmac_secret: key, hmac_algo: sha1, hmac_format: base64, hmac_header: X-Sig", "x-sig: 95mO0E7mtPTCv7w0M7RtrFV6Bmo="),
+        (
+            "hmac_secret: key",
+            "X-Hub-Signature-256: sha256=670a11c4f7cf992d6173202e1bc32da523ca283ae69867f86888560bcbf8979c",
+        ),
+        (
+            "hmac_secret: key, hmac_algo: sha1, hmac_format: base64, hmac_header: X-Sig",
+            "x-sig: 95mO0E7mtPTCv7w0M7RtrFV6Bmo=",
+        ),
     ] {
         let project = project(&format!("webhook: {{port: 0, {options}}}"), &[PRINT]);
         let mut reacting = Reacting::start(&project, &[]);
@@ -59,7 +77,9 @@ fn bad_requests_are_refused_and_do_no_harm() {
     let project = project(WEBHOOK, &[PRINT]);
     let mut reacting = Reacting::start(&project, &[]);
     let nested = |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
-    for (body, status) in [("", 400), ("{", 400), (&*nested(65), 400), (&*nested(20_000), 400), (&*nested(64), 200)] {
+    for (body, status) in
+        [("", 400), ("{", 400), (&*nested(65), 400), (&*nested(20_000), 400), (&*nested(64), 200)]
+    {
         assert_eq!(reacting.post(body), status);
     }
     let chunked = "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n";
@@ -89,7 +109,10 @@ fn idle_and_slow_clients_shut_nobody_out() {
 }
 
 fn tls_takes_only_the_clients_of_cafile() {
-    let project = project("webhook: {port: 0, certfile: server.pem, keyfile: server.key, cafile: client.pem}", &[PRINT]);
+    let project = project(
+        "webhook: {port: 0, certfile: server.pem, keyfile: server.key, cafile: client.pem}",
+        &[PRINT],
+    );
     for name in ["server", "client"] {
         let flags = format!(
             "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} -keyout {name}.key \
@@ -99,7 +122,12 @@ fn tls_takes_only_the_clients_of_cafile() {
     }
     let mut reacting = Reacting::start(&project, &[]);
     let post = |own: &[&str]| {
-        Run::of(project.command("curl").args(["-fsS", "--cacert", "server.pem", "-d", "7", &reacting.url()]).args(own))
+        Run::of(
+            project
+                .command("curl")
+                .args(["-fsS", "--cacert", "server.pem", "-d", "7", &reacting.url()])
+                .args(own),
+        )
     };
     assert_ne!(post(&[]).code, 0);
     assert_ne!(post(&["--cert", "server.pem", "--key", "server.key"]).code, 0);
@@ -119,6 +147,15 @@ fn each_alert_is_an_event_for_its_host() {
 
 fn a_port_that_is_taken_stops_the_start() {
     let (project, taken) = (project(WEBHOOK, &[]), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
-    write_rules(&project, "", &format!("webhook: {{port: {}}}", taken.local_addr().unwrap().port()), &[PRINT]);
-    project.aplomb(&["react", "rules.yml"]).ends_with(1).says("cannot listen on 127.0.0.1").says("rules.yml:5");
+    write_rules(
+        &project,
+        "",
+        &format!("webhook: {{port: {}}}", taken.local_addr().unwrap().port()),
+        &[PRINT],
+    );
+    project
+        .aplomb(&["react", "rules.yml"])
+        .ends_with(1)
+        .says("cannot listen on 127.0.0.1")
+        .says("rules.yml:5");
 }

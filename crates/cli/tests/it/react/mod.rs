@@ -37,18 +37,28 @@ fn project(source: &str, rules: &[&str]) -> Project {
 }
 
 fn write_rules(project: &Project, keywords: &str, source: &str, rules: &[&str]) {
-    let rules: String = rules.iter().enumerate().map(|(at, rule)| format!("  - {{name: r{at}, {rule}}}\n")).collect();
-    project.write("rules.yml", format!("- name: set\n  hosts: web\n  {keywords}\n  sources:\n  - {source}\n  rules:\n{rules}"));
+    let rules: String =
+        rules.iter().enumerate().map(|(at, rule)| format!("  - {{name: r{at}, {rule}}}\n")).collect();
+    project.write(
+        "rules.yml",
+        format!("- name: set\n  hosts: web\n  {keywords}\n  sources:\n  - {source}\n  rules:\n{rules}"),
+    );
 }
 
 fn write_play(project: &Project, tasks: &[&str]) {
-    project.write("play.yml", format!("- hosts: all\n  gather_facts: false\n  tasks:\n  - {}\n", tasks.join("\n  - ")));
+    project.write(
+        "play.yml",
+        format!("- hosts: all\n  gather_facts: false\n  tasks:\n  - {}\n", tasks.join("\n  - ")),
+    );
 }
 
 /// The whole lines of JSON that are of this kind.
 fn lines_of(output: &str, kind: &str) -> Vec<Value> {
     let lines = output.split_inclusive('\n').filter(|line| line.ends_with('\n'));
-    lines.map(|line| serde_json::from_str::<Value>(line).expect(line)).filter(|line| line["event"] == kind).collect()
+    lines
+        .map(|line| serde_json::from_str::<Value>(line).expect(line))
+        .filter(|line| line["event"] == kind)
+        .collect()
 }
 
 fn printed(output: &str) -> Vec<Value> {
@@ -56,7 +66,10 @@ fn printed(output: &str) -> Vec<Value> {
 }
 
 fn outcomes(project: &Project) -> Vec<Value> {
-    lines_of(&project.aplomb(&["react", "rules.yml", "--outcomes", "--format=json"]).success().stdout, "outcome")
+    lines_of(
+        &project.aplomb(&["react", "rules.yml", "--outcomes", "--format=json"]).success().stdout,
+        "outcome",
+    )
 }
 
 fn statuses(project: &Project) -> Vec<String> {
@@ -77,7 +90,14 @@ impl<'p> Reacting<'p> {
     fn start_with(project: &'p Project, arguments: &[&str], environment: &[(&str, &str)]) -> Self {
         let log = |name| File::create(project.scratch().join(name)).unwrap();
         let mut command = project.command("sh");
-        command.args(["-c", "echo $$ >../pid; exec \"$@\"", "sh", env!("CARGO_BIN_EXE_aplomb"), "react", "--format=json"]);
+        command.args([
+            "-c",
+            "echo $$ >../pid; exec \"$@\"",
+            "sh",
+            env!("CARGO_BIN_EXE_aplomb"),
+            "react",
+            "--format=json",
+        ]);
         command.args(arguments).envs(environment.iter().copied()).stdout(log("stdout")).stderr(log("stderr"));
         let mut reacting = Self { project, child: command.spawn().unwrap() };
         reacting.wait_for("ready", 1);
@@ -103,7 +123,9 @@ impl<'p> Reacting<'p> {
 
     #[track_caller]
     fn wait_for(&mut self, kind: &str, count: usize) -> Vec<Value> {
-        self.wait_until(&format!("{count} of `{kind}`"), |it| lines_of(&it.read("stdout"), kind).len() >= count);
+        self.wait_until(&format!("{count} of `{kind}`"), |it| {
+            lines_of(&it.read("stdout"), kind).len() >= count
+        });
         lines_of(&self.read("stdout"), kind)
     }
 
@@ -133,7 +155,10 @@ impl<'p> Reacting<'p> {
 
     fn post_with(&self, headers: &[&str], body: &str) -> u16 {
         let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
-        self.send(&format!("POST /hook?q=1 HTTP/1.1\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len()))
+        self.send(&format!(
+            "POST /hook?q=1 HTTP/1.1\r\n{headers}Content-Length: {}\r\n\r\n{body}",
+            body.len()
+        ))
     }
 
     fn post(&self, body: &str) -> u16 {

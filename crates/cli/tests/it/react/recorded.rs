@@ -33,7 +33,16 @@ fn compare(name: &str, patience: u32) {
     let project = Project::new();
     project.copy_from(&in_repository("tests/rulebooks"));
     project.write("pace.yml", json!({"patience": patience, "warm_up": 0}).to_string());
-    let run = project.aplomb(&["react", "-r", &format!("{name}.yml"), "-e", "vars.yml", "-e", "pace.yml", "--format=json"]);
+    let run = project.aplomb(&[
+        "react",
+        "-r",
+        &format!("{name}.yml"),
+        "-e",
+        "vars.yml",
+        "-e",
+        "pace.yml",
+        "--format=json",
+    ]);
     let mut fired: BTreeMap<String, Vec<Value>> = BTreeMap::new();
     for line in lines_of(&run.success().stdout, "printed") {
         let mut events = line["value"].get("events").unwrap_or(&line["value"]).clone();
@@ -46,7 +55,8 @@ fn compare(name: &str, patience: u32) {
     let rules: BTreeSet<&String> = recorded.keys().chain(fired.keys()).collect();
     let differences = rules.into_iter().filter_map(|rule| {
         let [expected, got] = [&recorded, &fired].map(|firings| comparable(rule, firings.get(rule)));
-        (expected != got).then(|| format!("{rule}\n  recorded {}\n  fired    {}\n", expected.join(" "), got.join(" ")))
+        (expected != got)
+            .then(|| format!("{rule}\n  recorded {}\n  fired    {}\n", expected.join(" "), got.join(" ")))
     });
     let differences: String = differences.collect();
     assert!(differences.is_empty(), "{differences}");

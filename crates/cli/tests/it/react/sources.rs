@@ -23,7 +23,10 @@ const PRINT: &str = "condition: true, action: {print_event: }";
 fn file_watch_follows_new_folders_and_dies_aloud() {
     let rule = "condition: event.change != 'modified', action: {debug: {msg: '{{ event.type }} {{ event.src_path }}'}}";
     let modified = "condition: event.src_path == 'in/old', action: {debug: {msg: '{{ event.change }}'}}";
-    let project = project(r"ansible.eda.file_watch: {path: in, recursive: true, ignore_regexes: ['.*\.swp']}", &[rule, modified]);
+    let project = project(
+        r"ansible.eda.file_watch: {path: in, recursive: true, ignore_regexes: ['.*\.swp']}",
+        &[rule, modified],
+    );
     project.write("in/old", "");
     let mut reacting = Reacting::start(&project, &[]);
     let (path, mut seen) = (|name| project.path(name), 0);
@@ -59,7 +62,9 @@ fn url_check_tells_up_from_down() {
 
 fn drift_is_found_repaired_and_resolved() {
     let say = "{debug: {msg: '{{ event.drift.status }} {{ event.drift.kind }} {{ event.meta.hosts[0] }}'}}";
-    let repair = format!("condition: event.drift.status == 'found', actions: [{say}, {{run_playbook: {{name: play.yml}}}}]");
+    let repair = format!(
+        "condition: event.drift.status == 'found', actions: [{say}, {{run_playbook: {{name: play.yml}}}}]"
+    );
     let rules = [&*repair, &format!("condition: true, action: {say}")];
     let project = project("aplomb.drift: {playbooks: [play.yml], interval: 200ms}", &rules);
     write_play(&project, &["copy: {dest: '{{ playbook_dir }}/motd', content: hello}"]);
@@ -74,8 +79,14 @@ fn drift_is_found_repaired_and_resolved() {
 fn guards_report_failures_and_recoveries() {
     let rule = "condition: true, action: {debug: {msg: '{{ event.guard.host }} {{ event.guard.previous }} {{ event.guard.status }}'}}";
     let project = project("aplomb.guards: {interval: 100ms}", &[rule]);
-    project.aplomb(&["react", "rules.yml"]).ends_with(1).says("`aplomb.guards` failed: this project has no guards");
-    project.write("aplomb.yml", format!("guards: [{{name: g, hosts: a, files: {}, contains: ok}}]", project.path("flag").display()));
+    project
+        .aplomb(&["react", "rules.yml"])
+        .ends_with(1)
+        .says("`aplomb.guards` failed: this project has no guards");
+    project.write(
+        "aplomb.yml",
+        format!("guards: [{{name: g, hosts: a, files: {}, contains: ok}}]", project.path("flag").display()),
+    );
     let mut reacting = Reacting::start(&project, &[]);
     reacting.printed(1);
     project.write("flag", "ok");
@@ -83,21 +94,28 @@ fn guards_report_failures_and_recoveries() {
 }
 
 fn the_agents_events_are_followed_across_files() {
-    let project = project("aplomb.agent:", &["condition: true, action: {debug: {msg: '{{ event.agent.n }} {{ event.meta.hosts[0] }}'}}"]);
-    let (path, line) = ("../ledger-agent/events.jsonl", |number| format!("{}\n", json!({"host": "a", "n": number})));
+    let project = project(
+        "aplomb.agent: {path: events.jsonl}",
+        &["condition: true, action: {debug: {msg: '{{ event.agent.n }} {{ event.meta.hosts[0] }}'}}"],
+    );
+    let (path, line) = ("events.jsonl", |number| format!("{}\n", json!({"host": "a", "n": number})));
     project.write(path, line(0));
     let mut reacting = Reacting::start(&project, &[]);
     fs::File::options().append(true).open(project.path(path)).unwrap().write_all(line(1).as_bytes()).unwrap();
     reacting.printed(1);
-    fs::rename(project.path(path), project.path("../ledger-agent/events.jsonl.1")).unwrap();
+    fs::rename(project.path(path), project.path("events.jsonl.1")).unwrap();
     project.write(path, line(2));
     assert_eq!(reacting.printed(2), ["1 a", "2 a"]);
 }
 
 fn generic_repeats_and_range_counts() {
-    let generic = "generic: {payload_file: events.yml, repeat_count: 2, create_index: i, final_payload: {t: end}}";
+    let generic =
+        "generic: {payload_file: events.yml, repeat_count: 2, create_index: i, final_payload: {t: end}}";
     let source = format!("{generic}\n  - ansible.eda.range: {{limit: 2}}");
-    let project = project(&source, &["condition: true, action: {debug: {msg: '{{ event.i }}{{ event.t | default(\"\") }}'}}"]);
+    let project = project(
+        &source,
+        &["condition: true, action: {debug: {msg: '{{ event.i }}{{ event.t | default(\"\") }}'}}"],
+    );
     project.write("events.yml", "- t: '{{ raw }}'");
     let run = project.aplomb(&["react", "rules.yml", "--format=json"]).success();
     assert_eq!(printed(&run.stdout), ["0{{ raw }}", "1{{ raw }}", "2end", "0", "1"]);

@@ -5,7 +5,8 @@ use aplomb_template::{Dict, Result, Text, Value, dict};
 use crate::event::dig;
 use crate::rulebook::Options;
 
-pub const KEYS: &[&str] = &["data_alerts_path", "data_host_path", "data_path_separator", "skip_original_data"];
+pub const KEYS: &[&str] =
+    &["data_alerts_path", "data_host_path", "data_path_separator", "skip_original_data"];
 
 pub struct Alerts {
     alerts_path: Text,
@@ -37,7 +38,10 @@ impl Alerts {
     pub fn event(&self, alert: &Value, mut meta: Dict) -> Dict {
         if !self.host_path.is_empty() {
             let instances = self.find(alert, &self.host_path).map(items).unwrap_or_default();
-            meta.insert("hosts".into(), instances.iter().filter_map(Value::as_str).map(without_port).collect());
+            meta.insert(
+                "hosts".into(),
+                instances.iter().filter_map(Value::as_str).map(without_port).collect(),
+            );
         }
         dict! { "alert" => alert.clone(), "meta" => meta }
     }
@@ -59,7 +63,9 @@ fn without_port(instance: &str) -> &str {
 mod tests {
     #[test]
     fn takes_the_port_off_an_instance() {
-        for (instance, host) in [("web1:9100", "web1"), ("web1", "web1"), ("[fd00::1]:9100", "fd00::1"), ("fd00::1", "fd00::1")] {
+        for (instance, host) in
+            [("web1:9100", "web1"), ("web1", "web1"), ("[fd00::1]:9100", "fd00::1"), ("fd00::1", "fd00::1")]
+        {
             assert_eq!(super::without_port(instance), host);
         }
     }

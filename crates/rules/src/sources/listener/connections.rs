@@ -47,7 +47,8 @@ pub async fn serve(listener: Rc<Listener>, socket: TcpListener, feed: Rc<Feed>) 
             Ok((stream, _)) => {
                 make_room(&mut open).await;
                 let last_use = Rc::new(Cell::new(Instant::now()));
-                let connection = Connection { listener: listener.clone(), feed: feed.clone(), last_use: last_use.clone() };
+                let connection =
+                    Connection { listener: listener.clone(), feed: feed.clone(), last_use: last_use.clone() };
                 open.push((spawn_local(connection.run(stream)), last_use));
             }
             Err(error) => {
@@ -61,7 +62,9 @@ pub async fn serve(listener: Rc<Listener>, socket: TcpListener, feed: Rc<Feed>) 
 async fn make_room(open: &mut Vec<(JoinHandle<()>, LastUse)>) {
     loop {
         open.retain(|(task, _)| !task.is_finished());
-        let Some(idlest) = (0..open.len()).min_by_key(|at| open[*at].1.get()).filter(|_| open.len() >= MAX_CONNECTIONS) else {
+        let Some(idlest) =
+            (0..open.len()).min_by_key(|at| open[*at].1.get()).filter(|_| open.len() >= MAX_CONNECTIONS)
+        else {
             return;
         };
         if open[idlest].1.get().elapsed() >= GRACE {
@@ -98,7 +101,11 @@ impl Connection {
             Ok::<_, Infallible>(response)
         });
         let mut server = http1::Builder::new();
-        server.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_HEAD_BYTES).half_close(true);
+        server
+            .timer(TokioTimer::new())
+            .header_read_timeout(PATIENCE)
+            .max_buf_size(MAX_HEAD_BYTES)
+            .half_close(true);
         let _ = server.serve_connection(TokioIo::new(Transcribed(stream, transcript.clone())), service).await;
     }
 }

@@ -15,7 +15,8 @@ use crate::rulebook::Options;
 pub const KEYS: &[&str] = &["token", "hmac_secret", "hmac_algo", "hmac_header", "hmac_format"];
 const DEFAULT_HEADER: &str = "x-hub-signature-256";
 /// A header with one of these in its name is left out of events.
-const SECRET_WORDS: [&str; 7] = ["authorization", "cookie", "token", "secret", "signature", "password", "api-key"];
+const SECRET_WORDS: [&str; 7] =
+    ["authorization", "cookie", "token", "secret", "signature", "password", "api-key"];
 /// A shorter secret would be found in ordinary text.
 const SHORTEST_MASKED: usize = 8;
 const MASK: &str = "********";
@@ -60,11 +61,15 @@ impl Credentials {
 
     pub fn accepts_token(&self, headers: &HeaderMap) -> bool {
         let Some(token) = &self.token else { return true };
-        let given = headers.get(AUTHORIZATION).and_then(|value| str::from_utf8(value.as_bytes()).ok()?.split_once(' '));
+        let given = headers
+            .get(AUTHORIZATION)
+            .and_then(|value| str::from_utf8(value.as_bytes()).ok()?.split_once(' '));
         let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         // Comparing digests takes the same time wherever the texts differ, and whatever their lengths.
         let digest = |text: &str| keyed::<Hmac<Sha256>>("", text.as_bytes());
-        given.is_some_and(|(_, given)| digest(given.trim()).verify(&digest(token).finalize().into_bytes()).is_ok())
+        given.is_some_and(|(_, given)| {
+            digest(given.trim()).verify(&digest(token).finalize().into_bytes()).is_ok()
+        })
     }
 
     pub fn accepts_body(&self, headers: &HeaderMap, body: &[u8]) -> bool {
@@ -79,16 +84,22 @@ impl Credentials {
     /// A sender may repeat its secret in the path, a header or the payload.
     pub fn scrub(&self, value: Value) -> Value {
         let has_secret = |text: &str| self.secrets().any(|secret| text.contains(secret));
-        if value.find(&mut |part| part.as_str().is_some_and(has_secret)).is_none() { value } else { self.masked(&value) }
+        if value.find(&mut |part| part.as_str().is_some_and(has_secret)).is_none() {
+            value
+        } else {
+            self.masked(&value)
+        }
     }
 
     fn masked(&self, value: &Value) -> Value {
         match value {
-            Value::Str(text) => self.secrets().fold(text.to_string(), |text, secret| text.replace(secret, MASK)).into(),
-            Value::List(items) => items.iter().map(|item| self.masked(item)).collect(),
-            Value::Dict(dict) => {
-                Value::Dict(std::sync::Arc::new(dict.iter().map(|(key, item)| (self.masked(key), self.masked(item))).collect()))
+            Value::Str(text) => {
+                self.secrets().fold(text.to_string(), |text, secret| text.replace(secret, MASK)).into()
             }
+            Value::List(items) => items.iter().map(|item| self.masked(item)).collect(),
+            Value::Dict(dict) => Value::Dict(std::sync::Arc::new(
+                dict.iter().map(|(key, item)| (self.masked(key), self.masked(item))).collect(),
+            )),
             _ => value.clone(),
         }
     }
@@ -99,15 +110,20 @@ impl Signature {
         let header = options.text("hmac_header")?.unwrap_or_else(|| DEFAULT_HEADER.into());
         Ok(Signature {
             secret,
-            algorithm: options.choice("hmac_algo", &["sha1", "sha256", "sha384", "sha512"])?.unwrap_or("sha256"),
-            header: header.parse().map_err(|_| options.fault("hmac_header", "is not the name of a header"))?,
+            algorithm: options
+                .choice("hmac_algo", &["sha1", "sha256", "sha384", "sha512"])?
+                .unwrap_or("sha256"),
+            header: header
+                .parse()
+                .map_err(|_| options.fault("hmac_header", "is not the name of a header"))?,
             is_hex: options.choice("hmac_format", &["hex", "base64"])? != Some("base64"),
         })
     }
 
     fn verifies(&self, headers: &HeaderMap, body: &[u8]) -> Option<bool> {
         let given = headers.get(&self.header)?.to_str().ok()?;
-        let given = given.strip_prefix(self.algorithm).and_then(|rest| rest.strip_prefix('=')).unwrap_or(given);
+        let given =
+            given.strip_prefix(self.algorithm).and_then(|rest| rest.strip_prefix('=')).unwrap_or(given);
         let tag = if self.is_hex { hex::decode(given).ok()? } else { STANDARD.decode(given).ok()? };
         let verdict = match self.algorithm {
             "sha1" => keyed::<Hmac<Sha1>>(&self.secret, body).verify_slice(&tag),

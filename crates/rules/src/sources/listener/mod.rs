@@ -42,10 +42,20 @@ pub fn webhook(entry: &Entry, variables: &Variables) -> Result<Box<dyn Kind>> {
 
 pub fn alertmanager(entry: &Entry, variables: &Variables) -> Result<Box<dyn Kind>> {
     let options = options(entry, alerts::KEYS)?;
-    read(&options, options.count("port")?.unwrap_or(ALERTMANAGER_PORT), Some(Alerts::read(&options)?), variables)
+    read(
+        &options,
+        options.count("port")?.unwrap_or(ALERTMANAGER_PORT),
+        Some(Alerts::read(&options)?),
+        variables,
+    )
 }
 
-fn read(options: &Options, port: u16, alerts: Option<Alerts>, variables: &Variables) -> Result<Box<dyn Kind>> {
+fn read(
+    options: &Options,
+    port: u16,
+    alerts: Option<Alerts>,
+    variables: &Variables,
+) -> Result<Box<dyn Kind>> {
     let host = options.text("host")?.unwrap_or_else(|| DEFAULT_HOST.into());
     let address = (host.as_str(), port).to_socket_addrs().ok().and_then(Iterator::min);
     let address = address.ok_or_else(|| options.fault("host", "is no address, and no name of one"))?;
@@ -53,7 +63,9 @@ fn read(options: &Options, port: u16, alerts: Option<Alerts>, variables: &Variab
     if !address.ip().is_loopback() && !credentials.are_required() {
         return Err(options
             .fault("host", "lets other machines start actions, so it needs a `token` or an `hmac_secret`")
-            .with_hint(format!("add `token: \"{{{{ NAME }}}}\"` and run with `-E NAME`, or listen on {DEFAULT_HOST}")));
+            .with_hint(format!(
+                "add `token: \"{{{{ NAME }}}}\"` and run with `-E NAME`, or listen on {DEFAULT_HOST}"
+            )));
     }
     Ok(Box::new(Rc::new(Listener { address, credentials, tls: tls::read(options)?, alerts })))
 }

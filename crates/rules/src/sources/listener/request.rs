@@ -23,7 +23,12 @@ fn answer(status: StatusCode, text: impl Into<String>) -> Answer {
 }
 
 impl Listener {
-    pub(super) async fn answer(&self, request: Request<Incoming>, names: &Transcript, feed: &Feed) -> Response<Full<Bytes>> {
+    pub(super) async fn answer(
+        &self,
+        request: Request<Incoming>,
+        names: &Transcript,
+        feed: &Feed,
+    ) -> Response<Full<Bytes>> {
         let (status, text) = self.handle(request, names, feed).await.unwrap_or_else(|(status, text)| {
             // Nothing of the request is in the warning.
             if status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS {
@@ -43,7 +48,12 @@ impl Listener {
         response
     }
 
-    async fn handle(&self, request: Request<Incoming>, names: &Transcript, feed: &Feed) -> Result<Answer, Answer> {
+    async fn handle(
+        &self,
+        request: Request<Incoming>,
+        names: &Transcript,
+        feed: &Feed,
+    ) -> Result<Answer, Answer> {
         let (head, body) = request.into_parts();
         let unauthorized = |what| answer(StatusCode::UNAUTHORIZED, format!("the {what} is missing or wrong"));
         if !self.credentials.accepts_token(&head.headers) {
@@ -55,18 +65,23 @@ impl Listener {
         }
         match head.method {
             Method::POST => {}
-            Method::GET if self.alerts.is_some() && head.uri.path() == "/" => return Ok(answer(StatusCode::OK, "up")),
+            Method::GET if self.alerts.is_some() && head.uri.path() == "/" => {
+                return Ok(answer(StatusCode::OK, "up"));
+            }
             _ => return Err(answer(StatusCode::METHOD_NOT_ALLOWED, "events are sent with POST")),
         }
         let body = receive(body).await?;
         if !self.credentials.accepts_body(&head.headers, &body) {
             return Err(unauthorized("signature"));
         }
-        let (events, success) = self.events(self.credentials.scrub(parse(&body)?), self.meta(&head, names))?;
+        let (events, success) =
+            self.events(self.credentials.scrub(parse(&body)?), self.meta(&head, names))?;
         feed.accept(events).await.map(|()| success).map_err(|refusal| match refusal {
             Refusal::Unfit(error) => answer(StatusCode::BAD_REQUEST, error.message()),
             // Alertmanager tries again only after an answer in the 500s.
-            Refusal::Busy if self.alerts.is_none() => answer(StatusCode::TOO_MANY_REQUESTS, "too many events"),
+            Refusal::Busy if self.alerts.is_none() => {
+                answer(StatusCode::TOO_MANY_REQUESTS, "too many events")
+            }
             Refusal::Busy => answer(StatusCode::SERVICE_UNAVAILABLE, "too many events"),
             Refusal::Stopping => answer(StatusCode::SERVICE_UNAVAILABLE, "the rulebook is stopping"),
         })
@@ -113,7 +128,11 @@ fn parse(body: &[u8]) -> Result<Value, Answer> {
     let bad = |why: &str| answer(StatusCode::BAD_REQUEST, why);
     let text = str::from_utf8(body).map_err(|_| bad("the body is not UTF-8"))?;
     let payload = json::parse(text).map_err(|error| bad(error.message()))?;
-    if depth(&payload) > MAX_DEPTH { Err(bad(&format!("it is nested more than {MAX_DEPTH} deep"))) } else { Ok(payload) }
+    if depth(&payload) > MAX_DEPTH {
+        Err(bad(&format!("it is nested more than {MAX_DEPTH} deep")))
+    } else {
+        Ok(payload)
+    }
 }
 
 fn depth(value: &Value) -> usize {

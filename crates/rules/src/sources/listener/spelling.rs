@@ -17,7 +17,8 @@ pub struct Transcript(Rc<RefCell<Vec<u8>>>);
 impl Transcript {
     pub fn spell(&self, name: &str) -> String {
         let bytes = self.0.borrow();
-        let mut names = bytes.split(|byte| *byte == b'\n').filter_map(|line| line.split(|byte| *byte == b':').next());
+        let mut names =
+            bytes.split(|byte| *byte == b'\n').filter_map(|line| line.split(|byte| *byte == b':').next());
         let spelled = names.find(|spelled| spelled.eq_ignore_ascii_case(name.as_bytes()));
         String::from_utf8_lossy(spelled.unwrap_or(name.as_bytes())).into_owned()
     }
@@ -30,7 +31,11 @@ impl Transcript {
 pub struct Transcribed<S>(pub S, pub Transcript);
 
 impl<S: AsyncRead + Unpin> AsyncRead for Transcribed<S> {
-    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
         let start = buffer.filled().len();
         ready!(Pin::new(&mut self.0).poll_read(context, buffer))?;
         let mut bytes = self.1.0.borrow_mut();

@@ -22,7 +22,8 @@ pub fn read(options: &Options) -> Result<Option<TlsAcceptor>> {
     let key_file = options.text("keyfile")?.unwrap_or_else(|| certificate_file.clone());
     let chain = certificates(&certificate_file)?;
     let key = PrivateKeyDer::from_pem_file(&*key_file).map_err(cannot(format!("read a key from {key_file}")));
-    let key = key.map_err(|error| error.at(key_file.origin()).with_hint("it must be PEM, with no password"))?;
+    let key =
+        key.map_err(|error| error.at(key_file.origin()).with_hint("it must be PEM, with no password"))?;
 
     #[expect(deprecated, reason = "`ring` is the program's one provider")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
@@ -30,7 +31,8 @@ pub fn read(options: &Options) -> Result<Option<TlsAcceptor>> {
         Some(file) => {
             let mut roots = RootCertStore::empty();
             roots.add_parsable_certificates(certificates(&file)?);
-            let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build();
+            let verifier =
+                WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build();
             verifier.map_err(cannot(format!("trust {file}")))?
         }
         None => WebPkiClientVerifier::no_client_auth(),

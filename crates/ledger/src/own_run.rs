@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use aplomb_modules::change::file::FileAction;
 use aplomb_modules::change::unit::{Manager, Systemd, UnitAction, UnitChange};
-use aplomb_modules::host::units::Scope;
+use aplomb_modules::host::units::{Scope, full_name};
 use aplomb_modules::{Change, Host, warden};
 use aplomb_protocol::ledger::{Author, Handled, Owed, Owner, Ticket};
 use aplomb_protocol::{Resource, State};
@@ -32,6 +33,8 @@ pub struct OwnRun {
     /// So that a dry run knows which folders would be empty.
     pub removed: HashSet<PathBuf>,
     needs_reload: bool,
+    /// Those whose files have gone since the last reload.
+    removed_units: Vec<String>,
 }
 
 impl OwnRun {
@@ -58,6 +61,14 @@ impl OwnRun {
             && let Err(failure) = Change::from(UnitChange::ReloadManager(Scope::System)).apply(host)
         {
             self.report("daemon-reload", Err::<String, _>(failure.message));
+        }
+        for name in std::mem::take(&mut self.removed_units) {
+            // Another file may still define it, and then its failure stands.
+            let is_template = name.contains("@.");
+            if is_template || host.unit(Scope::System, &name).is_ok_and(|unit| unit.load_state == "not-found")
+            {
+                host.reset_failed(&name.replace("@.", "@*."));
+            }
         }
     }
 }
@@ -98,6 +109,7 @@ impl Ledger {
             |host: &mut Host| remedy.changes.iter().try_for_each(|change| change.apply(host).map(drop));
         let result = Actor::of(remedy.writer, host).act(|| apply(host).map_err(why));
         run.needs_reload |= remedy.changes.iter().any(concerns_systemd);
+        run.removed_units.extend(remedy.changes.iter().filter(|_| result.is_ok()).filter_map(removed_unit));
         self.conclude_pending(if result.is_ok() { Ending::Done } else { Ending::Failed }, host)?;
         result
     }
@@ -112,6 +124,14 @@ fn concerns_systemd(change: &Change) -> bool {
         Change::Unit(unit) => matches!(**unit, UnitChange::Act { action: UnitAction::Disable, .. }),
         _ => false,
     }
+}
+
+fn removed_unit(change: &Change) -> Option<String> {
+    let Change::File(file) = change else { return None };
+    let name = file.path.file_name()?.to_str()?;
+    let is_unit =
+        concerns_systemd(change) && file.path.parent()?.ends_with("system") && full_name(name) == name;
+    (is_unit && file.action == FileAction::Remove).then(|| name.to_owned())
 }
 
 /// What makes a unit stop, or else what lets it run, as far as it takes `live` to `wanted`.

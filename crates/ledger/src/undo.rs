@@ -135,6 +135,10 @@ impl Ledger {
         run: &mut OwnRun,
         host: &mut Host,
     ) -> Result<&'static str> {
+        // It is about to be started, or is meant to be stopped.
+        if !run.dry_run && net.change.before.contains_key("state") {
+            host.reset_failed(&net.change.resource.name);
+        }
         if includes(live, &net.change.before) {
             return Ok(UNMOVED);
         }

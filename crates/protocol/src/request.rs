@@ -24,6 +24,8 @@ pub struct Request {
     pub detailed: bool,
     /// Send a command's output while it runs.
     pub live_output: bool,
+    /// It follows an undo, so a unit that it starts may have failed too often on what was undone.
+    pub follows_undo: bool,
     /// Seconds after which the task fails and its process group is ended.
     pub timeout: Option<u32>,
     pub environment: Vec<(String, String)>,

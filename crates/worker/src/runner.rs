@@ -178,10 +178,23 @@ pub fn run_module(request: &Request, host: &mut Host) -> Outcome {
     let Some(entry) = aplomb_modules::find(&request.module) else {
         return Outcome::failed(format!("The worker has no module named {}.", request.module));
     };
+    if let Some(unit) = unit_to_revive(request) {
+        host.reset_failed(unit);
+    }
     survive(request, || entry.execute(request, host)).unwrap_or_else(|crash| {
         host.forget();
         *crash
     })
+}
+
+/// To reset one that is not then started would only hide its failure.
+fn unit_to_revive(request: &Request) -> Option<&str> {
+    let text = |name| request.args.get(name)?.as_str();
+    let starts = request.follows_undo
+        && !request.check
+        && matches!(&*request.module, "service" | "systemd")
+        && matches!(text("state"), Some("started" | "restarted" | "reloaded"));
+    ["name", "service", "unit"].into_iter().filter(|_| starts).find_map(text)
 }
 
 fn observe(request: &Request, host: &mut Host) -> Option<Outcome> {

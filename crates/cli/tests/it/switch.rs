@@ -11,6 +11,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         a_wave_heals_after_losing_its_worker_its_controller_or_its_boot,
         a_long_task_and_a_slow_reboot_are_no_reason_to_fire,
         a_user_without_root_gets_a_switch_too,
+        a_service_that_hit_its_start_limit_comes_back,
     ]
 }
 
@@ -30,6 +31,7 @@ const PLAY: &str = r#"
     - {name: Quote, command: "echo {{ slept.stdout }}", listen: slept}
     - {name: Elsewhere, command: "true", delegate_to: localhost, become: false, listen: slept}
     - {name: Firewall, command: nft -f /etc/firewall.nft}
+    - {name: Restart app, service: {name: app, state: restarted}, ignore_errors: true}
     - {name: Restart sshd, service: {name: ssh, state: restarted}}
 "#;
 const RULES: &str = r#"
@@ -186,4 +188,29 @@ fn a_user_without_root_gets_a_switch_too() {
     lab.kill_the_controller_in_a_wave(&flags);
     let line = lab.assert_healed("revert bad plain\nreload good plain", &flags);
     assert!(line.contains("dead-man switch"), "{line}");
+}
+
+fn a_service_that_hit_its_start_limit_comes_back() {
+    let unit = |name: &str, command: &str| {
+        let text = format!(
+            r"[Unit]\nStartLimitIntervalSec=1h\nStartLimitBurst=3\n[Service]\nRestart=always\nExecStart={command}\n"
+        );
+        format!(r#"copy: {{dest: /etc/systemd/system/{name}.service, content: "{text}"}}"#)
+    };
+    let script = |text: &str| format!("copy: {{dest: /srv/app/run, content: {text}}}, notify: Restart app");
+    let lab = Lab::after(&[&unit("app", "/bin/sh /srv/app/run"), &script("sleep 600")], &[], &[]);
+    let bad = [
+        &script("exit 1"),
+        &unit("new", "/bin/false"),
+        "meta: flush_handlers",
+        "shell: systemctl start new; until systemctl is-failed app && systemctl is-failed new; do sleep 0.1; done",
+    ];
+    let states = || lab.on("systemctl is-active app; systemctl --failed --plain --no-legend");
+    lab.roll_out(&[&bad[..], &["fail: {}"]].concat()).ends_with(RESTORED);
+    assert_eq!(states(), "active");
+
+    lab.add(&bad);
+    lab.0.project.aplomb(&["apply", "-e", "version=bad"]).success();
+    lab.0.project.aplomb(&["undo", "-e", "version=bad"]).success();
+    assert_eq!(states(), "active");
 }

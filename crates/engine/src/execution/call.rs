@@ -109,6 +109,7 @@ impl Execution<'_> {
             live_output: options.live_output && !censored,
             timeout: Some(timeout.map_or(options.settings.task_timeout, |seconds| seconds as u32))
                 .filter(|s| *s > 0),
+            follows_undo: self.flow.run.compares() && !pretends,
             environment,
             folder: (access.route.target == Target::Local
                 && access.run_as.as_ref().is_none_or(|run_as| run_as.folder.is_none()))

@@ -190,6 +190,17 @@ impl Host<'_> {
         Ok(names.flat_map(str::split_whitespace).map(String::from).collect())
     }
 
+    /// Also lifts systemd's refusal to start a unit that has just failed several times. `name` may be a pattern.
+    pub fn reset_failed(&mut self, name: &str) {
+        if self.service_manager() == "systemd"
+            && let Ok(command) = self.systemctl(Scope::System, &["reset-failed"], &[name])
+        {
+            // It fails for a unit that is not loaded, which has nothing to reset.
+            let _ = self.run(&command);
+            self.units.forget_states();
+        }
+    }
+
     /// As the `service_mgr` fact.
     pub fn service_manager(&mut self) -> &str {
         self.units.manager.get_or_insert_with(crate::facts::service_mgr)

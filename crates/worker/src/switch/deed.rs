@@ -7,11 +7,10 @@ use std::time::Duration;
 use aplomb_ledger::Result;
 use aplomb_modules::host::accounts::User;
 use aplomb_modules::host::process::Command;
-use aplomb_modules::host::units::Scope;
 use aplomb_modules::jobs::THIS_PROGRAM;
 use aplomb_modules::{Controller, Host};
 use aplomb_protocol::switch::Deed;
-use aplomb_protocol::{Blob, Data, Digest, Outcome, Request, Status};
+use aplomb_protocol::{Blob, Digest, Outcome, Request, Status};
 use rustix::process::{Gid, Uid, geteuid};
 use rustix::thread::{set_thread_gid, set_thread_groups, set_thread_uid};
 
@@ -29,7 +28,6 @@ pub fn perform(deed: &Deed, host: &mut Host) -> Result<bool> {
 
 pub fn perform_with_path(deed: &Deed, path: Option<&str>, host: &mut Host) -> Result<bool> {
     let user = user_of(deed, host)?;
-    forgive_failures(&deed.request, host);
     let stdin = Some(postcard::to_stdvec(deed).map_err(|error| error.to_string())?);
     let mut command = Command { stdin, ..Command::new([THIS_PROGRAM, DEED]) };
     command.environment.extend(path.map(|path| ("PATH".to_owned(), path.to_owned())));
@@ -49,17 +47,6 @@ pub fn perform_with_path(deed: &Deed, path: Option<&str>, host: &mut Host) -> Re
             .chars()
             .take(MAX_MESSAGE)
             .collect()),
-    }
-}
-
-/// systemd refuses to start a unit that has just failed several times, as one with a bad configuration has.
-fn forgive_failures(request: &Request, host: &mut Host) {
-    let name = request.args.get("name").and_then(Data::as_str);
-    if let Some(name) = name.filter(|_| matches!(&*request.module, "service" | "systemd"))
-        && host.unit(Scope::System, name).is_ok_and(|unit| unit.active_state == "failed")
-    {
-        // If that does not help, the task says why.
-        let _ = host.run(&Command::new(["systemctl", "reset-failed", "--", name]));
     }
 }
 

@@ -15,6 +15,18 @@ pub struct ProjectFlags {
     /// Variables as key=value, YAML or JSON, or @FILE
     #[arg(short, long, value_name = "VARS")]
     pub extra_vars: Vec<String>,
+    #[command(flatten)]
+    vault: VaultFlags,
+    /// Forget the cached facts of every host
+    #[arg(long)]
+    flush_cache: bool,
+    /// Show results, and the output of commands as they run
+    #[arg(short, long, action = ArgAction::Count, help_heading = "Output")]
+    verbose: u8,
+}
+
+#[derive(Args)]
+pub struct VaultFlags {
     /// Vault password as LABEL@SOURCE: a file, a script or "prompt"
     #[arg(long, value_name = "ID")]
     vault_id: Vec<String>,
@@ -24,12 +36,6 @@ pub struct ProjectFlags {
     /// Ask for the vault password
     #[arg(short = 'J', long, alias = "ask-vault-pass")]
     ask_vault_password: bool,
-    /// Forget the cached facts of every host
-    #[arg(long)]
-    flush_cache: bool,
-    /// Show results, and the output of commands as they run
-    #[arg(short, long, action = ArgAction::Count, help_heading = "Output")]
-    verbose: u8,
 }
 
 /// For the commands that have no playbook.
@@ -158,6 +164,16 @@ impl ProjectFlags {
     }
 
     pub fn vault_passwords(&self) -> VaultPasswords {
+        self.vault.passwords()
+    }
+}
+
+impl VaultFlags {
+    pub fn are_given(&self) -> bool {
+        self.ask_vault_password || !self.vault_id.is_empty() || !self.vault_password_file.is_empty()
+    }
+
+    pub fn passwords(&self) -> VaultPasswords {
         VaultPasswords {
             ids: self.vault_id.clone(),
             files: self.vault_password_file.clone(),

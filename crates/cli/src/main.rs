@@ -61,6 +61,8 @@ enum Command {
     Undo(commands::undo::Undo),
     /// List the runs that changed the hosts
     Log(commands::log::Log),
+    /// Put, edit, seal and check secrets, with SOPS or Ansible Vault
+    Secret(commands::secret::Secret),
     /// Write an aplomb.yml for this repository
     Init(commands::init::Init),
     /// Run one module on many hosts, as ansible does
@@ -97,6 +99,7 @@ fn main() -> ExitCode {
             Command::Forget(forget) => forget.execute(),
             Command::Undo(undo) => undo.execute(),
             Command::Log(log) => log.execute(),
+            Command::Secret(secret) => secret.execute(),
             Command::Init(init) => init.execute(),
             Command::Run(run) => run.execute(),
             Command::Inventory(show) => show.execute(),

@@ -243,7 +243,7 @@ fn silence_limit(environment: &Environment) -> Result<Duration> {
 }
 
 /// Without a terminal, a password may be piped in.
-fn ask_secret(terminal: Option<&Terminal>, question: &str) -> io::Result<String> {
+pub fn ask_secret(terminal: Option<&Terminal>, question: &str) -> io::Result<String> {
     match terminal {
         Some(terminal) => terminal.ask(question, false),
         None => io::stdin().lines().next().unwrap_or_else(|| Err(io::Error::other("there is no terminal"))),

@@ -22,6 +22,7 @@ mod probes;
 mod redact;
 mod route;
 mod run;
+mod sops;
 mod sources;
 mod stage;
 pub mod support;

@@ -16,7 +16,7 @@ mod vault_passwords;
 pub use duration::parse_duration;
 pub use environment::Environment;
 pub use inventory::{GroupId, HostId, Inventory, Layer, Selection};
-pub use loader::{DATA_EXTENSIONS, Loader, combine};
+pub use loader::{DATA_EXTENSIONS, Loader, combine, fault_in};
 pub use project_file::{Acceptance, DriftRules, Guard, ProjectFile, Subject};
 pub use settings::{Gathering, Settings};
 pub use truth::boolean;

@@ -77,6 +77,11 @@ impl Vault {
     }
 
     pub fn open(&self, sealed: &[u8]) -> Result<Vec<u8>, VaultError> {
+        self.open_with_password(sealed).map(|(clear, _)| clear)
+    }
+
+    /// Also gives the password that fitted, under the id that the text names, to seal it again in the same way.
+    pub fn open_with_password(&self, sealed: &[u8]) -> Result<(Vec<u8>, Password), VaultError> {
         let Envelope { id, salt, tag, mut body } = Envelope::parse(sealed)?;
         let (named, others): (Vec<_>, Vec<_>) =
             (0..self.passwords.len()).partition(|&index| self.passwords[index].label() == id.as_deref());
@@ -84,10 +89,16 @@ impl Vault {
         if candidates.is_empty() {
             return Err(VaultError::NoPassword(id));
         }
-        let mut keys = candidates.into_iter().map(|index| self.keys(index, &salt));
-        let keys = keys.find(|keys| keys.mac(&body).verify_slice(&tag).is_ok());
-        keys.ok_or(VaultError::WrongPassword(id))?.apply(&mut body);
-        unpad(body)
+        let mut keys = candidates.into_iter().map(|index| (index, self.keys(index, &salt)));
+        let Some((index, keys)) = keys.find(|(_, keys)| keys.mac(&body).verify_slice(&tag).is_ok()) else {
+            return Err(VaultError::WrongPassword(id));
+        };
+        keys.apply(&mut body);
+        Ok((unpad(body)?, Password { id, bytes: self.passwords[index].bytes.clone() }))
+    }
+
+    pub fn passwords(&self) -> &[Password] {
+        &self.passwords
     }
 
     /// Encrypts with the password of the given vault id, or with the first password.

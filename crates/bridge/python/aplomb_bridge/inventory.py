@@ -67,7 +67,7 @@ def news(variables: dict[str, Any], before: dict[str, Any]) -> dict[str, Any]:
 def variables(_: Engine, job: Job) -> Authored:
     """What the vars plugins give one host or group, apart from `group_vars` and `host_vars`."""
     enabled = constants.VARIABLE_PLUGINS_ENABLED
-    enabled[:] = [name for name in enabled if name.rpartition(".")[2] != "host_group_vars"]
+    enabled[:] = [name for name in enabled if not name.endswith(("host_group_vars", "community.sops.sops"))]
     entity = Host(job["name"]) if job["is_host"] else Group(job["name"])
     found: dict[str, Any] = {}
     for stage in ("inventory", "task"):

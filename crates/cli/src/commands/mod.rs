@@ -19,4 +19,5 @@ pub mod react;
 pub mod release;
 pub mod rollout;
 pub mod run;
+pub mod secret;
 pub mod undo;

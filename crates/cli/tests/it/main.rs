@@ -20,6 +20,7 @@ mod output;
 mod plan;
 mod react;
 mod rollout;
+mod secrets;
 mod settings;
 mod switch;
 mod testbed;
@@ -48,6 +49,7 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     react::tests,
     plan::tests,
     rollout::tests,
+    secrets::tests,
     settings::tests,
     switch::tests,
     testbed::tests,

@@ -23,6 +23,7 @@ use aplomb_transport::Target;
 
 use crate::convert::{as_items, to_fields};
 use crate::execution::{Call, Execution, Reply};
+use crate::sops;
 
 pub enum Prepared {
     Ready(Reply),
@@ -43,6 +44,7 @@ pub enum Action {
 const LOCAL: &[(&str, Action)] = &[
     ("add_host", Action::Local(hosts::add_host, None)),
     ("assert", Action::Local(control::assert, Some(&["that", "fail_msg", "msg", "success_msg", "quiet"]))),
+    ("community.sops.load_vars", Action::Local(sops::load_vars, Some(sops::LOAD_PARAMETERS))),
     ("debug", Action::Local(control::debug, Some(&["msg", "var", "verbosity"]))),
     ("fail", Action::Local(control::fail, Some(&["msg"]))),
     ("group_by", Action::Local(hosts::group_by, Some(&["key", "parents"]))),

@@ -36,6 +36,7 @@ type Plugin = fn(&Lookup) -> Result<Vec<Value>>;
 const PLUGINS: &[(&str, Plugin, &[&str])] = &[
     ("community.general.cartesian", lists::nested, &[]),
     ("community.general.flattened", lists::flattened, &[]),
+    ("community.sops.sops", crate::sops::lookup, crate::sops::LOOKUP_OPTIONS),
     ("config", config::lookup, &["on_missing"]),
     ("csvfile", tables::csvfile, tables::CSV_OPTIONS),
     ("dict", lists::dict, &[]),

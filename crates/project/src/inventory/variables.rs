@@ -1,5 +1,6 @@
 //! The variables that the inventory gives a host, in Ansible's order of precedence.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -32,6 +33,7 @@ struct VarsFolder {
     path: PathBuf,
     entries: HashSet<String>,
     loaded: Mutex<HashMap<String, Arc<Dict>>>,
+    sealed: Mutex<HashMap<String, Arc<Dict>>>,
     /// With what vars plugins add.
     extended: Mutex<HashMap<String, Arc<Dict>>>,
 }
@@ -45,6 +47,7 @@ impl VarsFolders {
                 path,
                 entries: entries.into_iter().collect(),
                 loaded: Mutex::default(),
+                sealed: Mutex::default(),
                 extended: Mutex::default(),
             })
         };
@@ -53,6 +56,32 @@ impl VarsFolders {
 }
 
 impl VarsFolder {
+    /// As in Ansible, what SOPS files give any of the names outranks what other files give.
+    fn layers(&self, names: &[&str], source: &'static str, loader: &Loader) -> Result<Vec<Layer>> {
+        let plain = names.iter().map(|name| self.variables(name, loader));
+        let sealed = names.iter().map(|name| self.of_sops_files(name, loader));
+        plain
+            .chain(sealed)
+            .filter_map(Result::transpose)
+            .map(|vars| Ok(Layer { source, vars: vars? }))
+            .collect()
+    }
+
+    fn of_sops_files(&self, name: &str, loader: &Loader) -> Result<Option<Arc<Dict>>> {
+        if self.entries.is_empty() {
+            return Ok(None);
+        }
+        let vars = match lock(&self.sealed).entry(name.to_owned()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(place) => {
+                let files =
+                    loader.sops_variable_files(&self.path, name, |entry| self.entries.contains(entry))?;
+                place.insert(loader.sops_variables(&files)?).clone()
+            }
+        };
+        Ok(Some(vars).filter(|vars| !vars.is_empty()))
+    }
+
     fn variables(&self, name: &str, loader: &Loader) -> Result<Option<Arc<Dict>>> {
         if !loader.has_vars_plugins() {
             return self.of_files(name, loader);
@@ -77,7 +106,9 @@ impl VarsFolder {
         let Some(entry) = candidates(name).into_iter().find(|entry| self.entries.contains(entry)) else {
             return Ok(None);
         };
-        let vars = loader.variables_in(&self.path.join(entry))?;
+        let mut files = loader.variable_files(&self.path.join(entry))?;
+        files.retain(|file| !loader.is_sops_variables(file));
+        let vars = loader.variables_of(&files)?;
         lock(&self.loaded).insert(name.to_owned(), vars.clone());
         Ok(Some(vars))
     }
@@ -114,11 +145,9 @@ impl Inventory {
             .map(|group| inline("inventory group", &self.groups[group.0].vars))
             .collect();
         for groups in [&[GroupId::ALL], &groups[..]] {
+            let names: Vec<&str> = groups.iter().map(|group| self.group_name(*group).as_str()).collect();
             for (folders, source) in self.folders("inventory group_vars", "playbook group_vars") {
-                for &group in groups {
-                    let vars = folders.groups.variables(self.group_name(group), loader)?;
-                    layers.extend(vars.map(|vars| Layer { source, vars }));
-                }
+                layers.extend(folders.groups.layers(&names, source, loader)?);
             }
         }
         layers.extend(self.host_variables(id, loader)?);
@@ -130,7 +159,7 @@ impl Inventory {
         let host = &self.hosts[id.0];
         let mut layers = vec![inline("inventory source", &host.source), inline("inventory host", &host.vars)];
         for (folders, source) in self.folders("inventory host_vars", "playbook host_vars") {
-            layers.extend(folders.hosts.variables(self.name(id), loader)?.map(|vars| Layer { source, vars }));
+            layers.extend(folders.hosts.layers(&[self.name(id)], source, loader)?);
         }
         Ok(layers)
     }
@@ -146,9 +175,7 @@ impl Inventory {
             ));
         }
         for (folders, source) in self.folders("inventory group_vars", "playbook group_vars") {
-            layers.extend(
-                folders.groups.variables(self.group_name(id), loader)?.map(|vars| Layer { source, vars }),
-            );
+            layers.extend(folders.groups.layers(&[self.group_name(id)], source, loader)?);
         }
         Ok(layers)
     }

@@ -1,7 +1,8 @@
-//! Reads the project's data files, through the vault where they are sealed.
+//! Reads the project's data files, opening them where they are sealed.
 
 mod inert;
 mod plugins;
+mod sealed;
 #[cfg(test)]
 mod tests;
 
@@ -13,22 +14,30 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use aplomb_bridge::Bridge;
+use aplomb_secrets::sops::{Content, Keys};
 use aplomb_secrets::{Masker, Vault, VaultError};
 use aplomb_template::yaml::{self, Document};
 use aplomb_template::{Dict, Error, Result, Text, Value};
 use indexmap::map::MutableEntryKey;
 
+pub use self::sealed::fault_in;
 use crate::files;
-use crate::settings::{Settings, Severity};
+use crate::settings::{Settings, Severity, SopsSettings};
 
 pub const DATA_EXTENSIONS: [&str; 3] = [".yml", ".yaml", ".json"];
 
 /// File times move in ticks, so a file this new could change again and keep its stamp.
 const SETTLING_TIME: Duration = Duration::from_millis(20);
 
+/// The sealed bytes, and what they hold.
+type OpenedSops = (Vec<u8>, Arc<Content>);
+
 #[derive(Default)]
 pub struct Loader {
     vault: Vault,
+    sops_keys: Keys,
+    sops: SopsSettings,
+    sops_files: Mutex<HashMap<PathBuf, OpenedSops>>,
     masker: Arc<Masker>,
     pub(crate) merge_hashes: bool,
     duplicate_keys: Severity,
@@ -76,7 +85,7 @@ impl Loader {
         Loader { merge_hashes: settings.merge_hashes, duplicate_keys: settings.duplicate_dict_key, ..self }
     }
 
-    /// A YAML or JSON file of the project. Every string value of a vault file is secret.
+    /// A YAML or JSON file of the project. Every string value of a vault or a SOPS file is secret.
     pub fn data(&self, path: &Path) -> Result<Arc<Document>> {
         let file = path.metadata().map_err(|error| files::unreadable(path, &error))?;
         let stamp = Stamp::of(&file);
@@ -93,6 +102,9 @@ impl Loader {
     }
 
     pub(crate) fn parse(&self, bytes: &[u8], file: &Arc<Path>, vaulted: bool) -> Result<Document> {
+        if let Some(document) = self.sops_document(bytes, file)? {
+            return Ok(document);
+        }
         let text = files::decode(bytes, file)?;
         // It may be meant, inside a block of text. Otherwise it is the cause of whatever error follows.
         let trap = files::no_break_space_at_key(text, file);
@@ -170,9 +182,13 @@ impl Loader {
     }
 
     pub(crate) fn variables_in(&self, path: &Path) -> Result<Arc<Dict>> {
+        self.variables_of(&self.variable_files(path)?)
+    }
+
+    pub(crate) fn variables_of(&self, files: &[PathBuf]) -> Result<Arc<Dict>> {
         let mut all = Arc::default();
-        for file in self.variable_files(path)? {
-            combine(&mut all, &self.variables(&file)?, self.merge_hashes);
+        for file in files {
+            combine(&mut all, &self.variables(file)?, self.merge_hashes);
         }
         Ok(all)
     }

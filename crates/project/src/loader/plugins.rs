@@ -10,7 +10,7 @@ use super::{Loader, refusal};
 use crate::{Environment, Settings};
 
 impl Loader {
-    /// Lets Python plugins run, in this environment and with these settings.
+    /// Lets Python plugins run and SOPS files be opened, in this environment and with these settings.
     pub fn with_bridge(self, settings: &Settings, environment: &Environment) -> Loader {
         let bridge = Bridge::new(Launch {
             environment: environment.vars.clone(),
@@ -18,8 +18,11 @@ impl Loader {
             plugin_folders: settings.plugin_folders(),
             collections_path: settings.collections_path.clone(),
         });
-        let is_native = |name: &String| name.rsplit('.').next() == Some("host_group_vars");
+        let is_native = |name: &String| {
+            name.rsplit('.').next() == Some("host_group_vars") || name == "community.sops.sops"
+        };
         Loader { bridge, names_vars_plugins: !settings.vars_plugins_enabled.iter().all(is_native), ..self }
+            .with_sops_keys(settings, environment)
     }
 
     pub fn bridge(&self) -> &Bridge {

@@ -4,6 +4,7 @@ mod drift;
 mod guards;
 mod lint;
 mod rollout;
+mod secrets;
 mod section;
 
 use std::os::unix::fs::MetadataExt;
@@ -18,9 +19,10 @@ pub use drift::{Acceptance, DriftRules, Subject};
 pub use guards::Guard;
 pub use lint::Ignored;
 pub use rollout::{Limits, RolloutRules, WaveSize};
+pub use secrets::{SecretFile, SecretRules};
 pub use section::Section;
 
-const KEYS: &[&str] = &["name", "playbook", "inventory", "drift", "guards", "rollout", "lint"];
+const KEYS: &[&str] = &["name", "playbook", "inventory", "drift", "guards", "rollout", "lint", "secrets"];
 
 #[derive(Clone, Debug, Default)]
 pub struct ProjectFile {
@@ -35,6 +37,7 @@ pub struct ProjectFile {
     pub drift: DriftRules,
     pub guards: Vec<Guard>,
     pub rollout: RolloutRules,
+    pub secrets: SecretRules,
 }
 
 impl ProjectFile {
@@ -99,6 +102,7 @@ impl ProjectFile {
         file.guards = guards::read(&top, file.root())?;
         file.rollout = rollout::read(top.entry("rollout"), file.root())?;
         Guard::named(&file.guards, &file.rollout.gates)?;
+        file.secrets = secrets::read(top.entry("secrets"), file.root())?;
         Ok(file)
     }
 }

@@ -3,6 +3,7 @@
 mod file;
 mod given;
 mod reference;
+mod sops;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use aplomb_template::{Error, Result};
 pub use self::file::{ConfigFile, Dialect};
 use self::given::Given;
 pub use self::reference::reference;
+pub use self::sops::{KEY_OPTIONS as SOPS_KEY_OPTIONS, SopsSettings};
 use self::table::HONOURED;
 pub use self::table::{ACCEPTED, UNSUPPORTED, Unsupported};
 use crate::Environment;
@@ -112,6 +114,7 @@ settings! {
     vault_identity_list: Vec<String>,
     vault_id_match: bool,
     ask_vault_pass: bool,
+    sops: SopsSettings,
 
     gathering: Gathering,
     /// Whether facts are kept from run to run, in the folder that `fact_caching_connection` names.
@@ -181,6 +184,7 @@ impl Settings {
                 apply(&mut settings, &given).or_else(&mut refuse)?;
             }
         }
+        settings.sops = SopsSettings::read(given)?;
         if settings.caches_facts && settings.fact_caching_connection.is_none() {
             return Err(Error::invalid(
                 "the `jsonfile` fact cache needs a folder in `fact_caching_connection`",
@@ -193,7 +197,7 @@ impl Settings {
 
     /// The names of the settings that take effect: `section.key` in the file, and variables.
     pub fn honoured() -> impl Iterator<Item = &'static str> {
-        HONOURED.iter().flat_map(|(names, _)| names.split_whitespace())
+        HONOURED.iter().map(|(names, _)| *names).chain(sops::names()).flat_map(str::split_whitespace)
     }
 
     pub(crate) fn plugin_folders(&self) -> Vec<(Kind, PathBuf)> {

@@ -252,6 +252,8 @@ pub const UNSUPPORTED: &[Unsupported] = &[
 /// Keys that are accepted and have no effect. `*` stands for any text.
 #[rustfmt::skip]
 pub const ACCEPTED: &[&str] = &[
+    // SOPS files are opened once, and their values are always secret.
+    "community.sops.vars_cache", "community.sops.vars_stage", "community.sops.register_values_as_secrets",
     // How Ansible's output looks.
     "defaults.action_warnings", "defaults.bin_ansible_callbacks", "defaults.callback_*",
     "defaults.callbacks_enabled", "defaults.check_mode_markers", "defaults.cow_selection", "defaults.cowpath",

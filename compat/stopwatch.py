@@ -80,7 +80,7 @@ def stopwatch(commands: list[list[str]], folder: str, memory: bool) -> Sample:
 
 def timed(bed: str, commands: list[list[str]], folder: Path, home: Path, memory: bool = False) -> Sample:
     request = json.dumps({"commands": commands, "folder": str(folder), "memory": memory})
-    env = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": str(home), "LANG": "C.UTF-8"}
+    env = {"PATH": f"/usr/sbin:/usr/bin:/sbin:/bin:{VENV}/bin", "HOME": str(home), "LANG": "C.UTF-8"}
     env["APLOMB_PYTHON"] = str(VENV / "bin/python")
     timer = [sys.executable, "-m", "compat.stopwatch", request]
     return Sample(**json.loads(output_of(TESTBED, "exec", bed, *timer, env=env)))

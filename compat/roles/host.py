@@ -1,6 +1,7 @@
 """A fresh host with one role's project, and the ways to run things against it."""
 
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -56,9 +57,8 @@ class Host:
 
     def check_service(self) -> None:
         """A service may still be starting."""
-        self.shell(
-            f"until {self.role.check.strip()}; do ((SECONDS < {CHECK_SECONDS})); sleep 0.5; done >/dev/null"
-        )
+        tries = f"until {self.role.check}; do sleep 0.5; done >/dev/null"
+        self.shell(f"timeout {CHECK_SECONDS} bash -c {shlex.quote(tries)}")
 
     def snapshot(self) -> snapshot.Snapshot:
         bed = Path(output_of(TESTBED, "exec", self.bed, "printenv", "TESTBED_DIR"))

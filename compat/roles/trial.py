@@ -93,8 +93,7 @@ class Trial:
             role.settings,
             installed_version("ansible-core"),
         ]
-        digest = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:16]
-        digest += hashlib.sha256(role.prepare.encode()).hexdigest()[:4] if role.prepare else ""
+        digest = hashlib.sha256(json.dumps([*inputs, *role.prepare.splitlines()]).encode()).hexdigest()[:16]
         kept = self.setting.scratch / role.name / f"reference-{digest}.json"
         if not kept.exists():
             with fresh_host(role, self.checkout, self.setting.scratch) as host:

@@ -37,11 +37,16 @@ pub fn parse<Cli: Parser>() -> Result<Cli, u8> {
     })
 }
 
+/// The release whose language templates follow. Some roles ask `ansible --version` for it.
+const JINJA_FOLLOWED: &str = "3.1.6";
+
 /// Tools read the first line of the version to learn which of Ansible's features they may use.
 fn as_twin(command: Command, program: &'static str) -> Command {
     let [major, minor, revision] = ANSIBLE_VERSION;
-    let version =
-        format!("[core {major}.{minor}.{revision}]\n  aplomb version = {}", env!("CARGO_PKG_VERSION"));
+    let own = env!("CARGO_PKG_VERSION");
+    let version = format!(
+        "[core {major}.{minor}.{revision}]\n  aplomb version = {own}\n  jinja version = {JINJA_FOLLOWED}"
+    );
     let usage = command.clone().name(program).render_usage().to_string().replace("Usage: ", "");
     command.display_name(program).override_usage(usage).version(version)
 }

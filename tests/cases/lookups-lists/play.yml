@@ -20,7 +20,7 @@
         indexed: "{{ q('indexed_items', ['a', ['b']], 'c') }}"
         pairs: "{{ q('dict', {'a': 1}, {'b': [2]}) }}"
         sub: "{{ q('subelements', users[:2], 'keys') }}"
-        sub_deep: "{{ q('subelements', users, 'deep.hosts', {'skip_missing': true}) }}"
+        sub_deep: "{{ q('subelements', users, 'deep.hosts', {'flags': none, 'skip_missing': true}) }}"
         sub_dict: "{{ q('subelements', {'k': users[0]}, 'keys') }}"
         sub_missing: "{{ q('subelements', users, 'keys', errors='ignore') }}"
         choice: "{{ lookup('random_choice', 7, 7) }}"

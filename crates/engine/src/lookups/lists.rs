@@ -5,7 +5,7 @@ use aplomb_template::filters::Random;
 use aplomb_template::limits::item_count;
 use aplomb_template::{Error, Result, Value, dict};
 
-use super::{Lookup, check_option};
+use super::Lookup;
 
 /// Opens the lists among `values`, one level deep.
 fn spread<'v>(values: impl IntoIterator<Item = &'v Value>) -> Vec<Value> {
@@ -92,7 +92,6 @@ pub fn subelements(lookup: &Lookup) -> Result<Vec<Value>> {
         }
         _ => return refuse("takes first a dict or a list, and second a string"),
     };
-    flags.keys().try_for_each(|flag| check_option(&flag.to_string(), lookup.known_options))?;
     let skip_missing = flags.get("skip_missing").map_or(Ok(false), boolean)?;
     let was_skipped = |value: &Value| {
         value.as_dict().and_then(|result| result.get("skipped")).is_some_and(|flag| *flag != false.into())

@@ -68,10 +68,12 @@ const ALIASES: &[(&str, &str)] = &[
     ("ansible.posix.authorized_key", "authorized_key"),
     ("ansible.posix.mount", "mount"),
     ("ansible.posix.sysctl", "sysctl"),
+    ("community.crypto.openssh_keypair", "openssh_keypair"),
     ("community.general.alternatives", "alternatives"),
     ("community.general.ini_file", "ini_file"),
     ("community.general.locale_gen", "locale_gen"),
     ("community.general.modprobe", "modprobe"),
+    ("community.general.pamd", "pamd"),
     ("community.general.timezone", "timezone"),
     ("gather_facts", "setup"),
     ("systemd_service", "systemd"),
@@ -253,6 +255,7 @@ pub fn lacks_value(module: &str, args: &Dict) -> bool {
         "template" => lacks_encoding("output_encoding"),
         "apt_repository" => starts("repo", "ppa:"),
         "get_url" | "uri" => starts("url", "ftp:") || starts("body_format", "form-multipart"),
+        "openssh_keypair" => starts("type", "rsa1") || starts("type", "mldsa"),
         "unarchive" => {
             starts("src", "ftp:") || options.any(|word| !unarchive::takes_option(&word.to_string()))
         }
@@ -302,6 +305,7 @@ fn prepare_call(
         "uri" => files::uri(execution, &mut args, &mut call)?,
         "package" => add_manager_defaults(execution, &mut args)?,
         "file" => files::check_removal(&args)?,
+        "openssh_keypair" => call.request.secret = true,
         "fetch" if call.request.check => {
             return Ok(Prepared::Ready(Reply::skipped(
                 dict! { "msg" => "check mode not (yet) supported for this module" },

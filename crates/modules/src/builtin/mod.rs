@@ -31,8 +31,10 @@ mod lineinfile;
 mod locale_gen;
 mod modprobe;
 mod mount;
+mod openssh_keypair;
 pub mod package;
 mod package_facts;
+mod pamd;
 mod ping;
 mod pip;
 mod raw;
@@ -84,8 +86,10 @@ pub static MODULES: &[Entry] = &[
     Entry::of::<locale_gen::LocaleGen>(),
     Entry::of::<modprobe::Modprobe>(),
     Entry::of::<mount::Mount>(),
+    Entry::of::<openssh_keypair::OpensshKeypair>(),
     Entry::of::<package::Package>(),
     Entry::of::<package_facts::PackageFacts>(),
+    Entry::of::<pamd::Pamd>(),
     Entry::of::<ping::Ping>(),
     Entry::of::<pip::Pip>(),
     Entry::of::<raw::Raw>(),

@@ -6,6 +6,7 @@ mod false_greens;
 mod false_reds;
 mod fetching;
 mod leftovers;
+mod logins;
 mod random;
 mod rules;
 mod sequences;
@@ -23,6 +24,7 @@ pub fn tests() -> Vec<Trial> {
         false_reds::tests,
         fetching::tests,
         leftovers::tests,
+        logins::tests,
         random::tests,
         rules::tests,
         sequences::tests,

@@ -94,7 +94,7 @@ impl File {
         if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
             bytes.retain(|byte| (1..0x80).contains(byte));
         }
-        let is_sealed = Loader::is_sealed(&bytes);
+        let is_sealed = Loader::is_sealed(entry.path(), &bytes);
         let text = if is_sealed || bytes.contains(&0) { "".into() } else { String::from_utf8_lossy(&bytes) };
         Ok(File {
             text: text.trim_start_matches('\u{feff}').to_owned(),

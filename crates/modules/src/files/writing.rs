@@ -29,7 +29,8 @@ impl FromData for CommandLine {
     const KIND: &'static str = "string";
 
     fn from_data(data: &Data, host: &mut Host) -> std::result::Result<CommandLine, String> {
-        let words = shell::split(&text_of(data)).map_err(|error| format!("is wrong. Invalid command syntax: {error}"))?;
+        let words = shell::split(&text_of(data))
+            .map_err(|error| format!("is wrong. Invalid command syntax: {error}"))?;
         Ok(CommandLine(
             words.iter().map(|word| host.expand_path(word).to_string_lossy().into_owned()).collect(),
         ))

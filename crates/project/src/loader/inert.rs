@@ -3,11 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use aplomb_secrets::Vault;
+use aplomb_secrets::sops::Format;
 
 use super::{Loader, lock};
-
-/// How SOPS starts each value, in all of its formats.
-const SOPS_VALUE: &str = "ENC[AES256_GCM,data:";
 
 impl Loader {
     /// Sealed files, inventory scripts and inventory plugins read as empty, and vars plugins add nothing.
@@ -16,9 +14,8 @@ impl Loader {
     }
 
     /// By Ansible Vault or by SOPS.
-    pub fn is_sealed(bytes: &[u8]) -> bool {
-        let has_sops_seal = |text: &str| text.contains(SOPS_VALUE) && text.contains("lastmodified");
-        Vault::is_sealed(bytes) || str::from_utf8(bytes).is_ok_and(has_sops_seal)
+    pub fn is_sealed(path: &Path, bytes: &[u8]) -> bool {
+        Vault::is_sealed(bytes) || Format::of_sealed(path, bytes).is_some()
     }
 
     /// Whether to go on without a file. `is_closed` says whether it takes a key or a program to read.

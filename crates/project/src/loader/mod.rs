@@ -214,7 +214,7 @@ impl Loader {
     pub fn bytes(&self, path: &Path) -> Result<(Vec<u8>, bool)> {
         let bytes = files::read(path)?;
         self.note_read(path);
-        if self.passes_over(path, || Loader::is_sealed(&bytes)) {
+        if self.passes_over(path, || Loader::is_sealed(path, &bytes)) {
             return Ok((Vec::new(), false));
         }
         if !Vault::is_sealed(&bytes) {

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use aplomb_protocol::ledger::{
     Author, Handled, Hold, Key, Owed, Owner, Record, RunInfo, Stake, TaskKey, Tenure,
 };
+use aplomb_protocol::steward::{Steward, Ward};
 use aplomb_protocol::switch::{Record as Rollout, Report, Status};
 use aplomb_protocol::{Digest, Resource, ResourceKind, State};
 
@@ -81,6 +82,8 @@ structs! {
     Record { resource, tenures, state, created }
     Owed { owner, topic, play, notifier, source }
     Hold { resource, reason, by, since, until }
+    Steward { state_file, command, url, wards }
+    Ward { resource, wants, notifies }
     Page { record, edited, writer, turned_on }
     Change { resource, path, before, after, kept, reversible, edited, whole }
     Task {

@@ -18,7 +18,9 @@ mod lock;
 mod own_run;
 mod packaged;
 mod prune;
+mod repair;
 mod shelf;
+mod steward;
 mod survey;
 mod switch;
 #[cfg(test)]
@@ -51,6 +53,7 @@ use crate::journal::{Journal, damaged};
 use crate::lock::Lock;
 pub use crate::lock::holder as lock_holder;
 use crate::packaged::Packaged;
+pub use crate::repair::{AS_RECORDED, REPAIR, Sighting};
 use crate::shelf::Shelf;
 pub use crate::switch::Switch;
 
@@ -120,6 +123,7 @@ impl Ledger {
             Call::Records
                 | Call::Survey { .. }
                 | Call::Witness(_)
+                | Call::Appoint(_)
                 | Call::Log(_)
                 | Call::Prune { dry_run: true, .. }
                 | Call::Undo { dry_run: true, .. }
@@ -182,6 +186,10 @@ impl Ledger {
             Call::Log(only) => {
                 let only = only.as_ref().map(|resource| self.known_as(resource, host));
                 Answer::Log(self.log(only.as_ref(), host)?)
+            }
+            Call::Appoint(steward) => self.appoint(steward).map(|()| Answer::Done)?,
+            Call::Repair { state_file, resources } => {
+                Answer::Handled(self.repair(state_file, resources, host)?)
             }
             Call::Owe { owner, owed } => self.owe(owner, owed).map(|()| Answer::Done)?,
             Call::Commit(entries) => self.commit(entries.clone(), host).map(|()| Answer::Done)?,

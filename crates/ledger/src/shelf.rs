@@ -117,7 +117,11 @@ impl Shelf {
     }
 
     pub fn applied(&self, content: &str) -> Option<DiffSide> {
-        Some(DiffSide::of(&self.read(&self.find(&Path::new(APPLIED).join(content))?, content)?))
+        Some(DiffSide::of(&self.applied_bytes(content)?))
+    }
+
+    pub fn applied_bytes(&self, content: &str) -> Option<Vec<u8>> {
+        self.read(&self.find(&Path::new(APPLIED).join(content))?, content)
     }
 
     /// Only diffs need it, so a failure is no fault.

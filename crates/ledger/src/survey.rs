@@ -45,6 +45,13 @@ impl Ledger {
             unsettled,
             owed: self.book.owed.iter().cloned().collect(),
             holds: self.book.holds_at(now()).cloned().collect(),
+            stewards: self.stewards(),
+            undone: self
+                .book
+                .runs
+                .iter()
+                .filter_map(|one| one.undone_by.as_ref().map(|_| one.run.id.clone()))
+                .collect(),
             ..Opened::default()
         }
     }

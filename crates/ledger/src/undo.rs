@@ -271,11 +271,11 @@ fn nets(history: &History, later_writers: &HashMap<Resource, String>) -> Vec<Net
     nets.into_values().filter(|net| net.change.before != net.change.after || !net.change.reversible).collect()
 }
 
-fn includes(state: &State, part: &State) -> bool {
+pub fn includes(state: &State, part: &State) -> bool {
     part.iter().all(|(name, value)| has(state, name, value))
 }
 
-fn file_changes(
+pub fn file_changes(
     path: &Path,
     action: FileAction,
     wanted: &State,

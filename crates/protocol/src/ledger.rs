@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::consult::{Consultation, Ruling};
+use crate::steward::Steward;
 use crate::{DIGEST_PROPERTIES, DiffSide, Digest, Resource, State};
 
 /// Seconds since 1970.
@@ -249,6 +250,13 @@ pub enum Call {
     /// Notes both sides of each difference the first time that it is accepted for this reason, and says whether
     /// they are still the same. It needs no lock.
     Witness(Vec<Accepted>),
+    /// Replaces this steward's note. It needs no lock.
+    Appoint(Box<Steward>),
+    /// Puts these back as they are recorded, and owes the handlers that the steward's note has for them.
+    Repair {
+        state_file: String,
+        resources: Vec<Resource>,
+    },
     Hold(Hold),
     Release(Resource),
     /// Drops the open run's project from these records, and leaves the resources.
@@ -326,6 +334,9 @@ pub struct Opened {
     /// The files that a task has put a secret in.
     pub secrets: Vec<Resource>,
     pub watched: Vec<Watched>,
+    pub stewards: Vec<Steward>,
+    /// The ids of the runs that were taken back.
+    pub undone: Vec<String>,
     /// The run whose lock is held, if this one only reads.
     pub busy_with: Option<RunInfo>,
 }

@@ -12,6 +12,7 @@ pub mod ledger;
 pub mod message;
 mod outcome;
 mod request;
+pub mod steward;
 pub mod switch;
 pub mod tally;
 pub mod words;

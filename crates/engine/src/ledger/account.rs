@@ -25,6 +25,8 @@ pub struct Claimed {
     pub owner: Rc<Owner>,
     pub author: Rc<Author>,
     pub claim: Rc<Claim>,
+    /// What its task notifies. Only a steward's run keeps this.
+    pub notifies: Box<[aplomb_protocol::ledger::Owed]>,
     /// How many notes came before it.
     pub notes_before: usize,
 }

@@ -195,16 +195,24 @@ impl Execution<'_> {
                 .for_each(|coverage| coverage.passed.extend(halves(&key).map(|half| (half, item))));
         } else if let Some((book, machine, author)) = reply.signed.take() {
             let owner = self.flow.owner(self.host);
+            let topics = ledgers.options.steward.as_ref().and_then(|_| self.item_topics().ok());
+            let notifies: Box<[_]> =
+                topics.iter().flatten().map(|topic| self.flow.debt(&owner, &author, topic)).collect();
             let account = &mut *ledgers.account.borrow_mut();
             let (author, notes_before) = (account.distinct_authors.share(author), account.notes.len());
+            let first = account.claims.len();
             account.claims.extend(reply.claims.drain(..).map(|claim| Claimed {
                 machine: machine.clone(),
                 owner: owner.clone(),
                 author: author.clone(),
                 book,
                 claim: account.distinct_claims.share(claim.into()),
+                notifies: notifies.clone(),
                 notes_before,
             }));
+            let made = account.claims[first..].iter().filter(|_| !self.flow.run.compares());
+            made.filter_map(|claimed| ledgers.options.opposition(&account.books[book], claimed))
+                .for_each(|warning| self.flow.run.warn(warning));
         }
         if !self.flow.run.compares() {
             return;

@@ -222,6 +222,9 @@ impl Run {
         if wrote || opened.unsettled || !entries.is_empty() {
             calls.push(Call::Commit(entries));
         }
+        if !self.compares() && account.coverage().all(|coverage| !self.host(coverage.host).is_lost()) {
+            calls.extend(ledgers.options.appointment(claims, opened));
+        }
         if !calls.is_empty() {
             self.call_ledger(book, calls).await?;
         }

@@ -12,6 +12,7 @@ mod namesakes;
 mod owed;
 mod plays;
 mod secrets;
+mod steward;
 
 use std::cell::{OnceCell, RefCell};
 use std::path::{Path, PathBuf};
@@ -52,6 +53,8 @@ pub struct LedgerOptions {
     pub local_state_dir: Option<String>,
     /// Seconds to wait for a machine's lock. Without it, ledgers are only read.
     pub write_within: Option<u32>,
+    /// The host's own pull or agent, if this is its run. Its wards are filled in.
+    pub steward: Option<aplomb_protocol::steward::Steward>,
     pub overwrite: bool,
     pub take_over: bool,
     /// Files that their own service rewrites.

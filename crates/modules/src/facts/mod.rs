@@ -35,7 +35,7 @@ pub(crate) use local::from_json;
 pub(crate) use python::Python;
 use subsets::Selection;
 
-pub(crate) use self::fqdn::of as fqdn_of;
+pub use self::fqdn::of as fqdn_of;
 pub(crate) use self::mounts::unescape;
 use crate::host::process::{Command, Output, Running};
 use crate::{Failure, Host, Result};

@@ -1,0 +1,36 @@
+//! Notes of what the host's own pulls manage. They are apart from the journal, because a check writes them too.
+
+use std::path::PathBuf;
+
+use aplomb_protocol::Digest;
+use aplomb_protocol::steward::Steward;
+
+use crate::journal::Journal;
+use crate::shelf::make_private;
+use crate::{Ledger, Result, cannot, make_folder};
+
+const STEWARDS: &str = "stewards";
+
+impl Ledger {
+    fn steward_path(&self, state_file: &str) -> PathBuf {
+        self.folder.join(STEWARDS).join(&Digest::of(state_file.as_bytes()).to_string()[..32])
+    }
+
+    /// A note that cannot be read is written afresh by its pull's next run, so it stops no other run.
+    pub(crate) fn stewards(&self) -> Vec<Steward> {
+        let entries = self.folder.join(STEWARDS).read_dir().into_iter().flatten().flatten();
+        let finished = entries.map(|entry| entry.path()).filter(|path| path.extension().is_none());
+        finished.filter_map(|path| Journal::at(path, false).read().ok()?.frames.pop()).collect()
+    }
+
+    pub(crate) fn steward(&self, state_file: &str) -> Result<Steward> {
+        Ok(Journal::at(self.steward_path(state_file), false).read()?.frames.pop().unwrap_or_default())
+    }
+
+    pub(crate) fn appoint(&self, steward: &Steward) -> Result<()> {
+        let folder = self.folder.join(STEWARDS);
+        make_folder(&self.folder)?;
+        make_private(&folder).map_err(cannot("create", &folder))?;
+        Journal::at(self.steward_path(&steward.state_file), true).replace(steward)
+    }
+}

@@ -1,1 +1,39 @@
-//! Pulls signed revisions, watches a host and repairs it.
+//! Pulls signed revisions, watches a host and repairs it. It evaluates no playbook: its caller does.
+
+pub mod finding;
+pub mod git;
+mod home;
+pub mod job;
+pub mod local;
+pub mod obstacles;
+pub mod policy;
+pub mod promote;
+pub mod pull;
+pub mod report;
+pub mod resident;
+pub mod state;
+mod store;
+pub mod tend;
+
+use std::fmt::Display;
+use std::hash::{BuildHasher, RandomState};
+use std::path::Path;
+use std::time::Duration;
+
+use aplomb_protocol::ledger::Time;
+use aplomb_template::Error;
+
+pub use home::Home;
+
+pub fn now() -> Time {
+    jiff::Timestamp::now().as_second()
+}
+
+/// From nothing up to `most`.
+pub fn random_part(most: Duration) -> Duration {
+    most.mul_f64(f64::from(RandomState::new().hash_one(()) as u32) / f64::from(u32::MAX))
+}
+
+fn cannot<E: Display>(action: &str, path: impl AsRef<Path>) -> impl FnOnce(E) -> Error {
+    move |error| Error::invalid(format!("cannot {action} {}: {error}", path.as_ref().display()))
+}

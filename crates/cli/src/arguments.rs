@@ -10,8 +10,12 @@ use clap::{Arg, Command, Parser};
 use crate::exit;
 
 /// Linked under one of these names, the program is that command.
-const TWINS: [(&str, &str); 3] =
-    [("ansible-playbook", "apply"), ("ansible", "run"), ("ansible-inventory", "inventory")];
+const TWINS: [(&str, &str); 4] = [
+    ("ansible-playbook", "apply"),
+    ("ansible-pull", "pull"),
+    ("ansible", "run"),
+    ("ansible-inventory", "inventory"),
+];
 
 /// Prints help, the version or the mistake, and gives the exit code instead.
 pub fn parse<Cli: Parser>() -> Result<Cli, u8> {

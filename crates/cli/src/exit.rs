@@ -17,6 +17,10 @@ pub const FINDINGS: u8 = 2;
 pub const UNKNOWN: u8 = 3;
 pub const HALTED_AND_RESTORED: u8 = 6;
 pub const HALTED_NOT_RESTORED: u8 = 7;
+pub const REFUSED: u8 = 10;
+pub const STALE: u8 = 11;
+pub const BLOCKED: u8 = 12;
+pub const RED_GATE: u8 = 13;
 pub const INTERRUPTED: u8 = 99;
 pub const UNEXPECTED: u8 = 250;
 

@@ -45,6 +45,12 @@ enum Command {
     Lint(commands::lint::Lint),
     /// Run a rulebook: wait for events, and act on them
     React(commands::react::React),
+    /// Apply a Git repository's signed revision to this host, as ansible-pull does
+    Pull(commands::pull::Pull),
+    /// Move a later ring's branch to the revision that every canary runs with green gates
+    Promote(commands::promote::Promote),
+    /// Stay on this host: pull, report hand edits at once, and repair them where that is asked for
+    Agent(commands::agent::Agent),
     /// Say who owns a resource, or where a variable comes from
     Explain(commands::explain::Explain),
     /// Keep every run from changing a resource for a while
@@ -91,6 +97,9 @@ fn main() -> ExitCode {
             Command::Lint(lint) => lint.execute(),
             Command::Doc(doc) => doc.execute(),
             Command::React(react) => react.execute(),
+            Command::Pull(pull) => pull.execute(),
+            Command::Promote(promote) => promote.execute(),
+            Command::Agent(agent) => agent.execute(),
             Command::Explain(explain) => explain.execute(),
             Command::Hold(hold) => hold.execute(),
             Command::Release(release) => release.execute(),

@@ -8,7 +8,7 @@ use aplomb_engine::ledger::{LedgerOptions, Purpose};
 use aplomb_fleet::{Roll, git};
 use aplomb_project::playbook::Play;
 use aplomb_project::project_file::RolloutRules;
-use aplomb_project::{DriftRules, Guard, ProjectFile};
+use aplomb_project::{DriftRules, Environment, Guard, ProjectFile};
 use aplomb_protocol::ledger::RunInfo;
 use aplomb_template::{Error, Result, Text};
 
@@ -26,6 +26,19 @@ fn own_account() -> String {
     own.and_then(|line| line.split(':').next()).map_or_else(|| format!("uid {uid}"), str::to_owned)
 }
 
+/// In seconds.
+pub fn lock_wait(environment: &Environment) -> Result<u32> {
+    let given = environment.vars.get("APLOMB_LOCK_WAIT").filter(|value| !value.is_empty());
+    let wait = given.map_or(Ok(DEFAULT_LOCK_SECONDS), |seconds| seconds.parse());
+    wait.map_err(|_| Error::invalid("APLOMB_LOCK_WAIT must be a number of seconds"))
+}
+
+/// The fraction keeps ids in order, and the process keeps two of one instant apart.
+pub fn run_id(now: jiff::Timestamp) -> String {
+    let second = now.strftime("%Y%m%d-%H%M%S");
+    format!("{second}-{:03x}{:03x}", now.subsec_millisecond(), std::process::id() % 0x1000)
+}
+
 pub struct Repository {
     /// Absolute.
     pub playbooks: Vec<PathBuf>,
@@ -34,6 +47,8 @@ pub struct Repository {
     pub guards: Vec<Guard>,
     pub rollout: RolloutRules,
     pub roll: Roll,
+    /// The commit, if it is known without asking Git.
+    pub revision: Option<String>,
     name: Option<String>,
     is_whole_project: bool,
 }
@@ -71,6 +86,7 @@ impl Repository {
             rollout: file.map(|file| file.rollout.clone()).unwrap_or_default(),
             guards: file.map(|file| file.guards.clone()).unwrap_or_default(),
             roll: roll(project, name.as_deref(), &root),
+            revision: None,
             playbooks,
             root,
             name,
@@ -99,8 +115,7 @@ impl Repository {
         writes: bool,
     ) -> Result<LedgerOptions> {
         let variable = |name: &str| project.environment.vars.get(name).filter(|value| !value.is_empty());
-        let wait = variable("APLOMB_LOCK_WAIT").map_or(Ok(DEFAULT_LOCK_SECONDS), |seconds| seconds.parse());
-        let wait = wait.map_err(|_| Error::invalid("APLOMB_LOCK_WAIT must be a number of seconds"))?;
+        let wait = lock_wait(&project.environment)?;
         let texts = |texts: &[Text]| texts.iter().map(Text::to_string).collect();
         let now = jiff::Timestamp::try_from(SystemTime::now()).unwrap_or_default();
         let user = variable("USER").or(variable("LOGNAME")).cloned();
@@ -108,18 +123,12 @@ impl Repository {
         Ok(LedgerOptions {
             purpose,
             run: RunInfo {
-                // The fraction keeps ids in order, and the process keeps two of one instant apart.
-                id: format!(
-                    "{}-{:03x}{:03x}",
-                    now.strftime("%Y%m%d-%H%M%S"),
-                    now.subsec_millisecond(),
-                    std::process::id() % 0x1000
-                ),
+                id: run_id(now),
                 command: command.to_owned(),
                 by: format!("{user}@{}", rustix::system::uname().nodename().to_string_lossy()),
                 started: now.as_second(),
                 project: self.name.clone(),
-                commit: writes.then(|| git::head(&self.root)).flatten(),
+                commit: writes.then(|| self.revision.clone().or_else(|| git::head(&self.root))).flatten(),
             },
             root: self.root.clone(),
             is_whole_project: self.is_whole_project,

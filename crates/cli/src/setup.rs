@@ -38,8 +38,15 @@ pub struct Project {
 impl Project {
     /// `adjust` lays the command's other flags over the settings.
     pub fn load(flags: &ProjectFlags, adjust: impl FnOnce(&mut Settings, &Environment)) -> Result<Project> {
+        Project::load_with(ProjectFile::find(&environment()?.cwd)?, flags, adjust)
+    }
+
+    pub fn load_with(
+        file: Option<ProjectFile>,
+        flags: &ProjectFlags,
+        adjust: impl FnOnce(&mut Settings, &Environment),
+    ) -> Result<Project> {
         let environment = environment()?;
-        let file = ProjectFile::find(&environment.cwd)?;
         let (mut settings, warnings) = ProjectFile::settings(file.as_ref(), &environment)?;
         view::console::choose_colors(&settings);
         warnings.iter().for_each(view::print_warning);

@@ -80,7 +80,7 @@ impl Apply {
 
 type Check = fn(&Run, &[Vec<Play>]) -> Result<(), Error>;
 
-fn read_playbooks(run: &Run, repository: &Repository, check: Check) -> Result<Vec<Vec<Play>>, Stop> {
+pub fn read_playbooks(run: &Run, repository: &Repository, check: Check) -> Result<Vec<Vec<Play>>, Stop> {
     let playbooks = repository.read(run);
     let checked = playbooks.and_then(|playbooks| check(run, &playbooks).map(|()| playbooks));
     checked.map_err(|error| Stop { error, code: exit::UNREADABLE_PLAYBOOK })

@@ -1,6 +1,7 @@
 //! One file for each command.
 
 pub mod adopt;
+pub mod agent;
 pub mod apply;
 pub mod doc;
 pub mod drift;
@@ -14,7 +15,9 @@ pub mod lint;
 mod listing;
 pub mod log;
 pub mod plan;
+pub mod promote;
 pub mod prune;
+pub mod pull;
 pub mod react;
 pub mod release;
 pub mod rollout;

@@ -133,10 +133,13 @@ impl Undo {
     }
 }
 
-/// Says whether no handler is owed any more.
-async fn rerun_handlers(run: &Run, repository: &Repository, options: &LedgerOptions) -> Result<bool> {
+/// Each with its host: what became of the handlers that ran, and a complaint for each that is still owed.
+type Paid = (Vec<(String, Handled)>, Vec<(String, Error)>);
+
+/// Runs the handlers that this project's hosts are owed, and no task.
+pub async fn run_handlers(run: &Run, repository: &Repository, options: &LedgerOptions) -> Result<Paid> {
     if owed(run, repository, options).await?.is_empty() {
-        return Ok(true);
+        return Ok(Paid::default());
     }
     let handlers = Rc::new(Handlers::default());
     if !repository.playbooks.is_empty() {
@@ -146,7 +149,12 @@ async fn rerun_handlers(run: &Run, repository: &Repository, options: &LedgerOpti
             view::print_error(&error);
         }
     }
-    let (results, left) = (handlers.0.take(), owed(run, repository, options).await?);
+    Ok((handlers.0.take(), owed(run, repository, options).await?))
+}
+
+/// Says whether no handler is owed any more.
+async fn rerun_handlers(run: &Run, repository: &Repository, options: &LedgerOptions) -> Result<bool> {
+    let (results, left) = run_handlers(run, repository, options).await?;
     tally::print(|page| {
         let list = |ran: bool| {
             results.iter().filter(move |(_, one)| one.result.is_ok() == ran).map(|(host, one)| (host, one))

@@ -67,6 +67,10 @@ pub struct OutputFlags {
 }
 
 impl OutputFlags {
+    pub fn plain() -> OutputFlags {
+        OutputFlags { format: Some(Format::Plain) }
+    }
+
     fn format(self) -> Format {
         self.format.unwrap_or_else(|| if console::has_screen() { Format::Terminal } else { Format::Plain })
     }

@@ -18,6 +18,7 @@ mod ledger;
 mod lint;
 mod output;
 mod plan;
+mod pulling;
 mod react;
 mod rollout;
 mod secrets;
@@ -47,6 +48,7 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     lint::tests,
     output::tests,
     react::tests,
+    pulling::tests,
     plan::tests,
     rollout::tests,
     secrets::tests,

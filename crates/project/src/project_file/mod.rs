@@ -1,5 +1,6 @@
 //! `aplomb.yml`: all that Aplomb adds to an Ansible repository.
 
+mod agent;
 mod drift;
 mod guards;
 mod lint;
@@ -15,6 +16,7 @@ use aplomb_template::{Error, Origin, Result, Text};
 
 use crate::{Environment, Loader, Settings};
 
+pub use agent::AgentRules;
 pub use drift::{Acceptance, DriftRules, Subject};
 pub use guards::Guard;
 pub use lint::Ignored;
@@ -22,7 +24,8 @@ pub use rollout::{Limits, RolloutRules, WaveSize};
 pub use secrets::{SecretFile, SecretRules};
 pub use section::Section;
 
-const KEYS: &[&str] = &["name", "playbook", "inventory", "drift", "guards", "rollout", "lint", "secrets"];
+const KEYS: &[&str] =
+    &["name", "playbook", "inventory", "drift", "guards", "rollout", "lint", "secrets", "agent"];
 
 #[derive(Clone, Debug, Default)]
 pub struct ProjectFile {
@@ -35,6 +38,7 @@ pub struct ProjectFile {
     /// `lint.ignore`.
     pub lint_ignore: Vec<Ignored>,
     pub drift: DriftRules,
+    pub agent: AgentRules,
     pub guards: Vec<Guard>,
     pub rollout: RolloutRules,
     pub secrets: SecretRules,
@@ -99,6 +103,7 @@ impl ProjectFile {
         file.playbooks = playbooks;
         file.lint_ignore = lint::read(top.entry("lint"))?;
         file.drift = drift::read(top.entry("drift"))?;
+        file.agent = agent::read(top.entry("agent"))?;
         file.guards = guards::read(&top, file.root())?;
         file.rollout = rollout::read(top.entry("rollout"), file.root())?;
         Guard::named(&file.guards, &file.rollout.gates)?;

@@ -1,0 +1,41 @@
+//! This machine, as the modules and the ledger see it.
+
+use std::io::{self, Write};
+
+use aplomb_modules::{Controller, Host};
+use aplomb_protocol::Blob;
+
+/// There is no run, so nothing to send or receive.
+struct Alone;
+
+impl Controller for Alone {
+    fn receive(&mut self, _: &Blob, _: &mut dyn Write) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn send(&mut self, _: &[u8]) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn show_output(&mut self, _: &[u8]) {}
+
+    fn keep_alive(&mut self) {}
+}
+
+pub(crate) fn with_host<T>(work: impl FnOnce(&mut Host) -> T) -> T {
+    work(&mut Host::new(&mut Alone))
+}
+
+pub fn node_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// The full name, the kernel's, and the first part of each.
+pub fn own_names() -> Vec<String> {
+    let node = node_name();
+    let full = with_host(|host| aplomb_modules::facts::fqdn_of(&node, host)).unwrap_or_else(|_| node.clone());
+    let short = |name: &str| name.split('.').next().unwrap_or(name).to_owned();
+    let mut names = vec![full.clone(), node.clone(), short(&full), short(&node)];
+    names.dedup();
+    names
+}

@@ -1,0 +1,207 @@
+//! What a pull remembers between its runs.
+
+use std::path::{Path, PathBuf};
+
+use aplomb_protocol::ledger::Time;
+use aplomb_template::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::git::short;
+use crate::{now, store};
+
+const MAX_BLOCKED: usize = 100;
+/// More than a ledger keeps.
+const MAX_RUNS: usize = 200;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PullState {
+    /// Without credentials.
+    pub url: String,
+    /// The branch, tag or commit. Absent for the remote's `HEAD`.
+    pub follows: Option<String>,
+    pub checkout: PathBuf,
+    /// The last revision whose playbooks were started.
+    pub attempted: Option<Attempt>,
+    /// The last good one.
+    pub applied: Option<Applied>,
+    /// The good one before it, in case `applied` is undone.
+    pub previous: Option<Applied>,
+    /// Runs have begun or failed since `applied`.
+    pub trial: Option<Trial>,
+    pub blocked: Vec<Blocked>,
+    pub last: Option<Conclusion>,
+    /// When a pull last ended well.
+    pub succeeded: Option<Time>,
+    pub gates: Vec<Reading>,
+    /// A digest of the last revision that was verified and of the keys that it was verified with.
+    pub verified: Option<String>,
+    /// The revision in the checkout, and a digest of how its files were left.
+    pub tree: Option<(String, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub revision: String,
+    pub time: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Applied {
+    pub revision: String,
+    pub time: Time,
+    /// Those that brought the host to it.
+    pub runs: Vec<String>,
+    /// A digest of the playbooks, tags, hosts and variables that were asked for.
+    pub selection: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    /// Oldest first.
+    pub runs: Vec<String>,
+    /// The gates that were red before, until the run has been judged. An interrupted run cannot then excuse itself.
+    pub red_before: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Blocked {
+    pub revision: String,
+    pub reason: String,
+}
+
+/// How a pull ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Conclusion {
+    pub result: Ending,
+    /// What the remote offered, if it answered.
+    pub revision: Option<String>,
+    pub detail: String,
+    pub time: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Ending {
+    Applied,
+    Failed,
+    Refused,
+    Stale,
+    Blocked,
+    /// It is applied, and a gate is red through no fault of it.
+    Red,
+}
+
+/// Of a guard, on this host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    pub guard: String,
+    /// `pass`, `fail` or `unknown`.
+    pub status: String,
+    pub detail: String,
+}
+
+impl Reading {
+    pub fn is_red(&self) -> bool {
+        self.status != "pass"
+    }
+}
+
+/// ``the gate `a` is red: ...``, if any is.
+pub fn describe_red<'a>(gates: impl IntoIterator<Item = &'a Reading>) -> Option<String> {
+    let red = gates.into_iter().filter(|gate| gate.is_red());
+    let red: Vec<String> = red
+        .map(|gate| format!("the gate `{}` is red: {}", gate.guard, gate.detail.trim_end_matches('.')))
+        .collect();
+    (!red.is_empty()).then(|| red.join("; "))
+}
+
+impl Ending {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Ending::Applied => "applied",
+            Ending::Failed => "failed",
+            Ending::Refused => "refused",
+            Ending::Stale => "stale",
+            Ending::Blocked => "blocked",
+            Ending::Red => "red",
+        }
+    }
+}
+
+impl Conclusion {
+    pub fn new(result: Ending, revision: Option<&str>, detail: impl Into<String>) -> Conclusion {
+        Conclusion { result, revision: revision.map(String::from), detail: detail.into(), time: now() }
+    }
+}
+
+impl PullState {
+    pub fn parse(bytes: &[u8], name: &Path) -> Result<PullState> {
+        store::parse(bytes, name)
+    }
+
+    pub fn applied_revision(&self) -> Option<&str> {
+        self.applied.as_ref().map(|applied| applied.revision.as_str())
+    }
+
+    /// Whether the last run of this revision and selection ended well, and none has begun since.
+    pub fn is_current(&self, revision: &str, selection: &str) -> bool {
+        let is_same = |applied: &Applied| applied.revision == revision && applied.selection == selection;
+        self.trial.is_none() && self.applied.as_ref().is_some_and(is_same)
+    }
+
+    pub fn blockage(&self, revision: &str) -> Option<Conclusion> {
+        self.blocked.iter().find(|blocked| blocked.revision == revision).map(Blocked::conclusion)
+    }
+
+    pub fn attempt(&mut self, revision: &str) -> &mut Trial {
+        self.attempted = Some(Attempt { revision: revision.to_owned(), time: now() });
+        self.trial.get_or_insert_default()
+    }
+
+    pub fn accept(&mut self, revision: &str, selection: String) {
+        let runs = self.trial.take().unwrap_or_default().runs;
+        self.blocked.retain(|blocked| blocked.revision != revision);
+        match &mut self.applied {
+            Some(applied) if applied.revision == revision => applied.selection = selection,
+            applied => {
+                let new = Applied { revision: revision.to_owned(), time: now(), runs, selection };
+                self.previous = applied.replace(new);
+            }
+        }
+    }
+
+    pub fn block(&mut self, revision: &str, reason: String) -> Conclusion {
+        self.blocked.retain(|blocked| blocked.revision != revision);
+        self.blocked.drain(..self.blocked.len().saturating_sub(MAX_BLOCKED - 1));
+        let blocked = Blocked { revision: revision.to_owned(), reason };
+        let conclusion = blocked.conclusion();
+        self.blocked.push(blocked);
+        conclusion
+    }
+
+    /// Blocks the applied revision if someone has taken back a run that brought it, and says so.
+    pub fn heed_undo(&mut self, undone: &[String]) -> bool {
+        let was_undone = |applied: &mut Applied| applied.runs.last().is_some_and(|run| undone.contains(run));
+        let Some(applied) = self.applied.take_if(was_undone) else { return false };
+        self.block(&applied.revision, "it was taken back with `aplomb undo`".to_owned());
+        self.applied = self.previous.take();
+        true
+    }
+}
+
+impl Blocked {
+    fn conclusion(&self) -> Conclusion {
+        let detail = format!("{} is blocked until a newer revision: {}", short(&self.revision), self.reason);
+        Conclusion::new(Ending::Blocked, Some(&self.revision), detail)
+    }
+}
+
+impl Trial {
+    /// The first run stays, since it made the first changes.
+    pub fn add_run(&mut self, id: &str) {
+        if self.runs.len() >= MAX_RUNS {
+            self.runs.remove(1);
+        }
+        self.runs.push(id.to_owned());
+    }
+}

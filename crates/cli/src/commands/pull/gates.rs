@@ -1,0 +1,58 @@
+//! The guards that decide whether a revision stays.
+
+use std::time::{Duration, Instant};
+
+use aplomb_agent::state::Reading;
+use aplomb_engine::Run;
+use aplomb_fleet::guards;
+use aplomb_project::Guard;
+use aplomb_template::Result;
+
+use crate::repository::Repository;
+
+const SETTLING_PAUSE: Duration = Duration::from_millis(200);
+const SOAKING_PAUSE: Duration = Duration::from_secs(1);
+
+/// One for each guard: the worst of its readings.
+pub fn summed(readings: &[guards::Reading]) -> Vec<Reading> {
+    let by_guard = readings.chunk_by(|a, b| a.guard == b.guard);
+    let worst = by_guard.filter_map(|readings| readings.iter().max_by_key(|reading| reading.status()));
+    let sum = |reading: &guards::Reading| Reading {
+        guard: reading.guard.clone(),
+        status: reading.status().as_str().to_owned(),
+        detail: reading.detail().to_owned(),
+    };
+    worst.map(sum).collect()
+}
+
+pub async fn read(run: &Run, repository: &Repository) -> Result<Vec<Reading>> {
+    let gates = Guard::named(&repository.guards, &repository.rollout.gates)?;
+    Ok(summed(&guards::check(run, &gates, None).await?))
+}
+
+/// Those that the revision has turned red.
+pub fn blamed<'g>(gates: &'g [Reading], red_before: &[String]) -> impl Iterator<Item = &'g Reading> {
+    gates.iter().filter(|gate| gate.is_red() && !red_before.contains(&gate.guard))
+}
+
+/// Gives the gates time to turn green.
+pub async fn settle(run: &Run, repository: &Repository) -> Result<Vec<Reading>> {
+    let began = Instant::now();
+    let mut gates = read(run, repository).await?;
+    while gates.iter().any(Reading::is_red) && began.elapsed() < repository.rollout.settle {
+        tokio::time::sleep(SETTLING_PAUSE).await;
+        gates = read(run, repository).await?;
+    }
+    Ok(gates)
+}
+
+/// Lets the gates settle, then sees that they stay green.
+pub async fn watch(run: &Run, repository: &Repository, red_before: &[String]) -> Result<Vec<Reading>> {
+    let mut gates = settle(run, repository).await?;
+    let (rules, began) = (&repository.rollout, Instant::now());
+    while !gates.is_empty() && blamed(&gates, red_before).next().is_none() && began.elapsed() < rules.soak {
+        tokio::time::sleep(SOAKING_PAUSE.min(rules.soak.saturating_sub(began.elapsed()))).await;
+        gates = read(run, repository).await?;
+    }
+    Ok(gates)
+}

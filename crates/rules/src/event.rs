@@ -9,6 +9,9 @@ use jiff::Timestamp;
 /// Milliseconds since 1970, or a length of time.
 pub type Millis = i64;
 
+/// The most, by [`weight`], for a ruleset's queue, for what its rules hold, and for what comes at one time.
+pub const MAX_BYTES: usize = 64 << 20;
+
 /// The value along a path of keys and list positions.
 pub fn dig<'v, 'p>(value: &'v Value, path: impl IntoIterator<Item = &'p str>) -> Option<&'v Value> {
     path.into_iter().try_fold(value, |value, step| match value {

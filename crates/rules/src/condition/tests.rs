@@ -64,13 +64,15 @@ fn a_long_chain_needs_no_stack() {
     assert!(read(&source).unwrap().holds(&Value::None));
 }
 
+type Comparing = fn(&usize, &usize) -> bool;
+
 /// A condition over the attributes `a`, `b` and the missing `c`, and what it must give.
 fn random_condition(random: &Random, values: [usize; 2], depth: usize) -> (String, Option<bool>) {
     let inner = || random_condition(random, values, depth - 1);
     match if depth == 0 { 0 } else { random.below(3) } {
         0 => {
             let (attribute, limit) = (random.below(3), random.below(3));
-            let tests: [(&str, fn(&usize, &usize) -> bool); 4] =
+            let tests: [(&str, Comparing); 4] =
                 [("==", usize::eq), ("!=", usize::ne), ("<", usize::lt), (">=", usize::ge)];
             let (symbol, test) = tests[random.below(4)];
             let source = format!("event.{} {symbol} {limit}", ["a", "b", "c"][attribute]);

@@ -7,9 +7,7 @@ use foldhash::HashMap;
 
 use super::Serial;
 use crate::condition::{Comparison, Expr, Matched, Operand, Step, Test, follow};
-
-/// The most combinations that one event can complete.
-pub const MAX_COMBINATIONS: usize = 100_000;
+use crate::event::{MAX_BYTES, weight};
 
 /// The events that wait for partners.
 pub struct Join {
@@ -35,6 +33,11 @@ struct Link {
 
 /// An event for each condition.
 pub type Combination = Vec<(Serial, Value)>;
+
+/// Each becomes a firing with a copy of its events, so a search stops once it has found [`MAX_BYTES`].
+pub fn weight_of(combination: &Combination) -> usize {
+    combination.iter().map(|(_, event)| weight(event)).sum()
+}
 
 impl Join {
     pub fn new(tests: &[Expr]) -> Join {
@@ -106,7 +109,7 @@ impl Join {
         }
         let (serials, events, found) = (vec![0; count], vec![None; count], Vec::new());
         let mut search =
-            Search { join: self, tests, newcomer: (serial, event), places, serials, events, found };
+            Search { join: self, tests, newcomer: (serial, event), places, serials, events, found, bytes: 0 };
         for slot in (0..count).filter(|slot| has(places, *slot)) {
             search.place(slot, (serial, event), 0);
             // From here on it is not in this place, so that nothing is found twice.
@@ -128,6 +131,7 @@ struct Search<'a> {
     serials: Vec<Serial>,
     events: Vec<Option<&'a Value>>,
     found: Vec<Combination>,
+    bytes: usize,
 }
 
 impl<'a> Search<'a> {
@@ -154,7 +158,9 @@ impl<'a> Search<'a> {
             link.map(|link| link.slot).or((0..self.tests.len()).find(|slot| !has(filled, *slot)))
         else {
             let events = self.events.iter().flatten().map(|event| Value::clone(event));
-            return self.found.push(self.serials.iter().copied().zip(events).collect());
+            let combination = self.serials.iter().copied().zip(events).collect();
+            self.bytes += weight_of(&combination);
+            return self.found.push(combination);
         };
         let members = &join.slots[slot].members;
         let candidates: Box<dyn Iterator<Item = &Serial>> = match link {
@@ -167,7 +173,7 @@ impl<'a> Search<'a> {
         };
         let newcomer = has(self.places, slot).then_some(self.newcomer);
         for candidate in candidates.map(|serial| (*serial, &members[serial])).chain(newcomer) {
-            if self.found.len() == MAX_COMBINATIONS {
+            if self.bytes >= MAX_BYTES {
                 return;
             }
             self.place(slot, candidate, filled);

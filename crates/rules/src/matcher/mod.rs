@@ -10,10 +10,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use aplomb_template::{Dict, Error, Value, dict};
 use foldhash::HashMap;
 
-use self::join::{Combination, Join, MAX_COMBINATIONS};
+use self::join::{Combination, Join, weight_of};
 use crate::condition::follow;
-use crate::event::{Millis, weight};
-use crate::rulebook::{Conditions, Ruleset, Trigger};
+use crate::event::{MAX_BYTES, Millis, weight};
+use crate::rulebook::{Conditions, Ruleset, ThrottleKind, Trigger};
 
 /// Counts events as they come.
 pub type Serial = u64;
@@ -215,10 +215,8 @@ impl Matcher {
     ) {
         let mut warn =
             |message: &str| self.effects.warnings.push(Error::invalid(message).at(&set.rules[rule].origin));
-        if all.len() == MAX_COMBINATIONS {
-            warn(&format!(
-                "an event has more than {MAX_COMBINATIONS} sets of partners, and the rest do not fire"
-            ));
+        if all.iter().map(weight_of).sum::<usize>() >= MAX_BYTES {
+            warn("an event has too many partners: after 64 MiB of firings, the rest do not fire");
         }
         if !all.is_empty() && !all.iter().any(is_distinct) {
             warn(
@@ -247,8 +245,22 @@ impl Matcher {
         keys.into_iter().for_each(|key| _ = self.release(set, key));
     }
 
-    /// Also takes back what an earlier process held.
-    pub fn hold(&mut self, set: &Ruleset, key @ (serial, owner): Key, held: Held) {
+    /// Takes back what an earlier process held, unless its rule has become one of another kind.
+    pub fn restore(&mut self, set: &Ruleset, key: Key, held: Held) -> bool {
+        let is_group = held.event.as_list().is_some();
+        let fits = match key.1.map(|rule| &set.rules[rule].trigger) {
+            Some(Trigger::Any(_) | Trigger::Absent(_)) => false,
+            Some(Trigger::Throttled(_, throttle)) if throttle.kind != ThrottleKind::OnceAfter => is_group,
+            _ => !is_group,
+        };
+        if fits {
+            self.hold(set, key, held);
+            self.effects.touched.clear();
+        }
+        fits
+    }
+
+    fn hold(&mut self, set: &Ruleset, key @ (serial, owner): Key, held: Held) {
         for rule in rules_holding(set, owner) {
             let state = &mut self.rules[rule];
             match (&set.rules[rule].trigger, &mut state.join) {

@@ -59,3 +59,15 @@ fn partners_are_looked_up() {
     }
     assert_eq!((matcher.effects.firings.len(), matcher.size().0), (10_000, 20_000));
 }
+
+#[test]
+fn one_event_cannot_make_unbounded_firings() {
+    let set = ruleset("condition: {all: [event.a is defined, event.b is defined]}");
+    let mut matcher = Matcher::new(&set);
+    (0..100).for_each(|n| matcher.offer(&set, &arrival(dict! { "a" => n }, 0), false));
+    matcher.offer(&set, &arrival(dict! { "b" => "x".repeat(1 << 20) }, 0), false);
+    assert_eq!(
+        (matcher.effects.firings.len(), matcher.effects.warnings.len(), matcher.size().0),
+        (64, 1, 36)
+    );
+}

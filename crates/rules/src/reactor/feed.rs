@@ -8,7 +8,7 @@ use std::time::Duration;
 use aplomb_template::{Dict, Error, Result, Value};
 
 use super::{Phase, Reactor, add, subtract};
-use crate::event::Stamp;
+use crate::event::{MAX_BYTES, Stamp, weight};
 use crate::sources::Source;
 use crate::{Notice, Runner};
 
@@ -26,6 +26,7 @@ pub struct Feed {
 /// Why events were not acknowledged.
 pub enum Refusal {
     Busy,
+    TooLarge,
     Stopping,
     Unfit(Error),
 }
@@ -144,13 +145,19 @@ impl Feed {
         Ok(())
     }
 
-    /// Takes all of the events or none. Once it has succeeded, what they lead to survives a crash.
+    /// Once it has succeeded, what the events lead to survives a crash.
     pub async fn accept(&self, events: Vec<Dict>) -> std::result::Result<(), Refusal> {
         let reactor = &self.reactor;
         if reactor.phase.get() != Phase::Running {
             return Err(Refusal::Stopping);
         }
-        let events: Vec<Value> = self.filtered(events).map_err(Refusal::Unfit)?.collect();
+        let mut bytes = 0;
+        let within_limit = |event| {
+            bytes += weight(&event);
+            if bytes < MAX_BYTES { Ok(event) } else { Err(Refusal::TooLarge) }
+        };
+        let events = self.filtered(events).map_err(Refusal::Unfit)?.map(within_limit);
+        let events = events.collect::<std::result::Result<Vec<Value>, _>>()?;
         if reactor.is_backed_up(self.set, 1)
             || events.iter().any(|event| reactor.cannot_hold(self.set, event))
         {
@@ -159,7 +166,13 @@ impl Feed {
         }
         add(&reactor.answering, 1);
         let _answering = Answering(reactor);
-        events.into_iter().for_each(|event| self.take(event));
+        for event in events {
+            // Only partners of `all` can make so many firings of one request.
+            if reactor.sets[self.set].queued_bytes.get() >= 3 * MAX_BYTES {
+                return Err(Refusal::Busy);
+            }
+            self.take(event);
+        }
         reactor.commit().await.map_err(|error| reactor.fail(error)).ok();
         if reactor.fault.borrow().is_some() { Err(Refusal::Stopping) } else { Ok(()) }
     }

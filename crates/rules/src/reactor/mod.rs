@@ -18,14 +18,12 @@ use tokio::time::{Instant, sleep_until};
 
 pub use self::feed::{Feed, Refusal};
 use self::jobs::Job;
-use crate::event::{Millis, meta_of};
+use crate::event::{MAX_BYTES, Millis, meta_of};
 use crate::matcher::{Held, Matcher};
 use crate::rulebook::Ruleset;
 use crate::spool::Spool;
 use crate::{Notice, Request, Rulebook, Runner, Status, Work};
 
-/// For a ruleset's queue, and again for what its rules hold.
-const MAX_BYTES: usize = 64 << 20;
 const DEFAULT_SHUTDOWN_DELAY: Duration = Duration::from_secs(60);
 /// A warning that events cause is repeated no sooner.
 const QUIET_TIME: Millis = 60_000;

@@ -89,10 +89,8 @@ impl Reactor {
             count: number(fields, "count")?,
             durable: true,
         };
-        let mut matcher = self.sets[set].matcher.borrow_mut();
-        matcher.hold(&self.book.rulesets[set], (number(fields, "serial")?, rule), held);
-        matcher.effects.touched.clear();
-        Some(())
+        let key = (number(fields, "serial")?, rule);
+        self.sets[set].matcher.borrow_mut().restore(&self.book.rulesets[set], key, held).then_some(())
     }
 
     /// Every action that will not be taken up again gets its outcome.

@@ -83,6 +83,7 @@ impl Listener {
                 answer(StatusCode::TOO_MANY_REQUESTS, "too many events")
             }
             Refusal::Busy => answer(StatusCode::SERVICE_UNAVAILABLE, "too many events"),
+            Refusal::TooLarge => answer(StatusCode::PAYLOAD_TOO_LARGE, "it makes too many events"),
             Refusal::Stopping => answer(StatusCode::SERVICE_UNAVAILABLE, "the rulebook is stopping"),
         })
     }

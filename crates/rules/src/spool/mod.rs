@@ -120,6 +120,7 @@ impl Spool {
 
 fn fault(folder: &Path, error: io::Error) -> Error {
     Error::invalid(format!("cannot use the spool {}: {error}", folder.display()))
+        .with_hint("--spool names another folder")
 }
 
 fn private_file(path: &Path) -> io::Result<File> {

@@ -31,6 +31,7 @@ class Role:
     probes: list[str] = field(default_factory=list)
     accept: dict[str, str] = field(default_factory=dict)
     random: dict[str, str] = field(default_factory=dict)
+    working: dict[str, str] = field(default_factory=dict)
     mask: dict[str, str] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
     variables: dict[str, Any] = field(default_factory=dict)

@@ -67,6 +67,8 @@ def take(layer: Path, image: Path) -> Snapshot:
 def comparable(snapshot: Snapshot, role: Role) -> Snapshot:
     result: Snapshot = {}
     for name, lines in sorted(snapshot.items()):
+        if any(fnmatchcase(name, pattern) for pattern in role.working):
+            continue
         if any(fnmatchcase(name, pattern) for pattern in role.random):
             lines = lines[:1]
         for pattern in role.mask:

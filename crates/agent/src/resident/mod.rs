@@ -3,6 +3,7 @@
 mod compare;
 mod fights;
 mod list;
+mod manager;
 mod memory;
 mod outlook;
 mod sentry;
@@ -165,14 +166,14 @@ impl Resident<'_> {
                 (self.next_pull, self.next_check) = (now, now);
             }
             self.sentry.hear(now);
-            for place in (0..self.children.len()).rev().filter(|place| ready[3 + place]) {
+            for place in (0..self.children.len()).rev().filter(|place| ready[2 + place]) {
                 let (work, child) = self.children.remove(place);
                 self.take_reply(work, child.finish(), now);
             }
         }
     }
 
-    /// Says which are readable: these two, inotify, and each child.
+    /// Says which are readable: these two, each child, then the sentry's.
     fn wait(&self, now: Instant, signals: [&UnixStream; 2]) -> io::Result<Vec<bool>> {
         let timers = [self.next_pull, self.next_check, self.heartbeat].into_iter().chain(self.recheck);
         let timers =
@@ -181,8 +182,8 @@ impl Resident<'_> {
         let pause = wake.saturating_duration_since(Instant::now());
         let [first, rest] = [pause.min(REST), pause.saturating_sub(REST)]
             .map(|part| Timespec::try_from(part).unwrap_or_default());
-        let own = signals.map(AsFd::as_fd).into_iter().chain([self.sentry.descriptor()]);
-        let all = own.chain(self.children.iter().map(|(_, child)| child.socket()));
+        let children = self.children.iter().map(|(_, child)| child.socket());
+        let all = signals.map(AsFd::as_fd).into_iter().chain(children).chain(self.sentry.descriptors());
         let mut polled: Vec<PollFd> = all.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
         let mut count = rustix::event::poll(&mut polled, Some(&first));
         if count == Ok(0) && pause > REST {
@@ -447,7 +448,6 @@ impl Resident<'_> {
         }
         self.outlook.is_armed |= self.policy.charge.is_none();
         self.outlook.take(review);
-        // It also finds the units that inotify does not tell of.
         self.sentry.survey_due = self.policy.charge.is_some().then_some(now);
     }
 

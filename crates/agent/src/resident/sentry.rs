@@ -13,6 +13,7 @@ use rustix::fs::inotify::{ReadFlags, WatchFlags};
 use super::compare::Deviation;
 use super::fights::Fights;
 use super::list::{List, is_of_links};
+use super::manager::Manager;
 use super::watch::{Notice, Watcher};
 use crate::finding::{Finding, Verdict};
 use crate::obstacles::is_open_for_writing;
@@ -26,6 +27,7 @@ const KNOWN_EDIT: Duration = Duration::from_millis(250);
 const QUIET: Duration = Duration::from_millis(30);
 /// A restart stops a unit for a moment.
 const UNIT_QUIET: Duration = Duration::from_millis(300);
+const RECONNECT: Duration = Duration::from_secs(10);
 /// Closing the file brings this forward, unless that happens under another name.
 const WRITER_POLL: Duration = Duration::from_secs(1);
 
@@ -53,6 +55,8 @@ pub struct Sentry {
     /// Resources whose edit is new, other or gone, since these were last taken.
     pub moved: Vec<Resource>,
     watcher: Watcher,
+    /// While units are watched.
+    manager: Option<Manager>,
     folders: BTreeMap<String, WatchFlags>,
     watch_fault: Option<String>,
     /// Positions in the list, each with when to compare it.
@@ -75,6 +79,7 @@ impl Sentry {
             ledger_closed: false,
             moved: Vec::new(),
             watcher: Watcher::new()?,
+            manager: None,
             folders: BTreeMap::new(),
             watch_fault: None,
             suspects: BTreeMap::new(),
@@ -84,8 +89,8 @@ impl Sentry {
         })
     }
 
-    pub fn descriptor(&self) -> BorrowedFd<'_> {
-        self.watcher.descriptor()
+    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        [self.watcher.descriptor()].into_iter().chain(self.manager.as_ref().map(Manager::descriptor))
     }
 
     pub fn survey_by(&mut self, time: Instant) {
@@ -117,6 +122,20 @@ impl Sentry {
     }
 
     pub fn hear(&mut self, now: Instant) {
+        self.hear_of_files(now);
+        let mut is_suspect = false;
+        let hear = |name: &str| is_suspect |= self.list.position(ResourceKind::Unit, name).is_some();
+        if self.manager.as_mut().is_some_and(|manager| !manager.read(hear)) {
+            // As when systemd is upgraded. The survey connects again.
+            self.manager = None;
+            self.survey_by(now + RECONNECT);
+        }
+        if is_suspect {
+            self.survey_by(now + UNIT_QUIET);
+        }
+    }
+
+    fn hear_of_files(&mut self, now: Instant) {
         let Sentry { list, watcher, folders, suspects, unclosed, edits, survey_due, ledger_closed, .. } =
             self;
         let (mut is_lost, mut must_arm, mut path) = (false, false, String::new());
@@ -236,6 +255,8 @@ impl Sentry {
             self.rescan(now);
             self.reopen(now);
         }
+        let has_units = !self.list.starting_with(ResourceKind::Unit, "").is_empty();
+        self.manager = has_units.then(|| self.manager.take().or_else(|| Manager::connect().ok())).flatten();
         for place in self.list.starting_with(ResourceKind::File, "").end..self.list.entries.len() {
             self.note(place, Deviation::as_listed(&self.list.entries[place]), now);
         }

@@ -81,15 +81,7 @@ fn review(session: &mut Session, agenda: Agenda) -> Result<Review, Stop> {
         && session.pull.state.trial.is_none()
         && lags(findings)
     {
-        // What the remote last said still stands.
-        let last = session
-            .pull
-            .state
-            .last
-            .clone()
-            .filter(|last| !matches!(last.result, Ending::Applied | Ending::Red));
-        carry_on(session.apply(revision, false), session)?;
-        last.into_iter().try_for_each(|last| session.pull.conclude(last))?;
+        carry_on(session.apply_again(revision), session)?;
         inspection = session.inspect(true);
     }
     let state = &session.pull.state;

@@ -44,7 +44,18 @@ impl Session<'_> {
         }
     }
 
-    pub fn apply(&mut self, revision: &str, only_if_changed: bool) -> Result<Conclusion, Stop> {
+    /// Applies the last good revision without asking the remote, so that is no successful pull.
+    pub fn apply_again(&mut self, revision: &str) -> Result<Conclusion, Stop> {
+        let (last, succeeded) = (self.pull.state.last.clone(), self.pull.state.succeeded);
+        let conclusion = self.apply(revision, false)?;
+        let is_trouble = |last: &Conclusion| !matches!(last.result, Ending::Applied | Ending::Red);
+        let state = &mut self.pull.state;
+        (state.last, state.succeeded) = (last.filter(is_trouble).or(state.last.take()), succeeded);
+        self.pull.save()?;
+        Ok(conclusion)
+    }
+
+    fn apply(&mut self, revision: &str, only_if_changed: bool) -> Result<Conclusion, Stop> {
         match self.bring(revision, only_if_changed) {
             Ok(conclusion) => self.conclude(conclusion),
             Err(Stop { error, code }) => {
@@ -57,7 +68,7 @@ impl Session<'_> {
 
     fn fall_back(&mut self, mut stale: Conclusion) -> Result<Conclusion, Stop> {
         let Some(revision) = self.last_good()? else { return Ok(stale) };
-        let conclusion = self.apply(&revision, false)?;
+        let conclusion = self.apply_again(&revision)?;
         stale.detail += &format!(". With --force, {}", conclusion.detail);
         Ok(stale)
     }

@@ -12,6 +12,8 @@ const PLAY: &str = "- hosts: fleet
   tasks:
   - {copy: {content: right, dest: /etc/demo.conf}, notify: restart}
   - service: {name: cron, state: started, enabled: true}
+  - {copy: {content: \"[Timer]\\nOnActiveSec=1d\\nUnit=cron.service\", dest: /etc/systemd/system/demo.timer}}
+  - service: {name: demo.timer, state: started}
   handlers:
   - {name: restart, service: {name: cron, state: restarted}}
 ";
@@ -25,7 +27,7 @@ fn an_agent_is_installed_repairs_and_survives_a_bad_upgrade() {
     let bed = origin.project.bed().unwrap();
     origin.write("site.yml", PLAY);
     origin.write("hosts", "[fleet]\nh1\nh2\n");
-    origin.write("aplomb.yml", "name: lab\nagent: {repair: [/etc/demo.conf, 'unit:cron']}\n");
+    origin.write("aplomb.yml", "name: lab\nagent: {repair: [/etc/demo.conf, 'unit:cron', 'unit:*.timer']}\n");
     let revision = origin.commit();
     origin.sh(&format!(
         "git clone -q --bare . ../lab.git; cp -R ../lab.git '{}/srv/'",
@@ -78,9 +80,9 @@ fn an_agent_is_installed_repairs_and_survives_a_bad_upgrade() {
         "grep -q right /etc/demo.conf; test \"$(systemctl show -p InvocationID cron)\" != {before}"
     ));
     rests();
-    for edit in ["stop", "disable"] {
-        on(&format!("systemctl {edit} cron"));
-        until("systemctl is-active cron; systemctl is-enabled cron");
+    for edit in ["stop cron", "disable cron", "stop demo.timer"] {
+        on(&format!("systemctl {edit}"));
+        until("systemctl is-active cron; systemctl is-enabled cron; systemctl is-active demo.timer");
         rests();
     }
 

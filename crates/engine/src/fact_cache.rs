@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use aplomb_project::HostId;
+use aplomb_secrets::Masker;
 use aplomb_template::{Dict, Error, Result, Value, dict, json};
 
 use crate::run::Run;
@@ -63,7 +64,7 @@ impl Run {
                 true if path.exists() && (self.options.settings.flush_cache || !recalled.is_empty()) => {
                     std::fs::remove_file(&path)
                 }
-                false if !Arc::ptr_eq(&facts, &recalled) => write(&path, &facts),
+                false if !Arc::ptr_eq(&facts, &recalled) => write(&path, &facts, self.loader.masker()),
                 _ => Ok(()),
             };
             if let Err(error) = kept {
@@ -98,9 +99,11 @@ fn untagged(value: &Value) -> Value {
 }
 
 /// Secrets stay out of the file, which only its owner can read.
-fn write(path: &Path, facts: &Dict) -> io::Result<()> {
+fn write(path: &Path, facts: &Dict, masker: &Masker) -> io::Result<()> {
+    // A smaller number is likely to be a gathered fact that only happens to equal a sealed one.
+    let is_secret_number = |value: &Value| matches!(value, Value::Int(number @ 100_000..) if masker.has_number(*number));
     let mut facts = facts.clone();
-    facts.retain(|_, value| !value.holds_secret());
+    facts.retain(|_, value| !value.holds_secret() && !is_secret_number(value));
     if facts.contains_key("module_setup") {
         facts.insert(GATHERED.into(), true.into());
     }

@@ -81,15 +81,16 @@ pub fn lookup(lookup: &Lookup) -> Result<Vec<Value>> {
             None => content.render_as(output),
         };
         let bytes = bytes.map_err(|fault| fault_in(&path, fault))?;
+        let bytes = if lookup.flag("rstrip", true)? { bytes.trim_ascii_end() } else { &bytes };
         let text = if lookup.flag("base64", false)? {
             BASE64_STANDARD.encode(bytes)
         } else {
             let binary = |_| {
                 Error::invalid(format!("{} is not UTF-8 text", path.display())).with_hint("add `base64=true`")
             };
-            String::from_utf8(bytes).map_err(binary)?
+            String::from_utf8(bytes.to_vec()).map_err(binary)?
         };
-        Ok(run.secret(if lookup.flag("rstrip", true)? { text.trim_end().to_owned() } else { text }).into())
+        Ok(run.secret(text).into())
     })
 }
 
@@ -108,7 +109,7 @@ pub fn load_vars(execution: &Execution, args: &Args) -> Result<Prepared> {
     let path: Arc<_> = execution.vars.find("vars", &file)?.path.into();
     let content =
         loader.sops_content(&path, None, keys(loader, |name| args.get(execution, name))?.as_ref())?;
-    let mut values = loader.sops_values(&content, &path, are_templates)?;
+    let mut values = loader.sops_values(&content.trimmed(), &path, are_templates)?;
     if rendered_now {
         values = execution.vars.resolve(&values)?;
     }

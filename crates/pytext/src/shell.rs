@@ -75,6 +75,11 @@ pub fn join<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     line
 }
 
+/// Every user can read a process's arguments, and only its owner its environment. So a line that holds a secret
+/// goes in this variable, and the shell gets [`RUN_HIDDEN_LINE`] in its place.
+pub const HIDDEN_LINE: &str = "APLOMB_LINE";
+pub const RUN_HIDDEN_LINE: &str = r#"eval "unset APLOMB_LINE; $APLOMB_LINE""#;
+
 #[cfg(test)]
 mod tests {
     use super::*;

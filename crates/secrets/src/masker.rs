@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 
 /// What stands in place of a secret.
 pub const MASK: &str = "********";
@@ -14,6 +15,8 @@ pub const MASK: &str = "********";
 const SHORTEST: usize = 4;
 /// Shorter text is masked only as a whole word.
 const SHORTEST_INSIDE_WORDS: usize = 8;
+/// How much of a secret is looked for in Base64.
+const ENCODED_BYTES: usize = 24;
 
 #[derive(Default)]
 pub struct Masker(Mutex<State>);
@@ -29,7 +32,15 @@ struct State {
 
 struct Pattern {
     text: String,
-    whole_word: bool,
+    reach: Reach,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    Anywhere,
+    WholeWord,
+    /// It is the start of a secret in Base64, and all the Base64 around it goes too.
+    Encoded,
 }
 
 struct Searcher {
@@ -48,10 +59,17 @@ impl Masker {
             let length = piece.chars().take(SHORTEST_INSIDE_WORDS).count();
             if length >= SHORTEST && !state.secrets.contains(piece) {
                 state.secrets.insert(piece.into());
-                let whole_word = length < SHORTEST_INSIDE_WORDS;
-                state.pending.extend(spellings(piece).into_iter().map(|text| Pattern { text, whole_word }));
+                let reach = if length < SHORTEST_INSIDE_WORDS { Reach::WholeWord } else { Reach::Anywhere };
+                state.pending.extend(spellings(piece).into_iter().map(|text| Pattern { text, reach }));
+                let encoded = in_base64(piece).filter(|_| reach == Reach::Anywhere);
+                state.pending.extend(encoded.map(|text| Pattern { text, reach: Reach::Encoded }));
             }
         }
+    }
+
+    /// Whether a number that is long enough to be masked was added.
+    pub fn has_number(&self, number: i128) -> bool {
+        number.unsigned_abs() >= 10u128.pow(SHORTEST as u32 - 1) && self.state().secrets.contains(&*number.to_string())
     }
 
     /// Whether [`Masker::mask`] has nothing to look for.
@@ -87,10 +105,18 @@ impl State {
         self.build_pending();
         let mut found = Vec::new();
         for Searcher { patterns, automaton } in &self.searchers {
-            let hits = automaton.find_overlapping_iter(text);
-            let hits =
-                hits.filter(|hit| !patterns[hit.pattern()].whole_word || is_whole_word(text, hit.range()));
-            found.extend(hits.map(|hit| hit.range()));
+            let mut encoded_until = 0;
+            for hit in automaton.find_overlapping_iter(text) {
+                match patterns[hit.pattern()].reach {
+                    Reach::WholeWord if !is_whole_word(text, hit.range()) => {}
+                    Reach::Encoded if hit.end() <= encoded_until => {}
+                    Reach::Encoded => {
+                        encoded_until = text.len() - text[hit.end()..].trim_start_matches(is_base64).trim_start_matches('=').len();
+                        found.push(text[..hit.start()].trim_end_matches(is_base64).len()..encoded_until);
+                    }
+                    _ => found.push(hit.range()),
+                }
+            }
         }
         found
     }
@@ -109,6 +135,18 @@ impl State {
             .expect("secrets hold fewer than 2^31 bytes");
         self.searchers.push(Searcher { patterns, automaton });
     }
+}
+
+fn is_base64(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '+' | '/')
+}
+
+/// How the secret starts in the Base64 of any text that holds it. That depends on its offset within three bytes.
+fn in_base64(secret: &str) -> impl Iterator<Item = String> {
+    (0..3).map(move |skipped| {
+        let bytes = &secret.as_bytes()[skipped..];
+        BASE64_STANDARD.encode(&bytes[..bytes.len().min(ENCODED_BYTES) / 3 * 3])
+    })
 }
 
 fn is_whole_word(text: &str, hit: Range<usize>) -> bool {
@@ -186,6 +224,7 @@ mod tests {
             ),
             (&["it's secret"], r#""echo 'it'\"'\"'s secret'""#, r#""echo '********'""#),
             (&["abcdefgh", "efghijkl", "bcdefghi"], "<abcdefghijkl>", "<********>"),
+            (&["hunter2hunter2"], "Basic bWU6aHVudGVyMmh1bnRlcjI=, eDpodW50ZXIyaHVudGVyMgo= bWU6", "Basic ********, ******** bWU6"),
             (&["password", "password-and-more"], "password-and-more", "********"),
         ];
         for (secrets, text, expected) in cases {
@@ -212,9 +251,9 @@ mod tests {
             masker.add(&format!("secret-{number:03}"));
             assert_eq!(masker.mask(&format!("secret-000 secret-{number:03}")), "******** ********");
             let state = masker.state();
-            assert!(state.searchers.len() <= 9);
+            assert!(state.searchers.len() <= 11);
             rebuilt += state.searchers.last().unwrap().patterns.len();
         }
-        assert!(rebuilt < 500 * 12, "{rebuilt}");
+        assert!(rebuilt < 4 * 500 * 12, "{rebuilt}");
     }
 }

@@ -130,6 +130,11 @@ pub trait Scope {
     /// Hears of each string that a filter, method or operator made from a secret, so that it can be masked.
     fn note_secret(&self, _text: &str) {}
 
+    /// Whether a sealed file holds this number, which has no room for a mark.
+    fn is_secret_number(&self, _number: i128) -> bool {
+        false
+    }
+
     fn path(&self, _query: PathQuery, _path: &str) -> Result<Value> {
         Err(Error::invalid("files cannot be read here"))
     }

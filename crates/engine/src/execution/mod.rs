@@ -6,6 +6,7 @@ mod looping;
 mod outcome;
 mod relay;
 mod reply;
+mod secrecy;
 mod send;
 
 use std::cell::{OnceCell, RefCell};

@@ -85,6 +85,7 @@ impl Execution<'_> {
                 .map(|text| split_lines(text).collect::<Value>());
             reply.fields.extend(lines.map(|lines| (format!("{stream}_lines").into(), lines)));
         }
+        self.mark_secrets(&mut reply.fields, call, book);
         if let Some(Value::Dict(facts)) = reply.fields.get("ansible_facts") {
             match self.facts_owner() {
                 Ok(owner) => {

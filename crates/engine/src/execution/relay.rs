@@ -46,7 +46,7 @@ impl Relay<'_> {
         let request = &mut call.request;
         // Check mode is the module's business, and it has to run to see to it.
         (request.check, request.pretend, request.diff, request.live_output) = (false, false, false, false);
-        request.secret |= self.task.args.values().any(Value::holds_secret);
+        request.secret |= self.task.manner.secret || self.task.args.values().any(Value::holds_secret);
         request.timeout =
             self.deadline.map(|deadline| deadline.duration_since(Instant::now()).as_secs() as u32 + 1);
         (request.args, request.detailed, call.is_relayed) = (args, true, true);

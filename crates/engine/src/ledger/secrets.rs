@@ -1,11 +1,15 @@
 //! A file that holds a secret shows no content, whichever task changes it.
 
 use aplomb_protocol::ledger::Author;
-use aplomb_protocol::{Claim, DiffSide, Outcome, ResourceKind};
+use aplomb_protocol::{Claim, DiffSide, Outcome, Resource, ResourceKind};
 
 use super::Book;
 
 impl Book {
+    pub(crate) fn is_secret_file(&self, path: &str) -> bool {
+        self.secrets.borrow().contains(&Resource::new(ResourceKind::File, path))
+    }
+
     pub(crate) fn withhold_secrets(&self, outcome: &mut Outcome, author: &Author) {
         let is_text =
             |claim: &&Claim| claim.resource.kind == ResourceKind::Line || claim.wants.contains_key("content");

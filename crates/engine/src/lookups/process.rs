@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use aplomb_pytext::split_lines;
+use aplomb_pytext::{shell, split_lines};
 use aplomb_template::{Error, Result, Value};
 
 use super::Lookup;
@@ -29,10 +29,14 @@ pub fn lines(lookup: &Lookup) -> Result<Vec<Value>> {
 fn output(lookup: &Lookup, line: &Value) -> Result<String> {
     lookup.vars.before_effect()?;
     let mut command = Command::new("/bin/sh");
-    command.arg("-c").arg(line.to_string()).stderr(Stdio::inherit());
     command.current_dir(&*lookup.vars.run.playbook_dir.borrow());
     command.env_clear().envs(&lookup.vars.run.options.environment.vars);
-    let output = command.output().map_err(|error| Error::invalid(format!("cannot run `{line}`: {error}")))?;
+    if line.holds_secret() {
+        command.args(["-c", shell::RUN_HIDDEN_LINE]).env(shell::HIDDEN_LINE, line.to_string());
+    } else {
+        command.arg("-c").arg(line.to_string());
+    }
+    let output = command.stderr(Stdio::inherit()).output().map_err(|error| Error::invalid(format!("cannot run `{line}`: {error}")))?;
     if !output.status.success() {
         return Err(Error::invalid(format!("`{line}` failed with {}", output.status)));
     }

@@ -148,6 +148,10 @@ impl Scope for Vars<'_> {
         self.run.options.settings.allow_broken_conditionals
     }
 
+    fn is_secret_number(&self, number: i128) -> bool {
+        self.run.loader.masker().has_number(number)
+    }
+
     fn note_secret(&self, text: &str) {
         self.run.loader.masker().add(text);
     }

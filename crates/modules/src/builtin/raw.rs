@@ -2,6 +2,7 @@ use aplomb_protocol::{Outcome, Payload, fields};
 
 use crate::change::Effect;
 use crate::change::run::{SHELL, shell_command};
+use crate::host::process::Command;
 use crate::running::{output_of, report_untrimmed};
 use crate::{Change, Host, Module, Part, Plan, Result, params};
 
@@ -24,25 +25,24 @@ impl Module for Raw {
     const PART: Part = Part { drift: "It is unknown.", ..Part::COMMAND };
 
     type Args = Args;
-    /// The shell.
-    type State = String;
+    type State = Command;
 
-    fn observe(args: &Args, _: &Payload, host: &mut Host) -> Result<String> {
+    fn observe(args: &Args, _: &Payload, host: &mut Host) -> Result<Command> {
         // `become` drops the variables of the SSH session, and with them goes the login shell.
         let login_shell =
             || host.variable("SSH_CONNECTION").filter(|_| args._terminal).and(host.variable("SHELL"));
         let chosen = args.executable.clone().filter(|program| !program.is_empty());
-        Ok(chosen.or_else(login_shell).unwrap_or_else(|| SHELL.to_owned()))
+        let shell = chosen.or_else(login_shell).unwrap_or_else(|| SHELL.to_owned());
+        Ok(shell_command(&shell, &args._raw_params, args._terminal, host))
     }
 
-    fn plan(args: &Args, shell: &String) -> Result<Plan> {
-        let command = shell_command(shell, &args._raw_params, args._terminal);
-        Ok(Plan { changes: vec![Change::Run { command, guarded: false }], ..Plan::default() })
+    fn plan(_: &Args, command: &Command) -> Result<Plan> {
+        Ok(Plan { changes: vec![Change::Run { command: command.clone(), guarded: false }], ..Plan::default() })
     }
 
     fn report(
         args: &Args,
-        _: &String,
+        _: &Command,
         effects: &[Effect],
         _: &mut Host,
         outcome: &mut Outcome,

@@ -28,8 +28,8 @@ impl Module for Shell {
         let written = args.options.written()?;
         let program = args.executable.as_deref().filter(|program| !program.is_empty()).unwrap_or(SHELL);
         let command = match &written {
-            Written::Line(line) => shell_command(program, line, false),
-            Written::Words(words) => shell_command(program, &shell::join(words), false),
+            Written::Line(line) => shell_command(program, line, false, host),
+            Written::Words(words) => shell_command(program, &shell::join(words), false, host),
         };
         args.options.prepare(written, command, host)
     }

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
+use aplomb_pytext::shell::{HIDDEN_LINE, RUN_HIDDEN_LINE};
 use aplomb_protocol::Blob;
 use aplomb_pytext::shell;
 
@@ -13,6 +14,7 @@ use crate::host::process::Command;
 use crate::{Failure, Host, Result};
 
 pub const SHELL: &str = "/bin/sh";
+const POSIX_SHELLS: [&str; 6] = ["sh", "ash", "bash", "dash", "ksh", "zsh"];
 /// As much of a `#!` line as Linux reads.
 const FIRST_LINE_BYTES: u64 = 256;
 
@@ -28,8 +30,11 @@ pub(super) fn command(command: &Command, host: &mut Host) -> Result<Effect> {
 }
 
 /// With `joined`, standard error goes to standard output, as on a terminal.
-pub fn shell_command(shell: &str, line: &str, joined: bool) -> Command {
+pub fn shell_command(shell: &str, line: &str, joined: bool, host: &Host) -> Command {
     let joining = [SHELL, "-c", r#"exec "$@" 2>&1"#, SHELL].into_iter().filter(|_| joined);
+    if host.has_secret_request && POSIX_SHELLS.contains(&aplomb_pytext::path::basename(shell)) {
+        return Command::new(joining.chain([shell, "-c", RUN_HIDDEN_LINE])).env(HIDDEN_LINE, line);
+    }
     Command::new(joining.chain([shell, "-c", line]))
 }
 
@@ -59,7 +64,7 @@ impl Script {
         let path = path.to_string_lossy();
         let line =
             format!("{}{interpreter} {}{}", enter.unwrap_or_default(), shell::quote(&path), self.arguments);
-        command(&shell_command(SHELL, &line, self.joined_output), host)
+        command(&shell_command(SHELL, &line, self.joined_output, host), host)
     }
 
     /// Naming the interpreter, where the kernel would, lets a script run from a `noexec` file system.

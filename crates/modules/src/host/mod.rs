@@ -61,6 +61,8 @@ pub struct Host<'a> {
     timeout: Option<u32>,
     deadline: Option<Instant>,
     live_output: bool,
+    /// The current request holds a secret.
+    pub(crate) has_secret_request: bool,
     /// Whether return values that cost time are worth gathering for the current request.
     pub detailed: bool,
     /// Whether they include a `diff`.
@@ -102,6 +104,7 @@ impl<'a> Host<'a> {
             timeout: None,
             deadline: None,
             live_output: false,
+            has_secret_request: false,
             detailed: true,
             diffing: false,
             checking: false,
@@ -138,6 +141,7 @@ impl<'a> Host<'a> {
         self.deadline = self.timeout.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
         self.live_output = request.live_output;
         self.detailed = request.detailed;
+        self.has_secret_request = request.secret;
         self.diffing = request.detailed && request.diff;
         self.checking = request.check;
         self.look(request.check && request.pretend);

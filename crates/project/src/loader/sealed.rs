@@ -121,7 +121,7 @@ impl Loader {
         format: Option<Format>,
         keys: Option<&Keys>,
     ) -> Result<Arc<Content>> {
-        let bytes = files::read(path)?;
+        let (bytes, _) = self.bytes(path)?;
         let found = Format::of_sealed(path, &bytes).ok_or_else(|| not_sealed(path))?;
         self.open_sops(path, &bytes, format.unwrap_or(found), keys)
     }
@@ -164,7 +164,7 @@ impl Loader {
     /// None unless SOPS sealed these bytes.
     pub(super) fn sops_document(&self, bytes: &[u8], file: &Arc<Path>) -> Result<Option<Document>> {
         let Some(format) = Format::of_sealed(file, bytes) else { return Ok(None) };
-        let value = self.sops_values(&*self.open_sops(file, bytes, format, None)?, file, true)?;
+        let value = self.sops_values(&self.open_sops(file, bytes, format, None)?.trimmed(), file, true)?;
         Ok(Some(Document { value, duplicates: Vec::new() }))
     }
 

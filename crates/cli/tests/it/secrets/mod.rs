@@ -1,6 +1,7 @@
 //! Sealed files against the real `sops`, `age` and `ansible-vault`, and the commands that keep them.
 
 mod commands;
+mod leaks;
 mod playbooks;
 mod sops;
 mod status;
@@ -16,7 +17,7 @@ use libtest_mimic::Trial;
 use crate::support::{Project, Run, python_tool, tool};
 
 pub fn tests() -> Vec<Trial> {
-    [commands::tests, playbooks::tests, sops::tests, status::tests, vault::tests]
+    [commands::tests, leaks::tests, playbooks::tests, sops::tests, status::tests, vault::tests]
         .iter()
         .flat_map(|suite| suite())
         .collect()
@@ -38,7 +39,11 @@ impl Deref for Keyed {
 
 impl Keyed {
     fn new() -> Keyed {
-        let mut keyed = Keyed { project: Project::new(), recipient: String::new() };
+        Keyed::of(Project::new())
+    }
+
+    fn of(project: Project) -> Keyed {
+        let mut keyed = Keyed { project, recipient: String::new() };
         keyed.recipient = keyed.new_key("../home/.config/sops/age/keys.txt");
         keyed.rule(&format!("age: {}", keyed.recipient));
         keyed.write("../password", "open sesame\n");

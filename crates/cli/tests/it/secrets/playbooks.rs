@@ -41,7 +41,7 @@ fn variables_and_lookups_are_those_of_the_collection() {
         ),
         ("group_vars/parent.sops.yaml", "second: read"),
         ("group_vars/parent/a.sops.yml", "which: folder"),
-        ("group_vars/all/deep/a.sops.yaml", "folder: sealed"),
+        ("group_vars/all/deep/a.sops.yaml", "folder: \"sealed\\nlast\\n\""),
         ("host_vars/h.sops.json", r#"{"own": "é"}"#),
         ("vars/v.sops.yml", "template: '{{ 3 + 3 }}'\nmap: {list: [1, b]}\nlines: \"a\\nb\\n\""),
         ("b.sops.txt", "hi \n"),

@@ -173,6 +173,12 @@ impl Content {
         Ok(new)
     }
 
+    /// As Ansible's collection reads it, with no blanks at the end of the text. A final block loses its line end.
+    pub fn trimmed(&self) -> Content {
+        let text = self.render().ok().filter(|_| self.format == Format::Yaml);
+        text.and_then(|text| Content::parse(self.format, text.trim_ascii_end()).ok()).unwrap_or_else(|| self.clone())
+    }
+
     /// The names and values of a flat file.
     pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
         self.documents[0].entries().filter_map(|(name, node)| Some((name, node.as_str()?)))

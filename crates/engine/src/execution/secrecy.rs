@@ -1,6 +1,6 @@
 //! A secret that comes back from a host is a secret again.
 
-use aplomb_protocol::Data;
+use aplomb_protocol::{Data, Request};
 use aplomb_template::{Dict, Value};
 
 use super::{Call, Execution};
@@ -8,6 +8,22 @@ use crate::run::Run;
 
 /// The return values that repeat what a host holds or a program printed.
 const ECHOES: [&str; 6] = ["stdout", "stdout_lines", "stderr", "stderr_lines", "content", "json"];
+
+const PATHS: [&str; 3] = ["path", "src", "dest"];
+
+impl Call {
+    /// The request, to be sent. What tells whether its answer is secret stays behind.
+    pub(super) fn take_request(&mut self) -> Request {
+        let request = std::mem::take(&mut self.request);
+        self.request.secret = request.secret;
+        if request.detailed {
+            let paths = request.args.iter().filter(|(name, _)| PATHS.contains(&name.as_str()));
+            self.request.args = paths.map(|(name, path)| (name.clone(), path.clone())).collect();
+            self.request.module.clone_from(&request.module);
+        }
+        request
+    }
+}
 
 impl Execution<'_> {
     pub(super) fn mark_secrets(&self, fields: &mut Dict, call: &Call, book: Option<usize>) {
@@ -27,7 +43,7 @@ impl Execution<'_> {
 
     fn names_secret_file(&self, call: &Call, book: Option<usize>) -> bool {
         let Some((ledgers, book)) = self.flow.run.ledgers.as_ref().zip(book) else { return false };
-        ["path", "src", "dest"].into_iter().any(|name| match call.request.args.get(name) {
+        PATHS.into_iter().any(|name| match call.request.args.get(name) {
             Some(Data::Str(path)) => ledgers.account.borrow().books[book].is_secret_file(path),
             _ => false,
         })

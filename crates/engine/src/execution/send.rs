@@ -121,7 +121,7 @@ impl<'r> Execution<'r> {
         for call in &mut calls {
             call.request.ticket = book.and_then(|book| self.ticket(book, call));
             call.notifies = call.request.ticket.iter().flat_map(|ticket| ticket.notifies.clone()).collect();
-            requests.push(std::mem::take(&mut call.request));
+            requests.push(call.take_request());
         }
         let ahead = findings.as_ref().map(Findings::requests).unwrap_or_default();
         let (writes, unfinished_line) = (run.writes(), Vec::new());

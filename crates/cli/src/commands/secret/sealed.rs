@@ -149,7 +149,7 @@ impl Sealed {
 
     /// The file that holds `clear` under the same keys. `source` is where that came from.
     pub fn seal(&self, context: &Context, target: &Target, clear: &[u8], source: &Target) -> Result<Vec<u8>> {
-        let empty = || source.refusal("it is empty, and so is not sealed");
+        let empty = || empty(source);
         if clear.strip_prefix("\u{feff}".as_bytes()).unwrap_or(clear).trim_ascii().is_empty() {
             return Err(empty());
         }
@@ -161,18 +161,8 @@ impl Sealed {
             Sealed::NewSops(_) => Content::parse(Format::of_path(&target.path), clear),
             Sealed::Inline { .. } => return Err(only_values(target)),
             Sealed::Vault { clear: old, password } => {
-                // Text that was no YAML before, such as a template, need not be now.
-                if matches!(Format::of_path(&target.path), Format::Yaml | Format::Json)
-                    && load(target, old).is_ok()
-                {
-                    let is_bare = |value: &Value| {
-                        value.is_none() || value.as_dict().is_some_and(|entries| entries.is_empty())
-                    };
-                    match load(source, clear) {
-                        Ok(values) if values.iter().all(is_bare) => return Err(empty()),
-                        Err(error) if !old.is_empty() => return Err(error),
-                        _ => {}
-                    }
+                if matches!(Format::of_path(&target.path), Format::Yaml | Format::Json) {
+                    check_variables(load(target, old).ok(), load(source, clear), source)?;
                 }
                 return seal_vault(target, clear, password).map(String::into_bytes);
             }
@@ -212,6 +202,22 @@ impl Sealed {
             );
         }
         Ok(())
+    }
+}
+
+fn empty(source: &Target) -> Error {
+    source.refusal("it is empty, and so is not sealed")
+}
+
+/// Variables are replaced only by variables. Text that held none before, such as a template, need not now.
+fn check_variables(old: Option<Vec<Value>>, new: Result<Vec<Value>>, source: &Target) -> Result<()> {
+    let has_keys = |documents: &[Value]| documents.iter().any(|document| document.as_dict().is_some());
+    let is_bare = |value: &Value| value.is_none() || value.as_dict().is_some_and(|entries| entries.is_empty());
+    match new {
+        Ok(new) if new.iter().all(is_bare) => Err(empty(source)),
+        _ if !old.is_some_and(|old| has_keys(&old)) => Ok(()),
+        Ok(new) if !has_keys(&new) => Err(source.refusal("it holds no keys, and the sealed file does")),
+        new => new.map(drop),
     }
 }
 

@@ -120,6 +120,7 @@ fn a_good_file_is_not_replaced_from_a_wrong_key_or_an_empty_input() {
             (&keyed.read(FILES[0]), "it is sealed already"),
             (&keyed.read(FILES[1]), "it is sealed already"),
             ("a: [hunter2\n", "line"),
+            ("hunter2", "keys"),
         ] {
             assert!(!keyed.refuses(input, &seal, file, message).stderr.contains("hunter2"));
         }

@@ -41,21 +41,24 @@ const DRIVES: &[(i32, &str)] = &[
     (2, "aplomb apply -vvv --diff --format plain|json"),
     (1, "aplomb adopt h $OUT/whole|$OUT/open"),
     (0, "aplomb explain h $OUT/page|$OUT/open"),
+    (0, "sh -c 'echo by hand >out/open'"),
     (0, "aplomb hold h $OUT/whole --for 1h --reason test"),
     (0, "aplomb release h $OUT/whole"),
     (0, "aplomb apply -vvv --diff --overwrite -e round=2"),
     (0, "aplomb log --format text|json"),
-    (0, "aplomb undo -vvv --diff"),
+    (0, "aplomb undo -vvv"),
     (0, "aplomb apply --overwrite"),
     (0, "aplomb rollout -vvv -e round=2 --format text"),
     (6, "aplomb rollout -vvv -e round=3 -e fail=1 --format text|json"),
+    (0, "aplomb react rules.yml -e $SEALED -vvv --print-events --format plain|json"),
+    (0, "aplomb react rules.yml -e $SEALED --outcomes"),
     (0, "aplomb prune -vvv --yes other.yml"),
     (0, "aplomb forget h $OUT/block"),
     (0, "aplomb secret status --format text|json"),
     (0, "aplomb secret put $SEALED copy"),
     (1, "aplomb secret put $SEALED copy --length 3"),
     (0, "EDITOR='sed -i s/copy/other/' aplomb secret edit $SEALED"),
-    (1, "aplomb secret seal $SEALED --from - --vault-password-file gone"),
+    (1, "aplomb secret seal $SEALED --from -"),
     (0, "aplomb secret rekey $SEALED --new-vault-password-file ../password"),
     (0, "aplomb secret exec $SEALED -- sh -c '! grep -sFf ../traces /proc/$$/cmdline'"),
     (1, "aplomb secret seal broken.sops.yml --from $OUT/page"),
@@ -71,6 +74,20 @@ guards:
   - {name: passes, hosts: all, files: "$OUT/whole", contains: "{{ secret }}"}
   - {name: fails, hosts: all, files: "$OUT/*", never: "{{ secret }}"}
   - {name: prints, hosts: all, command: "grep -lsFf $OUT/../../traces /proc/[0-9]*/cmdline >>$OUT/../../seen; echo {{ secret }}; false"}
+"#;
+
+const RULEBOOK: &str = r#"
+- name: Leaks
+  hosts: all
+  sources: [{ansible.eda.generic: {payload: [{token: "{{ secret }}"}]}}]
+  rules:
+    - name: Use it
+      condition: event.token == vars.secret
+      actions:
+        - debug: {msg: "{{ event.token | upper }} {{ secret }}"}
+        - print_event:
+        - run_module: {name: fail, module_args: {msg: "{{ secret }}"}}
+        - run_playbook: {name: other.yml, extra_vars: {given: "{{ secret }}"}}
 "#;
 
 const MODULE: &str = "#!/usr/bin/python3\nimport os\nfrom ansible.module_utils.basic import AnsibleModule\n\
@@ -131,6 +148,7 @@ fn drive_all(sealed: &str) {
         ("other.yml", "- {hosts: all, gather_facts: no, tasks: [{debug: {var: secret}}]}"),
         ("templates/page.j2", "password={{ secret }}\n"),
         ("library/bridged.py", MODULE),
+        ("rules.yml", RULEBOOK),
         ("out/.keep", ""),
     ] {
         keyed.write(file, text);
@@ -151,6 +169,10 @@ fn drive_all(sealed: &str) {
     faults.retain(|fault| said.insert(fault.clone()));
     assert!(faults.is_empty(), "{}", faults.join("\n\n"));
     assert_eq!(keyed.read("out/whole"), SECRET);
+
+    // The one way into arguments, which also shows that the search can find something.
+    keyed.output(r#"aplomb run all -a 'sh -c "grep -lsFf ../traces /proc/$$/cmdline >../seen; : {{ secret }}"'"#);
+    assert_ne!(keyed.read("../seen"), "");
 }
 
 /// Only the play's own files may hold it, and the ledger's copies of them, which `undo` needs and which expire.

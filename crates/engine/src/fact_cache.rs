@@ -101,7 +101,8 @@ fn untagged(value: &Value) -> Value {
 /// Secrets stay out of the file, which only its owner can read.
 fn write(path: &Path, facts: &Dict, masker: &Masker) -> io::Result<()> {
     // A smaller number is likely to be a gathered fact that only happens to equal a sealed one.
-    let is_secret_number = |value: &Value| matches!(value, Value::Int(number @ 100_000..) if masker.has_number(*number));
+    let is_secret_number =
+        |value: &Value| matches!(value, Value::Int(number @ 100_000..) if masker.has_number(*number));
     let mut facts = facts.clone();
     facts.retain(|_, value| !value.holds_secret() && !is_secret_number(value));
     if facts.contains_key("module_setup") {

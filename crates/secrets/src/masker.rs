@@ -69,7 +69,8 @@ impl Masker {
 
     /// Whether a number that is long enough to be masked was added.
     pub fn has_number(&self, number: i128) -> bool {
-        number.unsigned_abs() >= 10u128.pow(SHORTEST as u32 - 1) && self.state().secrets.contains(&*number.to_string())
+        number.unsigned_abs() >= 10u128.pow(SHORTEST as u32 - 1)
+            && self.state().secrets.contains(&*number.to_string())
     }
 
     /// Whether [`Masker::mask`] has nothing to look for.
@@ -111,7 +112,8 @@ impl State {
                     Reach::WholeWord if !is_whole_word(text, hit.range()) => {}
                     Reach::Encoded if hit.end() <= encoded_until => {}
                     Reach::Encoded => {
-                        encoded_until = text.len() - text[hit.end()..].trim_start_matches(is_base64).trim_start_matches('=').len();
+                        encoded_until = text.len()
+                            - text[hit.end()..].trim_start_matches(is_base64).trim_start_matches('=').len();
                         found.push(text[..hit.start()].trim_end_matches(is_base64).len()..encoded_until);
                     }
                     _ => found.push(hit.range()),
@@ -224,7 +226,11 @@ mod tests {
             ),
             (&["it's secret"], r#""echo 'it'\"'\"'s secret'""#, r#""echo '********'""#),
             (&["abcdefgh", "efghijkl", "bcdefghi"], "<abcdefghijkl>", "<********>"),
-            (&["hunter2hunter2"], "Basic bWU6aHVudGVyMmh1bnRlcjI=, eDpodW50ZXIyaHVudGVyMgo= bWU6", "Basic ********, ******** bWU6"),
+            (
+                &["hunter2hunter2"],
+                "Basic bWU6aHVudGVyMmh1bnRlcjI=, eDpodW50ZXIyaHVudGVyMgo= bWU6",
+                "Basic ********, ******** bWU6",
+            ),
             (&["password", "password-and-more"], "password-and-more", "********"),
         ];
         for (secrets, text, expected) in cases {

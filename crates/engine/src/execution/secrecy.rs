@@ -30,7 +30,9 @@ impl Execution<'_> {
         let run = self.flow.run;
         if !fields.is_empty() && (call.request.secret || self.names_secret_file(call, book)) {
             hide_digests(run, fields);
-            if let Some(content) = fields.get_mut("content").filter(|_| call.request.module == "slurp" && !call.is_relayed) {
+            if let Some(content) =
+                fields.get_mut("content").filter(|_| call.request.module == "slurp" && !call.is_relayed)
+            {
                 *content = run.secret(content.to_string()).into();
             }
         }
@@ -53,7 +55,8 @@ impl Execution<'_> {
 /// A plain digest would let anyone test guesses. The playbook still gets it, and it is masked wherever it is shown.
 fn hide_digests(run: &Run, fields: &Dict) {
     for (name, value) in fields {
-        let is_digest = name.as_str().is_some_and(|name| name.contains("checksum") || name.contains("md5sum"));
+        let is_digest =
+            name.as_str().is_some_and(|name| name.contains("checksum") || name.contains("md5sum"));
         match value {
             Value::Str(digest) if is_digest => run.loader.masker().add(digest),
             Value::Dict(inner) if name.as_str() == Some("stat") => hide_digests(run, inner),

@@ -36,7 +36,10 @@ fn output(lookup: &Lookup, line: &Value) -> Result<String> {
     } else {
         command.arg("-c").arg(line.to_string());
     }
-    let output = command.stderr(Stdio::inherit()).output().map_err(|error| Error::invalid(format!("cannot run `{line}`: {error}")))?;
+    let output = command
+        .stderr(Stdio::inherit())
+        .output()
+        .map_err(|error| Error::invalid(format!("cannot run `{line}`: {error}")))?;
     if !output.status.success() {
         return Err(Error::invalid(format!("`{line}` failed with {}", output.status)));
     }

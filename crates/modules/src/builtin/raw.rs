@@ -37,7 +37,10 @@ impl Module for Raw {
     }
 
     fn plan(_: &Args, command: &Command) -> Result<Plan> {
-        Ok(Plan { changes: vec![Change::Run { command: command.clone(), guarded: false }], ..Plan::default() })
+        Ok(Plan {
+            changes: vec![Change::Run { command: command.clone(), guarded: false }],
+            ..Plan::default()
+        })
     }
 
     fn report(

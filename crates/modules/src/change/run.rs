@@ -5,9 +5,9 @@ use std::io::Read;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
-use aplomb_pytext::shell::{HIDDEN_LINE, RUN_HIDDEN_LINE};
 use aplomb_protocol::Blob;
 use aplomb_pytext::shell;
+use aplomb_pytext::shell::{HIDDEN_LINE, RUN_HIDDEN_LINE};
 
 use super::Effect;
 use crate::host::process::Command;

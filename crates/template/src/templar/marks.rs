@@ -22,7 +22,9 @@ impl Templar<'_> {
         let scalars = self.secret_scalars.borrow();
         let is_derived = &mut |value: &Value| is_unmarkable(value) && scalars.contains(value);
         let was_sealed = matches!(value, Value::Int(number) if self.scope.is_secret_number(*number));
-        Ok(was_sealed || self.survey(value)?.secret || (!scalars.is_empty() && value.find(is_derived).is_some()))
+        Ok(was_sealed
+            || self.survey(value)?.secret
+            || (!scalars.is_empty() && value.find(is_derived).is_some()))
     }
 
     /// Runs an operation on rendered inputs, and marks the strings that it makes.

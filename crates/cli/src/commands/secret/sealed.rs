@@ -212,7 +212,8 @@ fn empty(source: &Target) -> Error {
 /// Variables are replaced only by variables. Text that held none before, such as a template, need not now.
 fn check_variables(old: Option<Vec<Value>>, new: Result<Vec<Value>>, source: &Target) -> Result<()> {
     let has_keys = |documents: &[Value]| documents.iter().any(|document| document.as_dict().is_some());
-    let is_bare = |value: &Value| value.is_none() || value.as_dict().is_some_and(|entries| entries.is_empty());
+    let is_bare =
+        |value: &Value| value.is_none() || value.as_dict().is_some_and(|entries| entries.is_empty());
     match new {
         Ok(new) if new.iter().all(is_bare) => Err(empty(source)),
         _ if !old.is_some_and(|old| has_keys(&old)) => Ok(()),

@@ -1,6 +1,6 @@
 //! A planted secret shows in no output, stored file or process's arguments, whichever command runs.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,8 @@ use super::Keyed;
 use crate::support::{Bed, Project, python_tool};
 
 pub fn tests() -> Vec<Trial> {
-    let mut all = tests![every_command_is_driven, no_command_shows_a_vaulted_secret, no_command_shows_a_secret_of_sops];
+    let mut all =
+        tests![every_command_is_driven, no_command_shows_a_vaulted_secret, no_command_shows_a_secret_of_sops];
     all.extend(host_tests![no_arguments_hold_a_secret_on_either_end_of_ssh]);
     all
 }
@@ -62,9 +63,19 @@ const DRIVES: &[(i32, &str)] = &[
     (0, "aplomb secret rekey $SEALED --new-vault-password-file ../password"),
     (0, "aplomb secret exec $SEALED -- sh -c '! grep -sFf ../traces /proc/$$/cmdline'"),
     (1, "aplomb secret seal broken.sops.yml --from $OUT/page"),
+    (
+        0,
+        "sh -c 'git init -qb main && git add . :!out && git -c user.name=t -c user.email=t@t commit -qm one'",
+    ),
+    (2, "aplomb pull $PULL -e fail=1 --format plain|json"),
+    (0, "aplomb pull $PULL"),
+    (3, "aplomb agent status"),
+    (0, "aplomb promote all --from main --to stable -U $OUT/.. --check -vvv"),
     (1, "aplomb init"),
     (0, "aplomb doc copy"),
 ];
+
+const PULL: &str = "-U $OUT/.. --unsigned --host-name h --overwrite -vvv --diff -e out=$OUT -e look=true";
 
 const PROJECT_FILE: &str = r#"
 name: leaks
@@ -99,16 +110,24 @@ fn traces() -> Vec<String> {
     let mut traces = Vec::new();
     for secret in [SECRET, PIN] {
         traces.extend([secret.to_owned(), secret.to_uppercase(), hex::encode(secret)]);
-        traces.extend((0..3).map(|skip| BASE64_STANDARD.encode(&secret[skip..][..(secret.len() - skip) / 3 * 3])));
+        traces.extend(
+            (0..3).map(|skip| BASE64_STANDARD.encode(&secret[skip..][..(secret.len() - skip) / 3 * 3])),
+        );
     }
-    for content in [SECRET.to_owned(), format!("{SECRET}\n"), format!("password={SECRET}\n"), format!("pin={PIN}\n")] {
+    for content in
+        [SECRET.to_owned(), format!("{SECRET}\n"), format!("password={SECRET}\n"), format!("pin={PIN}\n")]
+    {
         let digests = [
             md5::Md5::digest(&content).to_vec(),
             sha1::Sha1::digest(&content).to_vec(),
             sha2::Sha256::digest(&content).to_vec(),
             blake3::hash(content.as_bytes()).as_bytes().to_vec(),
         ];
-        traces.extend(digests.iter().flat_map(|digest| [hex::encode(&digest[..6]), digest[..8].escape_ascii().to_string()]));
+        traces.extend(
+            digests
+                .iter()
+                .flat_map(|digest| [hex::encode(&digest[..6]), digest[..8].escape_ascii().to_string()]),
+        );
     }
     traces
 }
@@ -122,17 +141,25 @@ fn leaks(traces: &[String], place: &str, bytes: &[u8]) -> Vec<String> {
 
 fn files_under(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).filter(|path| path.is_file()).collect()
+    entries
+        .flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] })
+        .filter(|path| path.is_file())
+        .collect()
 }
 
 fn choices(line: &str) -> Vec<String> {
     line.split(' ').fold(vec![String::new()], |starts, word| {
-        starts.iter().flat_map(|start| word.split('|').map(move |choice| format!("{start} {choice}"))).collect()
+        starts
+            .iter()
+            .flat_map(|start| word.split('|').map(move |choice| format!("{start} {choice}")))
+            .collect()
     })
 }
 
 fn plant(keyed: &Keyed, sealed: &str) {
-    keyed.pipe(format!("secret: {SECRET}\npin: {PIN}\n"), &format!("aplomb secret seal {sealed} --from -")).success();
+    keyed
+        .pipe(format!("secret: {SECRET}\npin: {PIN}\n"), &format!("aplomb secret seal {sealed} --from -"))
+        .success();
     keyed.write("../traces", format!("{SECRET}\n{PIN}\n"));
 }
 
@@ -142,7 +169,10 @@ fn drive_all(sealed: &str) {
     plant(&keyed, sealed);
     for (file, text) in [
         ("aplomb.yml", PROJECT_FILE.replace("$OUT", &out).as_str()),
-        ("ansible.cfg", "[defaults]\nlog_path=../log\nfact_caching=jsonfile\nfact_caching_connection=../facts\n"),
+        (
+            "ansible.cfg",
+            "[defaults]\nlog_path=../log\nfact_caching=jsonfile\nfact_caching_connection=../facts\n",
+        ),
         ("hosts", "h ansible_connection=local round=1\n"),
         ("site.yml", include_str!("leaks.yml")),
         ("other.yml", "- {hosts: all, gather_facts: no, tasks: [{debug: {var: secret}}]}"),
@@ -154,29 +184,36 @@ fn drive_all(sealed: &str) {
         keyed.write(file, text);
     }
 
-    let mut faults = Vec::new();
+    let (mut faults, mut searched) = (Vec::new(), HashSet::new());
     for (code, line) in DRIVES {
-        for line in choices(&line.replace("$OUT", &out).replace("$SEALED", sealed)) {
-            let bridge = if line.contains("bridge") { format!("APLOMB_PYTHON={}", python_tool("python").display()) } else { String::new() };
+        for line in choices(&line.replace("$PULL", PULL).replace("$OUT", &out).replace("$SEALED", sealed)) {
+            let bridge = if line.contains("bridge") {
+                format!("APLOMB_PYTHON={}", python_tool("python").display())
+            } else {
+                String::new()
+            };
             let run = keyed.pipe(SECRET, &(bridge + &line));
             faults.extend((run.code != *code).then(|| format!("{line} should end with {code}: {run}")));
             faults.extend(leaks(&traces, &line, run.to_string().as_bytes()));
-            faults.extend(stored_leaks(&keyed, &traces));
+            faults.extend(stored_leaks(&keyed, &traces, &mut searched));
         }
     }
     faults.extend(keyed.read("../seen").lines().map(|process| format!("it was in {process}")));
-    let mut said = BTreeSet::new();
+    let mut said = HashSet::new();
     faults.retain(|fault| said.insert(fault.clone()));
     assert!(faults.is_empty(), "{}", faults.join("\n\n"));
     assert_eq!(keyed.read("out/whole"), SECRET);
 
     // The one way into arguments, which also shows that the search can find something.
-    keyed.output(r#"aplomb run all -a 'sh -c "grep -lsFf ../traces /proc/$$/cmdline >../seen; : {{ secret }}"'"#);
+    keyed.output(
+        r#"aplomb run all -a 'sh -c "grep -lsFf ../traces /proc/$$/cmdline >../seen; : {{ secret }}"'"#,
+    );
     assert_ne!(keyed.read("../seen"), "");
 }
 
 /// Only the play's own files may hold it, and the ledger's copies of them, which `undo` needs and which expire.
-fn stored_leaks(keyed: &Keyed, traces: &[String]) -> Vec<String> {
+/// Lines that were `searched` after an earlier command are passed over.
+fn stored_leaks(keyed: &Keyed, traces: &[String], searched: &mut HashSet<Vec<u8>>) -> Vec<String> {
     let is_exempt = |path: &PathBuf| {
         path.starts_with(keyed.path("out"))
             || path.ends_with("traces")
@@ -185,7 +222,12 @@ fn stored_leaks(keyed: &Keyed, traces: &[String]) -> Vec<String> {
             || path.metadata().is_ok_and(|file| file.len() > 1 << 20)
     };
     let files = files_under(keyed.scratch()).into_iter().filter(|path| !is_exempt(path));
-    files.flat_map(|path| leaks(traces, &path.to_string_lossy(), &fs::read(&path).unwrap_or_default())).collect()
+    let search = |path: PathBuf| {
+        let content = fs::read(&path).unwrap_or_default();
+        let lines = content.split(|byte| *byte == b'\n').filter(|line| searched.insert(line.to_vec()));
+        leaks(traces, &path.to_string_lossy(), &lines.collect::<Vec<_>>().join(&b'\n'))
+    };
+    files.flat_map(search).collect()
 }
 
 fn no_command_shows_a_vaulted_secret() {
@@ -200,14 +242,17 @@ fn every_command_is_driven() {
     let project = Project::new();
     let listed = |words: &[&str]| {
         let help = project.aplomb(&[words, &["--help"]].concat()).success().stdout;
-        let lines = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+        let lines =
+            help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
         let names = lines.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
         names.filter(|name| !["", "help"].contains(name)).map(str::to_owned).collect::<Vec<_>>()
     };
     let mut commands = listed(&[]);
     assert!(commands.iter().any(|name| name == "apply"), "{commands:?}");
     commands.extend(listed(&["secret"]).iter().map(|name| format!("secret {name}")));
-    commands.retain(|name| !DRIVES.iter().any(|(_, line)| format!("{line} ").contains(&format!("aplomb {name} "))));
+    commands.retain(|name| {
+        !DRIVES.iter().any(|(_, line)| format!("{line} ").contains(&format!("aplomb {name} ")))
+    });
     assert!(commands.is_empty(), "add these to DRIVES in {}: {commands:?}", file!());
 }
 

@@ -176,7 +176,8 @@ impl Content {
     /// As Ansible's collection reads it, with no blanks at the end of the text. A final block loses its line end.
     pub fn trimmed(&self) -> Content {
         let text = self.render().ok().filter(|_| self.format == Format::Yaml);
-        text.and_then(|text| Content::parse(self.format, text.trim_ascii_end()).ok()).unwrap_or_else(|| self.clone())
+        text.and_then(|text| Content::parse(self.format, text.trim_ascii_end()).ok())
+            .unwrap_or_else(|| self.clone())
     }
 
     /// The names and values of a flat file.

@@ -7,6 +7,7 @@ import shutil
 from ast import literal_eval
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from compat.batch import ANSIBLE, Rendered, render, run_playbook
@@ -15,8 +16,10 @@ from compat.part import Part, Report, Setting, progress
 
 PACKAGES = ("debops", "ansible")
 CONDITIONS = ("when", "changed_when", "failed_when", "until", "that")
-# A template is parsed whole before it is rendered, so one that fails at this undefined name has loaded.
-STOP = "loading_stops_here"
+# A template is parsed whole before it is rendered, so one that fails with this message has loaded.
+STOP, STOPPED = "undef('it has ' ~ 'loaded')", "it has loaded"
+# Each failure quotes its line, which costs more in a longer playbook.
+BATCH = 250
 QUIET = {**os.environ, "ANSIBLE_DUPLICATE_YAML_DICT_KEY": "ignore"}
 
 Tool = Sequence[str | Path]
@@ -51,7 +54,7 @@ def stopped(template: str) -> str:
 
 
 def has_loaded(rendered: Rendered) -> bool:
-    return rendered.failed and f"'{STOP}' is undefined" in rendered.text
+    return rendered.failed and STOPPED in rendered.text
 
 
 def templates_in(value: object, key: str = "") -> Iterator[str]:
@@ -78,7 +81,11 @@ def check_yaml(aplomb: Tool, documents: dict[str, object], refused: int, work: P
 
 
 def check_templates(kind: str, aplomb: Tool, probes: dict[str, str], work: Path) -> Tally:
-    results = zip(probes, render(aplomb, list(probes.values()), work), strict=True)
+    sources = list(probes.values())
+    batches = (
+        render(aplomb, sources[start : start + BATCH], work) for start in range(0, len(sources), BATCH)
+    )
+    results = zip(probes, chain.from_iterable(batches), strict=True)
     refused = {name: result.text for name, result in results if not has_loaded(result)}
     theirs = zip(refused, render(ANSIBLE, [probes[name] for name in refused], work), strict=True)
     faults = [f"{name}: {refused[name]}" for name, result in theirs if has_loaded(result)]

@@ -26,6 +26,15 @@ shift
 exec timeout {TARGET_SECONDS} "$@" -i inventory -e "output_dir=$OUTPUT_DIR" play.yml
 """
 
+# By the place of the failure, so that a new one is never put down to an old cause.
+CAUSES = {
+    "lineinfile/tasks/main.yml:916": "compares a warning word for word",
+    "templating/tasks/plugin_errors.yml:6": "compares the words of errors, and reads Python exceptions",
+    "failed_when/tasks/main.yml:49": "expects a result of 2.19 that 2.22 changed",
+    "find/tasks/main.yml:209": "expects a message of 2.19 that 2.22 changed",
+    "loops/tasks/main.yml:391": "expects a result of 2.19 that 2.22 changed",
+}
+
 Event = dict[str, Any]
 
 
@@ -131,7 +140,9 @@ def native_share(outcomes: list[Outcome]) -> str:
 
 
 def row(outcome: Outcome) -> list[str]:
-    result = f"**fail**: {outcome.cause}" if outcome.cause else "pass"
+    place = outcome.cause.partition(": ")[0]
+    cause = f"`{place}` {CAUSES[place]}" if place in CAUSES else outcome.cause
+    result = f"**fail**: {cause}" if cause else "pass"
     return [f"`{outcome.target}`", result, native_share([outcome]), ", ".join(outcome.plugins)]
 
 

@@ -29,7 +29,7 @@ fn from_json(_: &Templar, value: Value, args: Args) -> Result<Value> {
 fn from_yaml(_: &Templar, value: Value, args: Args) -> Result<Value> {
     args.bind([])?;
     let Some(text) = value.as_str() else { return Ok(value) };
-    Ok(yaml::load(text, None, false)?.value)
+    Ok(yaml::load_data(text)?.value)
 }
 
 fn from_yaml_all(_: &Templar, value: Value, args: Args) -> Result<Value> {

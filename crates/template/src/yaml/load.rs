@@ -38,6 +38,12 @@ pub fn load(text: &str, file: Option<&Arc<Path>>, trusted: bool) -> Result<Docum
     Ok(read(text, Reading { file, trusted, json, many: false })?.pop().unwrap_or_default())
 }
 
+/// Reads one document by YAML's rules alone, under which `1e3` is text even where it is valid JSON.
+pub fn load_data(text: &str) -> Result<Document> {
+    let reading = Reading { file: None, trusted: false, json: false, many: false };
+    Ok(read(without_byte_order_mark(text), reading)?.pop().unwrap_or_default())
+}
+
 /// Reads every document of a YAML stream.
 pub fn load_all(text: &str, file: Option<&Arc<Path>>, trusted: bool) -> Result<Vec<Document>> {
     read(without_byte_order_mark(text), Reading { file, trusted, json: false, many: true })

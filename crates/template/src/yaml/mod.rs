@@ -9,5 +9,5 @@ mod tests;
 mod writer;
 
 pub use dump::{DumpOptions, dump};
-pub use load::{Document, Duplicate, load, load_all};
+pub use load::{Document, Duplicate, load, load_all, load_data};
 pub use writer::Style;

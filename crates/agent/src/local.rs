@@ -35,7 +35,12 @@ pub fn own_names() -> Vec<String> {
     let node = node_name();
     let full = with_host(|host| aplomb_modules::facts::fqdn_of(&node, host)).unwrap_or_else(|_| node.clone());
     let short = |name: &str| name.split('.').next().unwrap_or(name).to_owned();
-    let mut names = vec![full.clone(), node.clone(), short(&full), short(&node)];
-    names.dedup();
+    let mut names = Vec::new();
+    // The resolver may answer with the name that every host has.
+    for name in [full.clone(), node.clone(), short(&full), short(&node)] {
+        if !names.contains(&name) && (short(&name) != "localhost" || name == node) {
+            names.push(name);
+        }
+    }
     names
 }

@@ -7,6 +7,7 @@ use aplomb_template::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::git::short;
+use crate::tend::Stamp;
 use crate::{now, store};
 
 const MAX_BLOCKED: usize = 100;
@@ -37,6 +38,8 @@ pub struct PullState {
     pub verified: Option<String>,
     /// The revision in the checkout, and a digest of how its files were left.
     pub tree: Option<(String, String)>,
+    /// The ledger's folder, and how its journal stood when it was last asked about undone runs.
+    pub ledger_seen: Option<(String, Stamp)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -141,6 +144,12 @@ impl PullState {
 
     pub fn applied_revision(&self) -> Option<&str> {
         self.applied.as_ref().map(|applied| applied.revision.as_str())
+    }
+
+    /// To compare with `ledger_seen`. `None` if this user cannot see the ledger.
+    pub fn ledger_now(&self) -> Option<(String, Stamp)> {
+        let (folder, _) = self.ledger_seen.as_ref()?;
+        Some((folder.clone(), Stamp::of(folder))).filter(|(_, stamp)| *stamp != Stamp::default())
     }
 
     /// Whether the last run of this revision and selection ended well, and none has begun since.

@@ -3,6 +3,7 @@
 use aplomb_agent::git::short;
 use aplomb_agent::pull::Offer;
 use aplomb_agent::state::{Conclusion, Ending, Reading, describe_red};
+use aplomb_agent::tend::Stamp;
 use aplomb_engine::ledger::{LedgerOptions, Purpose};
 use aplomb_engine::{Options, Run};
 use aplomb_fleet::upkeep::Machines;
@@ -10,7 +11,7 @@ use aplomb_fleet::upkeep::history::{History, UNDO, Undone};
 use aplomb_project::playbook::Play;
 use aplomb_template::Error;
 
-use super::{Session, gates};
+use super::{Session, gates, own_book};
 use crate::commands::apply::read_playbooks;
 use crate::commands::undo::run_handlers;
 use crate::errand::{Errand, plays_to_reach};
@@ -132,6 +133,10 @@ impl Session<'_> {
     }
 
     async fn ask_about_undo(&mut self, run: &Run, turn: &Turn<'_>) -> Result<Option<Conclusion>, Stop> {
+        let (before, known) = (self.pull.state.ledger_now(), &self.pull.state.ledger_seen);
+        if before.is_some() && before == *known {
+            return Ok(None);
+        }
         let asking = run.rehearsal(LedgerOptions {
             purpose: Purpose::Reach,
             write_within: None,
@@ -139,9 +144,14 @@ impl Session<'_> {
         });
         asking.execute(plays_to_reach(&asking, turn.repository, None)?).await?;
         let account = asking.take_account();
-        let mut ledgers = account.books.iter().flat_map(|book| &book.opened);
-        let was_undone = ledgers.any(|opened| self.pull.state.heed_undo(&opened.undone));
-        Ok(self.pull.state.blockage(turn.revision).filter(|_| was_undone))
+        let Some(Ok(opened)) = own_book(&asking, &account).ok().map(|book| &book.opened) else {
+            return Ok(None);
+        };
+        let state = &mut self.pull.state;
+        let seen = before.filter(|(folder, _)| *folder == opened.folder);
+        state.ledger_seen = seen.or_else(|| Some((opened.folder.clone(), Stamp::default())));
+        let was_undone = state.heed_undo(&opened.undone);
+        Ok(state.blockage(turn.revision).filter(|_| was_undone))
     }
 
     async fn play(&mut self, run: &Run, playbooks: Vec<Vec<Play>>, turn: &Turn<'_>) -> Result<(), Error> {

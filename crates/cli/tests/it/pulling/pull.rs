@@ -242,6 +242,9 @@ fn a_revision_that_was_undone_by_hand_is_blocked() {
         origin.release(text);
         origin.pull(&[]).success();
     }
+    for _ in 0..3 {
+        origin.pull(&["-o"]).success();
+    }
     origin.project.aplomb(&["undo"]).success();
     origin.pull(&[]).ends_with(BLOCKED).says("aplomb undo");
     origin.pull(&[]).ends_with(BLOCKED);

@@ -220,10 +220,9 @@ impl Installer<'_> {
         } else {
             "could not all go back to what was there before"
         };
-        let (hosts, rest) = (tally::briefly(hosts), counted(untouched, "host"));
-        tally::print(|page| {
-            _ = page.line(Tone::Bad, format_args!("Stopped: {hosts} {how}. {rest} left untouched."))
-        });
+        let rest = (untouched > 0).then(|| format!(" {} left untouched.", counted(untouched, "host")));
+        let (hosts, rest) = (tally::briefly(hosts), rest.unwrap_or_default());
+        tally::print(|page| _ = page.line(Tone::Bad, format_args!("Stopped: {hosts} {how}.{rest}")));
         Ok(if is_back { exit::HALTED_AND_RESTORED } else { exit::HALTED_NOT_RESTORED })
     }
 }

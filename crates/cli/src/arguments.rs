@@ -22,6 +22,7 @@ pub fn parse<Cli: Parser>() -> Result<Cli, u8> {
     let mut words: Vec<OsString> = std::env::args_os().collect();
     let program = words.first().and_then(|program| Path::new(program).file_name());
     let twin = TWINS.into_iter().find(|(name, _)| program.is_some_and(|program| program == *name));
+    let twin = twin.or(is_packers_call(&words).then_some(TWINS[0]));
     let mut command = Cli::command();
     if let Some((program, name)) = twin {
         words.insert(1, name.into());
@@ -39,6 +40,12 @@ pub fn parse<Cli: Parser>() -> Result<Cli, u8> {
             true => exit::ERROR,
         }
     })
+}
+
+/// As the `command` of Packer's `ansible` provisioner, which starts with a flag where a command's name belongs.
+fn is_packers_call(words: &[OsString]) -> bool {
+    words.get(1).is_some_and(|word| word.as_encoded_bytes().starts_with(b"-"))
+        && std::env::var_os("PACKER_PLUGIN_MAGIC_COOKIE").is_some()
 }
 
 /// The release whose language templates follow. Some roles ask `ansible --version` for it.

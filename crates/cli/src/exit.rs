@@ -36,6 +36,10 @@ impl Stop {
         Stop { error, code: BAD_FLAGS }
     }
 
+    pub fn interrupted() -> Stop {
+        Stop { error: Error::invalid("interrupted"), code: INTERRUPTED }
+    }
+
     /// Ansible's codes for faults would be read as verdicts.
     pub fn without_verdict(self) -> Stop {
         if self.code == INTERRUPTED { self } else { self.error.into() }

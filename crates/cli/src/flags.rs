@@ -3,7 +3,7 @@
 use aplomb_project::{Environment, Settings, VaultPasswords};
 use clap::{ArgAction, Args};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Inventory and variables")]
 pub struct ProjectFlags {
     /// Inventory file, folder, script or list such as "a,b,"
@@ -25,7 +25,7 @@ pub struct ProjectFlags {
     verbose: u8,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 pub struct VaultFlags {
     /// Vault password as LABEL@SOURCE: a file, a script or "prompt"
     #[arg(long, value_name = "ID")]
@@ -147,6 +147,10 @@ fn set_option<T: Clone>(setting: &mut Option<T>, flag: &Option<T>) {
 }
 
 impl ProjectFlags {
+    pub fn with_vault(vault: &VaultFlags) -> ProjectFlags {
+        ProjectFlags { vault: vault.clone(), ..ProjectFlags::default() }
+    }
+
     pub fn adjust(&self, settings: &mut Settings) {
         if !self.inventory.is_empty() {
             settings.inventory.clone_from(&self.inventory);

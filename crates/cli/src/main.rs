@@ -11,6 +11,7 @@ mod prompt;
 mod repository;
 mod setup;
 mod signals;
+mod stacks;
 mod view;
 mod workers;
 
@@ -69,6 +70,9 @@ enum Command {
     Log(commands::log::Log),
     /// Put, edit, seal and check secrets, with SOPS or Ansible Vault
     Secret(commands::secret::Secret),
+    /// Plan, apply and restore OpenTofu, Terraform and Packer stacks
+    #[command(subcommand)]
+    Stack(commands::stack::Stack),
     /// Write an aplomb.yml for this repository
     Init(commands::init::Init),
     /// Run one module on many hosts, as ansible does
@@ -109,6 +113,7 @@ fn main() -> ExitCode {
             Command::Undo(undo) => undo.execute(),
             Command::Log(log) => log.execute(),
             Command::Secret(secret) => secret.execute(),
+            Command::Stack(stack) => stack.execute(),
             Command::Init(init) => init.execute(),
             Command::Run(run) => run.execute(),
             Command::Inventory(show) => show.execute(),

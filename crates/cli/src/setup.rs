@@ -38,6 +38,18 @@ pub struct Project {
 impl Project {
     /// `adjust` lays the command's other flags over the settings.
     pub fn load(flags: &ProjectFlags, adjust: impl FnOnce(&mut Settings, &Environment)) -> Result<Project> {
+        let mut project = Project::load_without_stacks(flags, adjust)?;
+        if let Some(estate) = project.estate(None).filter(|_| !flags.names_inventory()) {
+            project.add_stack_hosts(&estate)?;
+        }
+        Ok(project)
+    }
+
+    /// Its inventory lacks the hosts that stacks give.
+    pub fn load_without_stacks(
+        flags: &ProjectFlags,
+        adjust: impl FnOnce(&mut Settings, &Environment),
+    ) -> Result<Project> {
         Project::load_with(ProjectFile::find(&environment()?.cwd)?, flags, adjust)
     }
 
@@ -217,7 +229,7 @@ fn interruptibly<T>(
     let result = runtime.block_on(async {
         tokio::select! {
             biased;
-            _ = interruption => Err(Stop { error: Error::invalid("interrupted"), code: exit::INTERRUPTED }),
+            _ = interruption => Err(Stop::interrupted()),
             result = work => result,
         }
     });

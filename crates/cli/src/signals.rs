@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -13,16 +14,34 @@ use crate::exit;
 /// A run that is stuck, as in a lookup or on a pipe that nobody reads, cannot end itself.
 const GRACE: Duration = Duration::from_secs(3);
 
+static IS_PATIENT: AtomicBool = AtomicBool::new(false);
+
+/// From now on no signal cuts this program short. For a command whose children must be waited for.
+pub fn be_patient() {
+    IS_PATIENT.store(true, Ordering::Relaxed);
+}
+
+/// Calls `stop` at each signal that would have ended the program.
+pub fn relay(stop: impl Fn() + Send + 'static) -> io::Result<()> {
+    let mut signals = ending_signals()?;
+    std::thread::Builder::new().spawn(move || signals.forever().for_each(|_| stop())).map(drop)
+}
+
+fn ending_signals() -> io::Result<Signals> {
+    Signals::new([SIGINT, SIGTERM, SIGHUP].into_iter().filter(|signal| !is_ignored(*signal)))
+}
+
 /// Is ready at the first of Ctrl-C, SIGTERM and SIGHUP.
 pub fn interruption() -> io::Result<oneshot::Receiver<()>> {
-    let mut signals =
-        Signals::new([SIGINT, SIGTERM, SIGHUP].into_iter().filter(|signal| !is_ignored(*signal)))?;
+    let mut signals = ending_signals()?;
     let (sender, receiver) = oneshot::channel();
     std::thread::Builder::new().spawn(move || {
         signals.forever().next();
         let _ = sender.send(());
         std::thread::sleep(GRACE);
-        signal_hook::low_level::exit(exit::INTERRUPTED.into());
+        if !IS_PATIENT.load(Ordering::Relaxed) {
+            signal_hook::low_level::exit(exit::INTERRUPTED.into());
+        }
     })?;
     Ok(receiver)
 }

@@ -117,6 +117,10 @@ pub struct Finding {
     pub delegated_by: Option<String>,
     pub resource: Option<Resource>,
     pub guard: Option<String>,
+    /// The stack's instance, for a finding that is about one.
+    pub stack: Option<String>,
+    /// A resource of that stack.
+    pub address: Option<String>,
     pub task: Option<String>,
     pub role: Option<String>,
     /// `FILE:LINE` in the repository.
@@ -144,6 +148,8 @@ impl Finding {
             delegated_by: None,
             resource: None,
             guard: None,
+            stack: None,
+            address: None,
             task: None,
             role: None,
             source: None,
@@ -186,6 +192,16 @@ impl Finding {
         Some(self.role.as_ref().map_or_else(|| task.clone(), |role| format!("{role} : {task}")))
     }
 
+    /// `stack:NAME`, or `stack:NAME#ADDRESS`.
+    pub fn stack_resource(&self) -> Option<String> {
+        let stack = self.stack.as_ref()?;
+        Some(
+            self.address
+                .as_ref()
+                .map_or_else(|| format!("stack:{stack}"), |it| format!("stack:{stack}#{it}")),
+        )
+    }
+
     /// Nothing on the host was judged.
     pub fn is_whole_host(&self) -> bool {
         matches!(self.reason, "unreachable" | "left-inventory" | "left-playbook" | "ledger")
@@ -213,11 +229,26 @@ pub struct Assessment {
     pub guards: Vec<Reading>,
     /// By name: the guards whose hosts the selection left out.
     pub guards_left_out: Vec<String>,
+    /// The instances that were selected.
+    pub stacks: Vec<String>,
+    pub stacks_left_out: Vec<String>,
 }
 
 impl Assessment {
     pub fn verdict(&self) -> Verdict {
         Verdict::of(&self.findings)
+    }
+
+    /// Takes in what another source found.
+    pub fn merge(&mut self, other: Assessment) {
+        self.findings.retain(|finding| finding.reason != "nothing-compared" || other.compared == 0);
+        self.compared += other.compared;
+        self.findings.extend(other.findings);
+        self.findings.sort_by_key(|finding| finding.kind);
+        self.guards.extend(other.guards);
+        self.guards_left_out.extend(other.guards_left_out);
+        self.stacks.extend(other.stacks);
+        self.stacks_left_out.extend(other.stacks_left_out);
     }
 
     /// `readings` are what came of `guards`.

@@ -56,6 +56,24 @@ pub fn tracked_files(folder: &Path) -> Vec<PathBuf> {
     listed.unwrap_or_default().split_terminator('\0').map(|name| folder.join(name)).collect()
 }
 
+/// The id of the commit that a branch, a tag or the like stands for.
+pub fn resolve(folder: &Path, revision: &str) -> Option<String> {
+    let words = ["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")];
+    Some(text(git(folder).args(words))?.trim().to_owned())
+}
+
+/// In the whole checkout: what differs from a commit, and what is new and not ignored.
+pub fn changed_files(folder: &Path, id: &str) -> Option<Vec<PathBuf>> {
+    let top = checkout_of(folder)?;
+    let changed = text(git(&top).args(["diff", "--name-only", "--no-renames", "-z", id, "--"]))?;
+    let new = text(git(&top).args(["ls-files", "--others", "--exclude-standard", "-z"]))?;
+    Some((changed + &new).split_terminator('\0').map(|name| top.join(name)).collect())
+}
+
+pub fn text_at(file: &Path, id: &str) -> Option<String> {
+    text(git(file.parent()?).args(["cat-file", "blob", &format!("{id}:./{}", file.file_name()?.display())]))
+}
+
 /// The last part of the address of `origin`.
 pub fn remote_name(folder: &Path) -> Option<String> {
     let address = text(git(folder).args(["config", "--get", "remote.origin.url"]))?;

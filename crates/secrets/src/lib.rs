@@ -12,4 +12,5 @@ pub use fault::Fault;
 pub use key_path::{KeyPath, Step};
 pub use masker::{MASK, Masker};
 pub use private_folder::PrivateFolder;
+pub use sops::envelope;
 pub use vault::{Password, Vault, VaultError, stretch};

@@ -16,6 +16,7 @@ use crate::flags::{ConnectionFlags, DryRunFlags, ProjectFlags, TaskFlags};
 use crate::invocation::Invocation;
 use crate::repository::Repository;
 use crate::setup::Project;
+use crate::stacks::SurveyFlags;
 use crate::view;
 use crate::view::verdict::{Report, VerdictFlags};
 
@@ -37,6 +38,8 @@ pub struct Drift {
     #[command(flatten)]
     connection: ConnectionFlags,
     #[command(flatten)]
+    stacks: SurveyFlags,
+    #[command(flatten)]
     output: VerdictFlags,
 }
 
@@ -52,19 +55,40 @@ impl Drift {
         if self.tasks.step {
             return Err(Error::invalid("--step is for `apply`: `drift` changes nothing").into());
         }
-        let project = Project::load(&self.project, |settings, environment| {
+        let mut project = Project::load_without_stacks(&self.project, |settings, environment| {
             self.connection.adjust(settings, environment);
             self.tasks.adjust(settings);
         })?;
         let repository = Repository::with_any_playbooks(&project, &self.playbooks)?;
         let selects_tasks = !project.settings.tags_run.is_empty() || self.tasks.start_at_task.is_some();
-        if repository.guards.is_empty() || !repository.rules.watch.is_empty() || selects_tasks || self.record
+        let asks_for_hosts =
+            selects_tasks || self.record || project.limit.is_some() || !self.playbooks.is_empty();
+        let survey =
+            self.stacks.survey(&project, asks_for_hosts, selects_tasks || project.limit.is_some())?;
+        let has_only_stacks = repository.playbooks.is_empty()
+            && repository.guards.is_empty()
+            && repository.rules.watch.is_empty()
+            && repository.rules.expect.is_empty()
+            && survey.has_stacks();
+        let has_hosts = asks_for_hosts || !(survey.is_alone() || has_only_stacks);
+        if has_hosts
+            && (repository.guards.is_empty()
+                || !repository.rules.watch.is_empty()
+                || selects_tasks
+                || self.record)
         {
             repository.require_playbooks()?;
         }
         let name = project.file.as_ref().and_then(|file| file.name.clone());
         let verbose = project.settings.verbosity > 0;
-        let assessment = self.assess(project, &repository)?;
+        let assessment = survey.beside(|| {
+            if !has_hosts {
+                return Ok(Assessment::default());
+            } else if !self.project.names_inventory() {
+                survey.add_hosts(&mut project)?;
+            }
+            self.assess(project, &repository)
+        })?;
         self.output.print(&Report {
             assessment: &assessment,
             project: name.as_deref(),

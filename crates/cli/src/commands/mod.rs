@@ -23,4 +23,5 @@ pub mod release;
 pub mod rollout;
 pub mod run;
 pub mod secret;
+pub mod stack;
 pub mod undo;

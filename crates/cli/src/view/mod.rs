@@ -16,6 +16,7 @@ mod plain;
 pub mod plan;
 mod recap;
 pub mod rollout;
+pub mod stack;
 pub mod tally;
 mod terminal;
 mod values;

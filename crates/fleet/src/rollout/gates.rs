@@ -11,7 +11,7 @@ use aplomb_template::{Error, Result};
 use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 
-use super::{Alarm, Outage, Progress, Spectator};
+use super::{Alarm, Outage, Verdict};
 use crate::guards::{self, Reading, Status};
 
 /// Between two rounds. A large fleet gets as long as its round took.
@@ -60,7 +60,7 @@ impl<'r> Gates<'r> {
     }
 
     /// Never ends. A read is never cut short, which would cost its session.
-    pub async fn watch(&self, spectator: &dyn Spectator) -> Error {
+    pub async fn watch(&self, see: impl Fn(&[Reading])) -> Error {
         loop {
             let began = Instant::now();
             let readings = match guards::check(self.run, &self.guards, Some(&self.watched())).await {
@@ -69,7 +69,7 @@ impl<'r> Gates<'r> {
             };
             let (round, ended) = (Rc::new(Round { began, readings }), Instant::now());
             note_outages(&mut self.outages.borrow_mut(), &round.readings, began, ended);
-            spectator.see(Progress::Gates(&round.readings));
+            see(&round.readings);
             self.latest.send_replace(Some(round));
             timeout(began.elapsed().clamp(PAUSE, LONGEST_PAUSE), self.hurry.notified()).await.ok();
         }
@@ -98,12 +98,50 @@ impl<'r> Gates<'r> {
         round.ok_or_else(|| self.guards.iter().map(silence).collect())
     }
 
+    /// The gates get `settle` to turn green, and must then stay so for `soak`.
+    pub async fn stay_green(
+        &self,
+        counts: impl Fn(&Reading) -> bool,
+        settle: Duration,
+        soak: Duration,
+    ) -> Verdict {
+        let (began, mut green_since) = (Instant::now(), None);
+        let mut last = began;
+        self.hurry();
+        loop {
+            let round = self.round_after(last).await?;
+            let red = alarms(round.readings.iter().filter(|reading| counts(reading)));
+            last = round.began;
+            if red.is_empty() && last >= *green_since.get_or_insert(last) + soak {
+                return Ok(());
+            } else if !red.is_empty() && (green_since.is_some() || last >= began + settle) {
+                return Err(red);
+            }
+        }
+    }
+
     pub fn latest(&self) -> Option<Rc<Round>> {
         self.latest.borrow().clone()
     }
 
     pub fn outages(&self) -> Vec<Outage> {
         self.outages.borrow().clone()
+    }
+}
+
+/// For a change that was made elsewhere than on the run's hosts: the gates that do not turn green and stay so.
+pub async fn pass_gates(
+    run: &Run,
+    guards: Vec<&Guard>,
+    settle: Duration,
+    soak: Duration,
+) -> Result<Vec<Alarm>> {
+    let gates = Gates::new(run, guards);
+    tokio::select! {
+        // A round counts only if it began after the wait for it.
+        biased;
+        verdict = gates.stay_green(|_| true, settle, soak) => Ok(verdict.err().unwrap_or_default()),
+        error = gates.watch(|_| ()) => Err(error),
     }
 }
 

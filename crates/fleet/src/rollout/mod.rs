@@ -28,9 +28,10 @@ use self::hooks::Hooks;
 use self::witness::{Witness, unit_of};
 use crate::plan::Planned;
 
+pub use gates::pass_gates;
 pub use past::{Past, Sights};
 pub use report::{Alarm, Ending, Fate, Outage, Phase, Progress, Restoration, Retreat, Spectator};
-pub use waves::arrange;
+pub use waves::{arrange, cut_into_waves};
 
 type Verdict = std::result::Result<(), Vec<Alarm>>;
 
@@ -173,7 +174,7 @@ impl<'r> Rollout<'r> {
     async fn under_watch(&self, work: impl Future<Output = Option<Retreat>>) -> Result<Ending> {
         tokio::select! {
             retreat = self.switches.beating(work) => Ok(Ending { retreat, outages: self.gates.outages() }),
-            error = self.gates.watch(&*self.spectator) => Err(error),
+            error = self.gates.watch(|readings| self.spectator.see(Progress::Gates(readings))) => Err(error),
         }
     }
 

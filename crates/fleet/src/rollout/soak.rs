@@ -49,21 +49,8 @@ impl Rollout<'_> {
         all(disarmed).await.map(drop)
     }
 
-    /// The gates get `settle` to turn green, and must then stay so for `soak`.
     pub(super) async fn stay_green(&self, counts: impl Fn(&Reading) -> bool, soak: Duration) -> Verdict {
-        let (began, mut green_since) = (Instant::now(), None);
-        let mut last = began;
-        self.gates.hurry();
-        loop {
-            let round = self.gates.round_after(last).await?;
-            let red = alarms(round.readings.iter().filter(|reading| counts(reading)));
-            last = round.began;
-            if red.is_empty() && last >= *green_since.get_or_insert(last) + soak {
-                return Ok(());
-            } else if !red.is_empty() && (green_since.is_some() || last >= began + self.rules.settle) {
-                return Err(red);
-            }
-        }
+        self.gates.stay_green(counts, self.rules.settle, soak).await
     }
 
     async fn keep_logging_in(&self, hosts: &[String], settled: Instant) -> Vec<Alarm> {

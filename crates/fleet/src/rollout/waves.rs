@@ -29,13 +29,23 @@ pub fn arrange(
         }
         Ok(selection.hosts.iter().map(|host| inventory.name(*host).to_string()).collect::<HashSet<_>>())
     };
+    cut_into_waves(by_novelty(hosts, plan), rules, members)
+}
+
+/// `members` gives the names that a pattern under a key of `rules` stands for.
+pub fn cut_into_waves(
+    names: Vec<&str>,
+    rules: &RolloutRules,
+    members: impl Fn(&str, &Text) -> Result<HashSet<String>>,
+) -> Result<Vec<Vec<String>>> {
     let cuts = rules.waves.iter().map(|size| match size {
         WaveSize::Count(count) => Ok(Cut::Count(*count)),
-        WaveSize::Percent(part) => Ok(Cut::Count(((part * hosts.len() as f64 / 100.0) as usize).max(1))),
+        WaveSize::Percent(part) => Ok(Cut::Count(((part * names.len() as f64 / 100.0) as usize).max(1))),
         WaveSize::Hosts(pattern) => members("waves", pattern).map(Cut::Among),
     });
+    let cuts = cuts.collect::<Result<Vec<_>>>()?;
     let apart = rules.apart.iter().map(|pattern| members("apart", pattern)).collect::<Result<Vec<_>>>()?;
-    Ok(cut(by_novelty(hosts, plan), &cuts.collect::<Result<Vec<_>>>()?, &apart))
+    Ok(cut(names, &cuts, &apart))
 }
 
 /// First the hosts that bring the most changes which no host before them has, so that each change meets few

@@ -7,6 +7,7 @@ mod lint;
 mod rollout;
 mod secrets;
 mod section;
+mod stacks;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -23,9 +24,21 @@ pub use lint::Ignored;
 pub use rollout::{Limits, RolloutRules, WaveSize};
 pub use secrets::{SecretFile, SecretRules};
 pub use section::Section;
+pub use stacks::{BackendSetting, Credentials, Need, Passing, SnapshotRules, StackEntry, Stacks};
 
-const KEYS: &[&str] =
-    &["name", "playbook", "inventory", "drift", "guards", "rollout", "lint", "secrets", "agent"];
+const KEYS: &[&str] = &[
+    "name",
+    "playbook",
+    "inventory",
+    "drift",
+    "guards",
+    "rollout",
+    "lint",
+    "secrets",
+    "agent",
+    "stacks",
+    "snapshots",
+];
 
 #[derive(Clone, Debug, Default)]
 pub struct ProjectFile {
@@ -42,6 +55,7 @@ pub struct ProjectFile {
     pub guards: Vec<Guard>,
     pub rollout: RolloutRules,
     pub secrets: SecretRules,
+    pub stacks: Stacks,
 }
 
 impl ProjectFile {
@@ -108,6 +122,10 @@ impl ProjectFile {
         file.rollout = rollout::read(top.entry("rollout"), file.root())?;
         Guard::named(&file.guards, &file.rollout.gates)?;
         file.secrets = secrets::read(top.entry("secrets"), file.root())?;
+        file.stacks = stacks::read(&top, file.root())?;
+        for rules in file.stacks.rollouts.values() {
+            Guard::named(&file.guards, &rules.gates)?;
+        }
         Ok(file)
     }
 }

@@ -46,6 +46,18 @@ impl Keys {
         Keys::new(environment, self.folder.clone())
     }
 
+    /// The same with the keys of one more key file.
+    pub fn with_identities(&self, text: &str) -> Keys {
+        let keys = self.with([]);
+        keys.found().take_in("the key file", Ok(text.into()));
+        keys
+    }
+
+    /// Without asking the key command.
+    pub fn has_any(&self, recipients: &[String]) -> bool {
+        recipients.iter().any(|recipient| self.found().identities.contains_key(recipient.trim()))
+    }
+
     pub(super) fn variable(&self, name: &str) -> Option<&str> {
         self.environment.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }

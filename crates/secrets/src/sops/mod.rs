@@ -1,6 +1,7 @@
 //! SOPS files. Age keys are handled here, and any other through the `sops` program.
 
 mod cipher;
+pub mod envelope;
 mod format;
 mod keys;
 mod program;

@@ -1,8 +1,5 @@
 //! Who can open a file: its data key, wrapped for each of them in its metadata.
 
-use std::io::Write;
-
-use age::armor::{ArmoredWriter, Format};
 use zeroize::Zeroizing;
 
 use super::keys::Keys;
@@ -28,7 +25,7 @@ pub struct Recipient {
 }
 
 #[expect(deprecated, reason = "nearly every SOPS file is sealed for X25519 keys")]
-fn parse(recipient: &str) -> Option<Box<dyn age::Recipient>> {
+pub(super) fn parse(recipient: &str) -> Option<Box<dyn age::Recipient>> {
     match recipient.parse::<age::x25519::Recipient>() {
         Ok(classic) => Some(Box::new(classic)),
         Err(_) => Some(Box::new(recipient.parse::<age::pq::Recipient>().ok()?)),
@@ -114,17 +111,8 @@ pub fn new_data_key(groups: &[Vec<String>], threshold: usize) -> Result<(Bytes, 
 
 fn wrap_for(group: &[String], key: &[u8]) -> Result<Node> {
     let entry = |name: &String| {
-        let wrapped = parse(name).and_then(|recipient| wrap(&*recipient, key));
-        let wrapped = wrapped.ok_or_else(|| Fault::new("a recipient is not an age public key"))?;
+        let wrapped = super::envelope::seal(key, std::slice::from_ref(name))?;
         Ok(Node::map([("enc", Node::text(wrapped)), ("recipient", Node::text(name.as_str()))]))
     };
     group.iter().map(entry).collect::<Result<Vec<_>>>().map(Node::list)
-}
-
-fn wrap(recipient: &dyn age::Recipient, key: &[u8]) -> Option<Vec<u8>> {
-    let armor = ArmoredWriter::wrap_output(Vec::new(), Format::AsciiArmor).ok()?;
-    let mut writer =
-        age::Encryptor::with_recipients([recipient].into_iter()).ok()?.wrap_output(armor).ok()?;
-    writer.write_all(key).ok()?;
-    writer.finish().ok()?.finish().ok()
 }

@@ -27,6 +27,8 @@ pub fn write(page: &mut Page, report: &Report, with_content: bool) {
         "findings": findings.map(|finding| of_finding(finding, with_content)).collect::<Value>(),
         "guards": assessment.guards.iter().map(of_reading).collect::<Value>(),
         "guards_left_out": assessment.guards_left_out,
+        "stacks": assessment.stacks,
+        "stacks_left_out": assessment.stacks_left_out,
     });
     page.block(0, Tone::Plain, &format!("{document:#}"));
 }
@@ -69,7 +71,7 @@ fn of_finding(finding: &Finding, with_content: bool) -> Value {
         "kind": finding.kind.as_str(),
         "reason": finding.reason,
         "host": finding.host,
-        "resource": finding.resource.as_ref().map(ToString::to_string),
+        "resource": finding.resource.as_ref().map(ToString::to_string).or_else(|| finding.stack_resource()),
         "source": finding.source,
         "task": finding.task,
         "role": finding.role,
@@ -77,6 +79,8 @@ fn of_finding(finding: &Finding, with_content: bool) -> Value {
     });
     let optional = [
         ("guard", finding.guard.as_deref().map(Value::from)),
+        ("stack", finding.stack.as_deref().map(Value::from)),
+        ("address", finding.address.as_deref().map(Value::from)),
         ("delegated_by", finding.delegated_by.as_deref().map(Value::from)),
         ("content_from", finding.content_from.as_deref().map(Value::from)),
         (

@@ -27,10 +27,13 @@ struct Case {
 type Suites<'a> = BTreeMap<&'a str, Vec<Case>>;
 
 pub fn write(page: &mut Page, report: &Report, with_content: bool) {
-    let mut by_host: BTreeMap<&str, Vec<&Finding>> =
-        report.assessment.hosts.iter().map(|host| (host.as_str(), Vec::new())).collect();
+    let stacks: BTreeMap<&String, String> =
+        report.assessment.stacks.iter().map(|name| (name, format!("stack {name}"))).collect();
+    let names = report.assessment.hosts.iter().chain(stacks.values());
+    let mut by_host: BTreeMap<&str, Vec<&Finding>> = names.map(|name| (name.as_str(), Vec::new())).collect();
     for finding in &report.assessment.findings {
-        by_host.entry(finding.host.as_deref().unwrap_or(PROJECT)).or_default().push(finding);
+        let suite = finding.host.as_ref().or_else(|| stacks.get(finding.stack.as_ref()?));
+        by_host.entry(suite.map_or(PROJECT, String::as_str)).or_default().push(finding);
     }
     let cases = |findings: Vec<&Finding>| {
         let own = findings.iter().filter(|finding| finding.guard.is_none());

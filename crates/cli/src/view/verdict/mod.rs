@@ -117,17 +117,26 @@ impl Report<'_> {
         let reached = hosts.iter().filter(|host| !lost.contains(host)).count();
         let tasks = unknown().filter(|finding| finding.task.is_some()).count();
         let accepted = findings.iter().filter(|finding| finding.is_accepted_unknown()).count();
-        let missed = [(lost.len(), "host"), (tasks, "task"), (accepted, "accepted task")];
+        let blind: HashSet<&String> = unknown().flat_map(|finding| &finding.stack).collect();
+        let missed =
+            [(lost.len(), "host"), (blind.len(), "stack"), (tasks, "task"), (accepted, "accepted task")];
         let missed: Vec<String> = missed
             .iter()
             .filter(|(count, _)| *count > 0)
             .map(|(count, noun)| counted(*count, noun))
             .collect();
 
-        let mut extent =
-            format!("Compared {} on {}", counted(*compared, "operation"), counted(reached, "host"));
+        let Assessment { stacks, stacks_left_out, .. } = self.assessment;
+        let (operations, reached) = (counted(*compared, "operation"), counted(reached, "host"));
+        let mut extent = match counted(stacks.len(), "stack") {
+            _ if stacks.is_empty() => format!("Compared {operations} on {reached}"),
+            stacks if hosts.is_empty() => format!("Compared {} in {stacks}", counted(*compared, "resource")),
+            stacks => format!("Compared {operations} on {reached} and in {stacks}"),
+        };
         extent.extend(self.invocation.selection().map(|flags| format!(", as selected by `{flags}`")));
         extent.extend((!missed.is_empty()).then(|| format!(". Not compared: {}", missed.join(", "))));
+        let left_out = counted(stacks_left_out.len(), "stack");
+        extent.extend((!stacks_left_out.is_empty()).then(|| format!(". Left out: {left_out}")));
         extent.extend(guards::tally(self.assessment).map(|tally| format!(". Guards: {tally}")));
         extent + "."
     }

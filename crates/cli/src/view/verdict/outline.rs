@@ -44,7 +44,8 @@ pub fn causes<'a>(report: &Report<'a>) -> Vec<Cause<'a>> {
 
 fn cause(all: Entry, verbose: bool) -> Cause {
     let mut full = grouped(all.0.iter().copied(), |finding| {
-        (&finding.resource, &finding.guard, &finding.task, &finding.source, &finding.detail, finding.prunable)
+        let subject = (&finding.resource, &finding.guard, &finding.stack, &finding.address);
+        (subject, &finding.task, &finding.source, &finding.detail, finding.prunable)
     });
     let in_full = match all.first().kind.counts_as() {
         Verdict::Agrees => 0,
@@ -102,6 +103,11 @@ pub fn subject_of(finding: &Finding) -> Option<String> {
         .map(name_of)
         .or_else(|| finding.task_in_role())
         .or_else(|| finding.guard.clone())
+        .or_else(|| match (&finding.stack, &finding.address) {
+            (Some(stack), Some(address)) => Some(format!("{address} in stack {stack}")),
+            (Some(stack), None) => Some(format!("stack {stack}")),
+            (None, address) => address.clone(),
+        })
 }
 
 /// Where it comes from: the task, unless that is the subject, and its place.

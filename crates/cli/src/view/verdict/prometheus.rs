@@ -27,15 +27,12 @@ pub fn write(page: &mut Page, report: &Report) {
         .gauge("hosts", "Hosts that the playbooks or the guards select.")
         .sample(&[], assessment.hosts.len());
 
-    // Zeros too, so that a series does not vanish when its finding is settled.
-    let pairs = assessment.hosts.iter().flat_map(|host| Kind::ALL.map(|kind| ((host.as_str(), kind), 0)));
-    let mut counts: BTreeMap<(&str, Kind), usize> = pairs.collect();
-    for finding in &assessment.findings {
-        *counts.entry((finding.host.as_deref().unwrap_or_default(), finding.kind)).or_default() += 1;
-    }
+    let (of_stacks, others): (Vec<_>, Vec<_>) = assessment.findings.iter().partition(|it| it.stack.is_some());
     metrics.gauge("findings", "Findings by host and kind. Those about the project have no host.");
-    for ((host, kind), count) in counts {
-        metrics.sample(&[("host", host), ("kind", kind.as_str())], count);
+    metrics.counts("host", &assessment.hosts, others.iter().map(|it| (&it.host, it.kind)));
+    if !assessment.stacks.is_empty() {
+        metrics.gauge("stack_findings", "Findings by stack and kind.");
+        metrics.counts("stack", &assessment.stacks, of_stacks.iter().map(|it| (&it.stack, it.kind)));
     }
     if !assessment.guards.is_empty() {
         metrics.guards(&assessment.guards);
@@ -53,6 +50,23 @@ impl Metrics<'_> {
             self.sample(&[("verdict", each.map_or("none", Verdict::as_str))], u8::from(each == verdict));
         }
         self.gauge("timestamp_seconds", "When the last run ended.").sample(&[], now);
+    }
+
+    /// Zeros too, so that a series does not vanish when its finding is settled.
+    fn counts<'f>(
+        &mut self,
+        label: &str,
+        all: &[String],
+        found: impl Iterator<Item = (&'f Option<String>, Kind)>,
+    ) {
+        let pairs = all.iter().flat_map(|name| Kind::ALL.map(|kind| ((name.as_str(), kind), 0)));
+        let mut counts: BTreeMap<(&str, Kind), usize> = pairs.collect();
+        for (name, kind) in found {
+            *counts.entry((name.as_deref().unwrap_or_default(), kind)).or_default() += 1;
+        }
+        for ((name, kind), count) in counts {
+            self.sample(&[(label, name), ("kind", kind.as_str())], count);
+        }
     }
 
     fn guards(&mut self, readings: &[Reading]) {

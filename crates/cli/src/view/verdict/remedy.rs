@@ -34,6 +34,7 @@ impl Remedies<'_> {
     pub fn each(&self) -> Vec<Remedy> {
         let finding = self.entry.first();
         match finding.kind {
+            _ if finding.stack.is_some() => self.for_stack(finding),
             Kind::Edited if finding.reason == "handler-only" => vec![
                 remedy("leave it for now", self.on_resource("hold", &["--for", "4h", "--reason", "TEXT"])),
                 remedy("put it back by hand, or stop comparing it", self.on_resource("forget", &[])),
@@ -71,6 +72,7 @@ impl Remedies<'_> {
     pub fn together(&self) -> Option<Remedy> {
         let finding = self.entry.first();
         let (purpose, flag) = match finding.kind {
+            _ if self.entry.0.iter().any(|finding| finding.stack.is_some()) => return None,
             Kind::Edited if finding.reason == "handler-only" => return None,
             Kind::Edited | Kind::Conflict if self.replaces_edit() => {
                 ("replace every edit", Some("--overwrite"))
@@ -85,6 +87,24 @@ impl Remedies<'_> {
             _ => return None,
         };
         Some(remedy(purpose, self.on_hosts("apply", Scope::Tasks, flag)))
+    }
+
+    fn for_stack(&self, finding: &Finding) -> Vec<Remedy> {
+        let stack = finding.stack.as_deref().unwrap_or_default();
+        let run = |purpose, verb: &str| vec![remedy(purpose, format!("aplomb stack {verb} {stack}"))];
+        match (finding.kind, finding.reason) {
+            (_, "state-lost") => run("put it back", "restore"),
+            (_, "never-built" | "changed-since-build") => run("build it", "apply"),
+            (_, "unused") => {
+                advice("Name it in a stack's `needs`, say in `used_by` what uses it, or remove it.")
+            }
+            (_, "folder") => advice("If it was moved, correct the stack's `dir`."),
+            (Kind::TwoOwners, _) => {
+                advice("Take it out of one state, or give each stack its `account` if they are two.")
+            }
+            (Kind::Edited | Kind::Conflict | Kind::Pending | Kind::Orphan, _) => run("see the plan", "plan"),
+            _ => Vec::new(),
+        }
     }
 
     fn for_unknown(&self, finding: &Finding) -> Vec<Remedy> {

@@ -1,0 +1,41 @@
+//! `aplomb stack plan`.
+
+use std::path::PathBuf;
+
+use aplomb_stacks::change::{self, Prospect, SavedPlan};
+use clap::Args;
+
+use super::{CommonFlags, Selection, unless_interrupted};
+use crate::exit::{self, Outcome};
+use crate::view;
+
+#[derive(Args)]
+pub struct Plan {
+    #[command(flatten)]
+    selection: Selection,
+    /// Save the plan, for `stack apply --plan`
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Build templates even if they have not changed, and let Packer replace what they made
+    #[arg(long)]
+    rebuild: bool,
+    #[command(flatten)]
+    pub(super) common: CommonFlags,
+}
+
+impl Plan {
+    pub fn run(&self) -> Outcome {
+        let estate = self.common.load(self.selection.stack_jobs)?;
+        let planned = change::plan(&estate, &self.selection.of(&estate)?, self.rebuild);
+        unless_interrupted(&estate)?;
+        let has_failed = planned.iter().any(|one| matches!(one.prospect, Prospect::Failed(_)));
+        let saved = self.out.as_deref().filter(|_| !has_failed);
+        saved
+            .map(|file| {
+                SavedPlan::save(&std::path::absolute(file).unwrap_or_default(), &planned, self.rebuild)
+            })
+            .transpose()?;
+        view::stack::plan::print(self.common.format, &planned, saved);
+        Ok(if has_failed { exit::ERROR } else { 0 })
+    }
+}

@@ -23,6 +23,7 @@ mod react;
 mod rollout;
 mod secrets;
 mod settings;
+mod stacks;
 mod switch;
 mod testbed;
 mod upkeep;
@@ -53,6 +54,7 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     rollout::tests,
     secrets::tests,
     settings::tests,
+    stacks::tests,
     switch::tests,
     testbed::tests,
     upkeep::tests,

@@ -160,6 +160,10 @@ impl Repository {
         let found: Vec<Vec<String>> = found.filter(|files: &Vec<_>| !files.is_empty()).collect();
         let is_open = chosen.is_empty();
         chosen.into_iter().for_each(|sources| self.read_inventory(sources, true));
+        let mut stacks = request.file.iter().flat_map(|file| &file.stacks.instances);
+        if request.inventory.is_empty() && stacks.any(|stack| stack.inventory.is_some()) {
+            self.inventories.iter_mut().for_each(|hosts| hosts.is_whole = false);
+        }
         found.into_iter().for_each(|sources| self.read_inventory(sources, is_open));
         Ok(())
     }

@@ -82,8 +82,7 @@ pub fn apply<'e>(
     see: &(dyn Fn(Event) + Sync),
 ) -> Result<Ending<'e>> {
     let rollouts = &estate.file().stacks.rollouts;
-    let mut named = rollouts.values().flat_map(|rules| &rules.gates).map(Text::as_str).collect::<Vec<_>>();
-    named.sort_unstable();
+    let named: Vec<&str> = rollouts.values().flat_map(|rules| &rules.gates).map(Text::as_str).collect();
     if let Some(name) = wishes.expect_red.iter().find(|name| !named.contains(&name.as_str())) {
         return Err(Error::invalid(format!("`{name}` is no gate of a stack")).suggesting(name, named));
     }
@@ -142,6 +141,10 @@ impl Wishes {
             .cloned()
             .collect()
     }
+}
+
+fn without_snapshot(error: Error) -> Fate {
+    Fate::Refused(error.context("no snapshot could be kept"))
 }
 
 fn stale(what: &str) -> Fate {
@@ -206,10 +209,8 @@ impl<'e> Applier<'_, 'e> {
             (0..self.ending.stacks.len()).map(|at| (at, self.instance(at))).collect();
         for layer in all.chunk_by(|a, b| a.1.entry.layer == b.1.entry.layer) {
             let (due, idle): (Vec<_>, Vec<_>) = layer.iter().partition(|(at, _)| self.is_due(*at));
-            for (at, _) in idle {
-                if let fate @ Fate::NotReached = &mut self.ending.stacks[at].1 {
-                    *fate = Fate::Unchanged;
-                }
+            if !idle.into_iter().all(|(at, _)| self.leave_unchanged(at)) {
+                return false;
             }
             let (alone, instanced): (Vec<_>, Vec<_>) =
                 due.into_iter().partition(|(_, it)| it.entry.instance.is_none());
@@ -223,6 +224,17 @@ impl<'e> Applier<'_, 'e> {
             }
         }
         true
+    }
+
+    fn leave_unchanged(&mut self, at: usize) -> bool {
+        let (instance, see) = (self.instance(at), self.see);
+        let fate = &mut self.ending.stacks[at].1;
+        if matches!(fate, Fate::NotReached) {
+            let kept = instance.keep_snapshot_if_new();
+            kept.iter().flatten().for_each(|kept| see(Event::Kept(instance, kept)));
+            *fate = kept.map_or_else(without_snapshot, |_| Fate::Unchanged);
+        }
+        !fate.stops()
     }
 
     fn waves(&self, members: &[usize], rules: &RolloutRules) -> Result<Vec<Vec<String>>> {
@@ -320,7 +332,7 @@ impl<'e> Applier<'_, 'e> {
                 if let Err(error) =
                     crate::stored::make_private_folder(&instance.snapshot_folder()).and_then(|()| keep())
                 {
-                    return Fate::Refused(error.context("no snapshot could be kept"));
+                    return without_snapshot(error);
                 }
                 // Also after a failure, which leaves new objects in the state.
                 let (applied, kept) = (tofu.apply(&hear), keep());

@@ -50,8 +50,7 @@ pub struct Source {
     pub program: PathBuf,
     pub is_packer: bool,
     pub variables: HashMap<String, Variable>,
-    /// Its kind and its settings, as written.
-    pub backend: Option<String>,
+    pub backend: Option<Backend>,
     /// The root, and the local modules that it calls at any depth.
     pub folders: BTreeSet<PathBuf>,
     /// The configuration, and the files and folders that it names.
@@ -59,6 +58,14 @@ pub struct Source {
     pub variable_files: Vec<PathBuf>,
     /// `FILE:LINE` of the root's resources and modules.
     places: HashMap<String, String>,
+}
+
+#[derive(Debug)]
+pub struct Backend {
+    /// Such as `s3`. The `cloud` block has none.
+    pub kind: Option<String>,
+    /// Lines of HCL.
+    pub settings: String,
 }
 
 pub struct Variable {
@@ -186,8 +193,13 @@ impl Source {
                 for inner in
                     body.blocks.iter().filter(|inner| matches!(inner.kind.as_str(), "backend" | "cloud"))
                 {
-                    let settings = inner.body.all_attributes().into_iter().map(|it| (&it.name, &it.written));
-                    self.backend = Some(format!("{:?} {:?}", inner.labels, Vec::from_iter(settings)));
+                    let lines = inner
+                        .body
+                        .all_attributes()
+                        .into_iter()
+                        .map(|it| format!("{} = {}\n", it.name, it.written));
+                    self.backend =
+                        Some(Backend { kind: inner.labels.first().cloned(), settings: lines.collect() });
                 }
             }
             ("resource", [_, _]) => drop(self.places.insert(labels.join("."), place)),

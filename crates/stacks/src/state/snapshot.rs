@@ -42,12 +42,16 @@ impl Snapshot {
         stored::read(file, FORMAT)?.ok_or_else(|| cannot("read", file)(ErrorKind::NotFound.into()))
     }
 
-    /// What its clear keys say is checked against what they cannot have changed.
+    fn is_of(&self, state: &State) -> bool {
+        (&state.lineage, state.serial) == (&self.lineage, self.serial)
+    }
+
+    /// Its clear keys are checked against the encrypted state.
     pub(crate) fn open(&self, shared: &Shared) -> Result<State> {
         let clear = envelope::open(&self.state, &self.recipients, &keys(shared)?)
             .map_err(|fault| Error::invalid(format!("cannot decrypt the snapshot: {fault}")))?;
         let state = State::parse(String::from_utf8_lossy(&clear).into_owned(), shared.masker())?;
-        let state = state.filter(|state| (&state.lineage, state.serial) == (&self.lineage, self.serial));
+        let state = state.filter(|state| self.is_of(state));
         state.ok_or_else(|| Error::invalid("the snapshot holds another state than it says"))
     }
 }
@@ -109,7 +113,7 @@ impl Instance {
     }
 
     /// Whom a snapshot is encrypted to, and the key file if it was made for that.
-    pub(crate) fn snapshot_recipients(&self) -> Result<(Vec<String>, Option<PathBuf>)> {
+    fn snapshot_recipients(&self) -> Result<(Vec<String>, Option<PathBuf>)> {
         let named = &self.shared.file.stacks.snapshots.recipients;
         if !named.is_empty() {
             return Ok((named.iter().map(Text::to_string).collect(), None));
@@ -147,9 +151,20 @@ impl Instance {
         Ok(Kept { file, is_verified, new_key })
     }
 
+    /// For a state that no apply has to change, and that may have been written by other means.
+    pub(crate) fn keep_snapshot_if_new(&self) -> Result<Option<Kept>> {
+        let Some(state) = self.state()? else { return Ok(None) };
+        let is_kept = self.last_snapshot()?.is_some_and(|last| last.is_of(&state));
+        (!is_kept).then(|| self.keep_snapshot(&state)).transpose()
+    }
+
+    fn last_snapshot(&self) -> Result<Option<Snapshot>> {
+        self.snapshot_files()?.last().map(|file| Snapshot::read(file)).transpose()
+    }
+
     /// A sentence, if there was a state that this one does not follow from.
     pub(crate) fn loss(&self, state: Option<&State>) -> Result<Option<String>> {
-        let Some(last) = self.snapshot_files()?.last().map(|file| Snapshot::read(file)).transpose()? else {
+        let Some(last) = self.last_snapshot()? else {
             let backup = self.state_file()?.map(|file| file.with_added_extension("backup"));
             let backup = backup.filter(|file| state.is_none() && file.exists());
             return Ok(backup.map(|file| {

@@ -22,6 +22,7 @@ use crate::{Instance, stored};
 
 const DEFAULT_WORKSPACE: &str = "default";
 const USUAL_DATA_FOLDER: &str = ".terraform";
+const WORKSPACES_FOLDER: &str = "terraform.tfstate.d";
 const HAS_CHANGES: i32 = 2;
 
 pub struct Tofu<'a> {
@@ -91,9 +92,7 @@ impl Instance {
         let setting =
             |name: &str, usual| self.entry.dir.join(backend["config"][name].as_str().unwrap_or(usual));
         Ok((backend["type"] == "local").then(|| match self.workspace() {
-            Some(name) => {
-                setting("workspace_dir", "terraform.tfstate.d").join(name).join("terraform.tfstate")
-            }
+            Some(name) => setting("workspace_dir", WORKSPACES_FOLDER).join(name).join("terraform.tfstate"),
             None => setting("path", "terraform.tfstate"),
         }))
     }
@@ -125,21 +124,36 @@ impl<'a> Tofu<'a> {
 
     fn init(&self) -> Result<()> {
         let (instance, mut command) = (self.instance, self.command(&["init"])?);
-        // A workspace that does not exist yet cannot be selected here.
-        if instance.source()?.backend.as_ref().is_none_or(|backend| backend.starts_with("[\"")) {
-            command.env("TF_WORKSPACE", DEFAULT_WORKSPACE);
-        }
+        let backend = instance.source()?.backend.as_ref();
         if !self.data.ends_with(USUAL_DATA_FOLDER) {
             stored::make_private_folder(&self.data)?;
             command.arg("-reconfigure");
         }
-        command.args((self.purpose == Purpose::Compare).then_some("-lockfile=readonly"));
         command.args(instance.entry.backend.iter().map(|setting| match setting {
             BackendSetting::File(file) => format!("-backend-config={}", file.display()),
             BackendSetting::Pair(key, value) => format!("-backend-config={key}={value}"),
         }));
+        let has_workspaces = instance.entry.dir.join(WORKSPACES_FOLDER).exists();
+        if let Some(local) = backend.filter(|it| has_workspaces && it.kind.as_deref() == Some("local")) {
+            // In the root it would offer to migrate those workspaces to where they are.
+            let file = self.scratch.path().join("backend.tf");
+            let block = format!("terraform {{\nbackend \"local\" {{\n{}}}\n}}\n", local.settings);
+            std::fs::write(&file, block).map_err(stored::cannot("write", &file))?;
+            self.run_init(command.current_dir(self.scratch.path()))?;
+            command = self.command(&["init", "-backend=false"])?;
+        }
+        self.run_init(&mut command)
+    }
+
+    fn run_init(&self, command: &mut Command) -> Result<()> {
+        let instance = self.instance;
+        // A workspace that does not exist yet cannot be selected here, and the cloud has no default one.
+        if instance.source()?.backend.as_ref().is_none_or(|backend| backend.kind.is_some()) {
+            command.env("TF_WORKSPACE", DEFAULT_WORKSPACE);
+        }
+        command.args((self.purpose == Purpose::Compare).then_some("-lockfile=readonly"));
         let _turn = lock(&instance.folder.init_turn);
-        match self.run(&mut command)? {
+        match self.run(command)? {
             Ended { code: Some(0), .. } => Ok(()),
             ended if ended.stderr.contains("-lockfile=readonly") => {
                 let file = instance.shared.relative(&instance.entry.dir.join(LOCK_FILE));

@@ -73,6 +73,11 @@ const DRIVES: &[(i32, &str)] = &[
     (0, "aplomb promote all --from main --to stable -U $OUT/.. --check -vvv"),
     (1, "aplomb init"),
     (0, "aplomb doc copy"),
+    (0, "$INFRA/aplomb stack list|plan --format text|json"),
+    (0, "$INFRA/aplomb stack apply good"),
+    (7, "$INFRA/aplomb stack apply --allow-destroy --format text|json"),
+    (0, "$INFRA/aplomb stack output|restore good --format json"),
+    (2, "$INFRA/aplomb drift -v --diff"),
 ];
 
 const PULL: &str = "-U $OUT/.. --unsigned --host-name h --overwrite -vvv --diff -e out=$OUT -e look=true";
@@ -163,6 +168,25 @@ fn plant(keyed: &Keyed, sealed: &str) {
     keyed.write("../traces", format!("{SECRET}\n{PIN}\n"));
 }
 
+/// A project of its own, with the sealed file as both credentials. Gives the start of a command that runs in it.
+fn plant_stacks(keyed: &Keyed, sealed: &str) -> String {
+    let (read, write) = (format!("read/{sealed}"), format!("write/{sealed}"));
+    let (tofu, mut stacks) = (crate::support::tool("tofu"), String::from("stacks:\n"));
+    for (name, end) in [("good", "true"), ("bad", "false")] {
+        let provisioner = format!("provisioner \"local-exec\" {{ command = \"echo $secret $pin; {end}\" }}");
+        keyed.write(
+            &format!("../infra/{name}/main.tf"),
+            format!("resource terraform_data d {{\n{provisioner}\n}}"),
+        );
+        stacks += &format!(
+            "- {{name: {name}, dir: {name}, program: {tofu:?}, credentials: {{read: {read}, write: {write}}}}}\n"
+        );
+    }
+    keyed.write("../infra/aplomb.yml", stacks);
+    [read, write].iter().for_each(|copy| keyed.write(&format!("../infra/{copy}"), keyed.read(sealed)));
+    format!("env -C ../infra {}", Path::new(env!("CARGO_BIN_EXE_aplomb")).parent().unwrap().display())
+}
+
 fn drive_all(sealed: &str) {
     let (keyed, traces) = (Keyed::new(), traces());
     let out = keyed.path("out").display().to_string();
@@ -184,9 +208,16 @@ fn drive_all(sealed: &str) {
         keyed.write(file, text);
     }
 
+    let infra = plant_stacks(&keyed, sealed);
     let (mut faults, mut searched) = (Vec::new(), HashSet::new());
     for (code, line) in DRIVES {
-        for line in choices(&line.replace("$PULL", PULL).replace("$OUT", &out).replace("$SEALED", sealed)) {
+        for line in choices(
+            &line
+                .replace("$INFRA", &infra)
+                .replace("$PULL", PULL)
+                .replace("$OUT", &out)
+                .replace("$SEALED", sealed),
+        ) {
             let bridge = if line.contains("bridge") {
                 format!("APLOMB_PYTHON={}", python_tool("python").display())
             } else {

@@ -45,9 +45,9 @@ fn each_kind_of_difference_is_told_apart() {
 
 fn an_edit_is_reported_although_the_plan_is_empty() {
     let lab = Lab::new(ONE_STACK);
-    lab.write("a/main.tf", file("gone", "1") + &data("stays", "1"));
+    lab.write("a/main.tf", file("gone", "1") + &file("stays", "1"));
     lab.apply();
-    lab.write("a/main.tf", data("stays", "1"));
+    lab.write("a/main.tf", file("stays", "1"));
     lab.run("rm gone.txt; cd a; tofu init && tofu plan -detailed-exitcode").success();
     assert_eq!(lab.findings(2), ["edited deleted stack:a#local_file.gone"]);
     lab.run("TF_CLI_ARGS_plan=-refresh=false aplomb drift").ends_with(2);

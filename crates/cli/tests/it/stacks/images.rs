@@ -20,7 +20,10 @@ source "file" "base" {
 }
 build {
   sources = ["source.file.base"]
-  provisioner "shell-local" { script = "${path.root}/../setup.sh" }
+  provisioner "shell-local" {
+    script          = "${path.root}/../setup.sh"
+    execute_command = ["sh", "{{.Script}}"]
+  }
 }
 "#;
 

@@ -17,6 +17,7 @@ pub fn tests() -> Vec<Trial> {
         restoring_checks_serial_and_lineage,
         a_snapshot_for_a_named_recipient_opens_with_age,
         no_snapshot_means_no_apply,
+        a_state_that_was_made_by_hand_is_kept_once,
         a_remote_state_is_kept_and_restored,
         a_state_that_opentofu_encrypts_is_kept_and_restored,
         a_snapshot_of_format_1_is_restored,
@@ -98,6 +99,13 @@ fn a_snapshot_for_a_named_recipient_opens_with_age() {
     );
     assert_eq!(lab.run(&format!("{:?} -d -i ../key sealed", tool("age"))).success().stdout, before);
     lab.run("aplomb stack restore a").ends_with(1).says("no age key was found");
+}
+
+fn a_state_that_was_made_by_hand_is_kept_once() {
+    let lab = Lab::new(ONE_STACK);
+    lab.write("a/main.tf", data("d", "1"));
+    lab.run("(cd a && tofu apply -auto-approve) && aplomb stack apply && aplomb stack apply").success();
+    assert_eq!(snapshots(&lab).len(), 1);
 }
 
 fn no_snapshot_means_no_apply() {

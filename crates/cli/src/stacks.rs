@@ -43,7 +43,7 @@ pub struct SurveyFlags {
     /// Only these stacks or instances, and no host
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     stack: Vec<String>,
-    /// Leave the stacks out, as --limit and --tags do
+    /// Leave the stacks and Proxmox out, as --limit and --tags do
     #[arg(long, conflicts_with = "stack")]
     no_stacks: bool,
     /// How many stacks are planned at once [default: the number of cores, from 4 to 16]
@@ -79,6 +79,10 @@ impl Survey<'_> {
         !self.is_left_out && self.estate.as_ref().is_some_and(|estate| !estate.instances.is_empty())
     }
 
+    pub fn has_proxmox(&self) -> bool {
+        !self.is_left_out && self.estate.as_ref().is_some_and(|estate| !estate.file().proxmox.is_empty())
+    }
+
     pub fn is_alone(&self) -> bool {
         !self.names.is_empty()
     }
@@ -105,7 +109,8 @@ impl Survey<'_> {
             relay_signals(estate)?;
         }
         let (mut whole, part) = std::thread::scope(|scope| {
-            let part = (!self.is_left_out).then(|| scope.spawn(|| drift::assess(estate, &selected)));
+            let part = (!self.is_left_out)
+                .then(|| scope.spawn(|| drift::assess(estate, &selected, !self.is_alone())));
             let whole = of_hosts().inspect_err(|_| estate.interrupt())?;
             Ok::<_, Stop>((
                 whole,

@@ -1,7 +1,7 @@
 //! Filters, tests and lookups that run in the Python bridge, and the variables that any plugin asks for.
 
 use aplomb_bridge::{Kind, Question};
-use aplomb_template::{Dict, Error, ErrorKind, Plugin, PluginKind, Result, Scope, Value, dict};
+use aplomb_template::{Dict, Error, ErrorKind, Plugin, PluginKind, Result, Scope, Value};
 
 use crate::convert::as_items;
 use crate::variables::Vars;
@@ -56,21 +56,15 @@ impl Vars<'_> {
         } else if let Err(lack) = bridge.start() {
             return Err(without_bridge(missing, &lack));
         }
-        let found = bridge.look_up("find plugin", dict! { "kind" => kind.to_string(), "name" => name })?;
-        found.as_str().map(str::to_owned).ok_or(missing)
+        self.run.loader.find_plugin(kind, name)?.ok_or(missing)
     }
 
-    /// Calls a plugin that [`Vars::find_plugin`] found. A filter's or a test's input is the first of `args`.
     fn call_plugin(&self, kind: Kind, name: &str, args: Vec<Value>, options: Dict) -> Result<Value> {
-        let loader = &self.run.loader;
-        loader.bridge().note_use(kind, name);
-        let job = dict! {
-            "kind" => kind.to_string(), "name" => name, "args" => args, "options" => options,
-            "folder" => &*self.run.playbook_dir.borrow().to_string_lossy(),
-        };
-        let result = loader.bridge().ask("evaluate", job, |question| self.answer(question));
+        let folder = self.run.playbook_dir.borrow().clone();
+        let result =
+            self.run.loader.call_plugin(kind, name, (args, options), &folder, |asked| self.answer(asked));
         self.run.pass_on_warnings();
-        result.map(|value| loader.with_secrets_marked(value))
+        result
     }
 
     pub fn answer(&self, question: &Question) -> Result<Value> {

@@ -1,5 +1,7 @@
 //! Where a task's requests go, and as whom they run.
 
+mod container;
+
 use aplomb_project::playbook::{Keyword, short_name};
 use aplomb_project::{HostId, boolean};
 use aplomb_protocol::Become;
@@ -85,6 +87,10 @@ pub fn as_keeper(vars: &Vars, stage: Option<&Stage>, host: Text) -> Result<Acces
     Ok(Access { keeper: settings.root(&access.route, access.run_as.is_some()), ..access })
 }
 
+fn port_of(written: String) -> Result<u16> {
+    written.parse().map_err(|_| Error::invalid(format!("`{written}` is not a port")))
+}
+
 impl Settings<'_, '_> {
     /// The first of these variables that is set.
     fn variable(&self, names: &[&str]) -> Result<Option<Value>> {
@@ -118,12 +124,13 @@ impl Settings<'_, '_> {
         let target = match short_name(connection.as_deref().unwrap_or(&settings.transport)) {
             "local" => Target::Local,
             "ssh" | "smart" | "paramiko" | "paramiko_ssh" => Target::Ssh(self.ssh(&machine, is_stranger)?),
+            name if container::NAMES.contains(&name) => Target::Ssh(self.container(&machine, is_stranger)?),
             "winrm" | "psrp" => {
                 return Err(Error::invalid(format!("{machine} is a Windows host, which is not supported")));
             }
             other => {
                 return Err(Error::invalid(format!("the connection `{other}` is not supported"))
-                    .with_hint("use `ssh` or `local`"));
+                    .with_hint("use `ssh`, `local` or `pct`"));
             }
         };
         let python = self.text(&["ansible_python_interpreter"])?.filter(|python| !python.starts_with("auto"));
@@ -160,8 +167,6 @@ impl Settings<'_, '_> {
         let settings = &options.settings;
         let address = self.text(&["ansible_ssh_host", "ansible_host"])?.filter(|_| !is_stranger);
         let port = self.or_keyword(&["ansible_ssh_port", "ansible_port"], Keyword::Port)?;
-        let port =
-            port.map(|port| port.parse().map_err(|_| Error::invalid(format!("`{port}` is not a port"))));
         let count = |names: &[&str], default: u32| -> Result<u32> {
             Ok(self
                 .variable(names)?
@@ -177,7 +182,7 @@ impl Settings<'_, '_> {
                 .text(&["ansible_ssh_executable"])?
                 .unwrap_or_else(|| settings.ssh_executable.clone()),
             host: address.unwrap_or_else(|| name.to_string()),
-            port: port.transpose()?.or(settings.remote_port),
+            port: port.map(port_of).transpose()?.or(settings.remote_port),
             user: self
                 .or_keyword(&["ansible_ssh_user", "ansible_user"], Keyword::RemoteUser)?
                 .or(settings.remote_user.clone()),
@@ -192,6 +197,7 @@ impl Settings<'_, '_> {
             connect_timeout: count(&["ansible_ssh_timeout", "ansible_timeout"], settings.timeout)?,
             retries: count(&["ansible_ssh_retries"], settings.ssh_retries)?,
             args: self.ssh_args()?,
+            container: None,
         })
     }
 

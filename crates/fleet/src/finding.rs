@@ -232,6 +232,8 @@ pub struct Assessment {
     /// The instances that were selected.
     pub stacks: Vec<String>,
     pub stacks_left_out: Vec<String>,
+    /// How many of them listed their guests.
+    pub proxmox_servers: usize,
 }
 
 impl Assessment {
@@ -249,6 +251,7 @@ impl Assessment {
         self.guards_left_out.extend(other.guards_left_out);
         self.stacks.extend(other.stacks);
         self.stacks_left_out.extend(other.stacks_left_out);
+        self.proxmox_servers += other.proxmox_servers;
     }
 
     /// `readings` are what came of `guards`.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use aplomb_pytext::path;
+use aplomb_template::{Dict, Value};
 
 #[derive(Clone, Default)]
 pub struct Environment {
@@ -24,6 +25,14 @@ impl Environment {
     pub fn controller_state(&self) -> PathBuf {
         let state = self.vars.get("XDG_STATE_HOME").filter(|folder| folder.starts_with('/'));
         state.map_or_else(|| self.home().join(".local/state"), PathBuf::from).join("aplomb-controller")
+    }
+
+    /// One term of the `env` lookup.
+    pub fn look_up(&self, name: &Value, options: &Dict) -> aplomb_template::Result<Value> {
+        match self.vars.get(name.to_string().split_whitespace().next().unwrap_or_default()) {
+            Some(value) => Ok(value.as_str().into()),
+            None => options.get("default").map_or(Ok("".into()), |default| default.fully_defined().cloned()),
+        }
     }
 
     /// Replaces `$NAME`, `${NAME}` and a leading `~`. A relative path stays relative.

@@ -7,6 +7,7 @@ mod inputs;
 pub mod inventory;
 mod packer;
 mod process;
+mod proxmox;
 mod source;
 pub mod state;
 mod stored;

@@ -268,7 +268,13 @@ impl Handshake<'_> {
         // ssh also exits with its own code when the worker crashes, but then says nothing about the connection.
         let link_failed = ssh_failed && (!self.starting || words.to_lowercase().contains("connect"));
         if link_failed {
-            let error = Error::new("Failed to connect to the host via ssh").quoting(&words);
+            // `pct` fails with ssh's code.
+            let way = if self.attempt.ssh.is_some_and(|ssh| ssh.container.is_some()) {
+                "ssh and pct"
+            } else {
+                "ssh"
+            };
+            let error = Error::new(format!("Failed to connect to the host via {way}")).quoting(&words);
             let hint = ssh::hint_for(&words, self.attempt.ssh.is_some_and(|ssh| ssh.password.is_some()));
             return Failure(Error { hint: hint.map(Into::into), ..error }, self.remedy(&words));
         }

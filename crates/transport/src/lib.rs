@@ -4,6 +4,7 @@
 
 mod askpass;
 mod connect;
+mod container;
 mod feeder;
 mod process;
 mod questions;
@@ -19,6 +20,7 @@ use std::time::Duration;
 use aplomb_protocol::{Digest, Outcome};
 
 pub use askpass::askpass_main;
+pub use container::Container;
 pub use session::Session;
 pub use ssh::SshTarget;
 pub use workers::Workers;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::process::Command;
 
-use crate::Error;
+use crate::{Container, Error};
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct SshTarget {
@@ -20,6 +20,8 @@ pub struct SshTarget {
     pub retries: u32,
     /// The user's `ssh_args`, `ssh_common_args` and `ssh_extra_args`, split into words.
     pub args: Vec<String>,
+    /// The worker runs in there, and `host` is only its node.
+    pub container: Option<Container>,
 }
 
 /// Leaves out the password, and the arguments, which may hold one.
@@ -70,6 +72,7 @@ impl SshTarget {
         } else if !can_prompt {
             ssh.args(["-o", "BatchMode=yes"]);
         }
+        let entry = self.container.as_ref().map(Container::entry).transpose()?.unwrap_or_default();
         // A terminal would mangle the frames, and a configured command would take the place of ours.
         ssh.args([
             "-T",
@@ -77,7 +80,7 @@ impl SshTarget {
             "RemoteCommand=none",
             "--",
             &self.host,
-            &format!("exec /bin/sh -c '{script}'"),
+            &format!("exec {entry}/bin/sh -c '{script}'"),
         ]);
         Ok(ssh)
     }

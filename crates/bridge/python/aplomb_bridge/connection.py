@@ -86,6 +86,8 @@ def connect(engine: Engine, job: Job) -> tuple[ConnectionBase, PlayContext]:
         setattr(context, name, value)
     context.check_mode, context.diff, context.no_log = job["check"], job["diff"], job["no_log"]
     connection = loader.connection_loader.get(f"ansible.builtin.{target['connection']}", context)
+    # `synchronize` makes an ssh connection of its own, which would end on a container's node.
+    connection.transport = target.get("transport", connection.transport)
     connection.relay = Relay(engine, connection)
     options = {"ansible_host": "remote_addr", "ansible_port": "port", "ansible_user": "remote_user"}
     options["ansible_private_key_file"] = "private_key_file"

@@ -69,7 +69,7 @@ impl Drift {
             && repository.guards.is_empty()
             && repository.rules.watch.is_empty()
             && repository.rules.expect.is_empty()
-            && survey.has_stacks();
+            && (survey.has_stacks() || survey.has_proxmox());
         let has_hosts = asks_for_hosts || !(survey.is_alone() || has_only_stacks);
         if has_hosts
             && (repository.guards.is_empty()

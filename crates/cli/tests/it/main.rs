@@ -18,6 +18,7 @@ mod ledger;
 mod lint;
 mod output;
 mod plan;
+mod proxmox;
 mod pulling;
 mod react;
 mod rollout;
@@ -51,6 +52,7 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     react::tests,
     pulling::tests,
     plan::tests,
+    proxmox::tests,
     rollout::tests,
     secrets::tests,
     settings::tests,

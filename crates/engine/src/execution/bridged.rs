@@ -84,6 +84,9 @@ impl Execution<'_> {
                 "private_key_file" => ssh.private_key_file.as_deref().map_or(Value::Omit, Value::from),
             },
         };
+        if matches!(&access.route.target, Target::Ssh(ssh) if ssh.container.is_some()) {
+            target.insert("transport".into(), "community.proxmox.proxmox_pct_remote".into());
+        }
         if let Some(run_as) = &access.run_as {
             let (user, method) = (run_as.user.as_str(), run_as.method.as_str());
             target.extend(dict! { "become" => true, "become_user" => user, "become_method" => method });

@@ -8,13 +8,7 @@ use aplomb_template::{Error, Result, Value};
 use super::Lookup;
 
 pub fn env(lookup: &Lookup) -> Result<Vec<Value>> {
-    let default = lookup.options.get("default").cloned().unwrap_or_else(|| "".into());
-    lookup.each(|name| {
-        let name = name.to_string();
-        let value =
-            lookup.vars.run.options.environment.vars.get(name.split_whitespace().next().unwrap_or_default());
-        value.map_or_else(|| default.fully_defined().cloned(), |value| Ok(value.as_str().into()))
-    })
+    lookup.each(|name| lookup.vars.run.options.environment.look_up(name, &lookup.options))
 }
 
 pub fn pipe(lookup: &Lookup) -> Result<Vec<Value>> {

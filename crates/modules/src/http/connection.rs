@@ -22,7 +22,8 @@ pub struct Tls {
     pub client_key: Option<PathBuf>,
 }
 
-pub(super) fn agent(request: &Request, url: &Url) -> Fallible<Agent> {
+/// With the request's proxy, certificates and patience. It keeps its connections, and follows no redirect.
+pub fn agent(request: &Request, url: &Url) -> Fallible<Agent> {
     let patience = Some(request.timeout).filter(|timeout| !timeout.is_zero());
     let proxy = proxy_address(request, url).filter(|_| request.use_proxy).map(proxy).transpose()?;
     let uses_tls = url.scheme == "https"

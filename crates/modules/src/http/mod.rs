@@ -13,8 +13,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use connection::Tls;
 pub(crate) use connection::addresses;
+pub use connection::{Tls, agent};
 use indexmap::IndexMap;
 pub use login::{Login, parameter};
 pub use options::{ClientArgs, Headers};

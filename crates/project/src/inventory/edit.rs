@@ -121,11 +121,8 @@ impl Inventory {
     }
 
     pub(super) fn valid_group_name(&self, name: &Text) -> Text {
-        let is_valid = |at: usize, c: char| c.is_alphanumeric() && !(at == 0 && c.is_numeric());
-        let kept = name
-            .char_indices()
-            .map(|(at, c)| if !self.force_valid_group_names || is_valid(at, c) { c } else { '_' });
-        Text::untrusted(kept.collect::<String>(), name.origin().cloned())
+        let kept = if self.force_valid_group_names { sanitized(name) } else { name.to_string() };
+        Text::untrusted(kept, name.origin().cloned())
     }
 
     pub(super) fn ensure_group(&mut self, name: &Text) -> Result<GroupId> {
@@ -217,11 +214,17 @@ impl Inventory {
         Ok(())
     }
 
-    fn forget_derived(&mut self, host: HostId) {
+    pub(super) fn forget_derived(&mut self, host: HostId) {
         let host = &mut self.hosts[host.0];
         host.layers.take();
         host.group_names.take();
     }
+}
+
+/// A group's name that can be a variable's too.
+pub(super) fn sanitized(name: &str) -> String {
+    let is_valid = |at: usize, c: char| c.is_alphanumeric() && !(at == 0 && c.is_numeric());
+    name.char_indices().map(|(at, c)| if is_valid(at, c) { c } else { '_' }).collect()
 }
 
 pub(super) fn too_many_hosts() -> Error {

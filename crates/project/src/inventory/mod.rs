@@ -1,11 +1,14 @@
 //! Hosts, their groups and their variables.
 
 mod address;
+mod constructed;
 mod edit;
 mod ini;
 mod literal;
+mod options;
 mod pattern;
 mod plugins;
+pub mod proxmox;
 mod script;
 mod source;
 #[cfg(test)]

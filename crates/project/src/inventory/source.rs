@@ -6,8 +6,9 @@ use std::sync::Arc;
 use aplomb_pytext::{Flags, Regex};
 use aplomb_template::{Dict, Error, Result, dict};
 
+use super::options::Options;
 use super::variables::VarsFolders;
-use super::{Inventory, address, ini, plugins, script, yaml};
+use super::{Inventory, address, ini, plugins, proxmox, script, yaml};
 use crate::environment::is_program;
 use crate::loader::DATA_EXTENSIONS;
 use crate::{Environment, Loader, Settings, files};
@@ -89,8 +90,12 @@ impl Reader<'_> {
             if self.loader.passes_over(file, || plugin.is_some()) {
                 return Ok(());
             }
-            if let Some(plugin) = plugin {
-                let read = plugins::read(self.loader, plugin, file, &source, inventory);
+            if let Some((plugin, written)) = plugin.zip(document.value.as_dict()) {
+                let options = Options { written, loader: self.loader, environment: self.environment };
+                let read = match proxmox::NAMES.contains(&plugin.as_str()) {
+                    true => proxmox::read(options, file, &source, inventory),
+                    false => plugins::read(self.loader, plugin, file, &source, inventory),
+                };
                 return read.map_err(|error| error.at(plugin.origin()));
             }
             return yaml::read(&document.value, &source, inventory)

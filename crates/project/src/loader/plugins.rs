@@ -1,10 +1,11 @@
 //! The loader's part in the Python bridge.
 
 use std::borrow::Cow;
+use std::path::Path;
 use std::sync::Arc;
 
 use aplomb_bridge::{Bridge, Kind, Launch, Question};
-use aplomb_template::{Error, Result, Value};
+use aplomb_template::{Dict, Error, Result, Value, dict};
 
 use super::{Loader, refusal};
 use crate::{Environment, Settings};
@@ -37,6 +38,30 @@ impl Loader {
     pub fn bridge_for(&self, what: impl std::fmt::Display) -> Result<&Bridge> {
         let needed = |error: Error| error.context(format_args!("{what} needs ansible-core")).fatal();
         self.bridge.start().map(|()| &self.bridge).map_err(needed)
+    }
+
+    /// The full name of a filter, test or lookup that Python has.
+    pub fn find_plugin(&self, kind: Kind, name: &str) -> Result<Option<String>> {
+        let found =
+            self.bridge.look_up("find plugin", dict! { "kind" => kind.to_string(), "name" => name })?;
+        Ok(found.as_str().map(str::to_owned))
+    }
+
+    /// Calls one that was found. A filter's or a test's input is the first of `args`.
+    pub fn call_plugin(
+        &self,
+        kind: Kind,
+        name: &str,
+        (args, options): (Vec<Value>, Dict),
+        folder: &Path,
+        answer: impl FnMut(&Question) -> Result<Value>,
+    ) -> Result<Value> {
+        self.bridge.note_use(kind, name);
+        let job = dict! {
+            "kind" => kind.to_string(), "name" => name, "args" => args, "options" => options,
+            "folder" => &*folder.to_string_lossy(),
+        };
+        self.bridge.ask("evaluate", job, answer).map(|value| self.with_secrets_marked(value))
     }
 
     /// Answers what any plugin may ask. It has no variables.

@@ -4,6 +4,7 @@ mod agent;
 mod drift;
 mod guards;
 mod lint;
+mod proxmox;
 mod rollout;
 mod secrets;
 mod section;
@@ -21,6 +22,7 @@ pub use agent::AgentRules;
 pub use drift::{Acceptance, DriftRules, Subject};
 pub use guards::Guard;
 pub use lint::Ignored;
+pub use proxmox::ProxmoxEntry;
 pub use rollout::{Limits, RolloutRules, WaveSize};
 pub use secrets::{SecretFile, SecretRules};
 pub use section::Section;
@@ -36,6 +38,7 @@ const KEYS: &[&str] = &[
     "lint",
     "secrets",
     "agent",
+    "proxmox",
     "stacks",
     "snapshots",
 ];
@@ -56,6 +59,7 @@ pub struct ProjectFile {
     pub rollout: RolloutRules,
     pub secrets: SecretRules,
     pub stacks: Stacks,
+    pub proxmox: Vec<ProxmoxEntry>,
 }
 
 impl ProjectFile {
@@ -123,6 +127,7 @@ impl ProjectFile {
         Guard::named(&file.guards, &file.rollout.gates)?;
         file.secrets = secrets::read(top.entry("secrets"), file.root())?;
         file.stacks = stacks::read(&top, file.root())?;
+        file.proxmox = proxmox::read(&top, file.root(), &file.stacks)?;
         for rules in file.stacks.rollouts.values() {
             Guard::named(&file.guards, &rules.gates)?;
         }

@@ -16,9 +16,12 @@ type Survey = fn(&Estate, &[&Instance]) -> Assessment;
 /// They run side by side. Each is given the selected instances, of which there may be none.
 const SURVEYS: &[Survey] = &[stacks];
 
-pub fn assess(estate: &Estate, selected: &[&Instance]) -> Assessment {
+/// `with_proxmox`: no stack was named, so guests that none declares count too.
+pub fn assess(estate: &Estate, selected: &[&Instance], with_proxmox: bool) -> Assessment {
+    let surveys: Vec<Survey> =
+        SURVEYS.iter().copied().chain(with_proxmox.then_some(crate::proxmox::survey as Survey)).collect();
     let mut whole = Assessment::default();
-    for mut part in estate.each(SURVEYS, |survey| survey(estate, selected)) {
+    for mut part in estate.each(&surveys, |survey| survey(estate, selected)) {
         for finding in &mut part.findings {
             let texts = finding.address.iter_mut().chain([&mut finding.detail]);
             texts.for_each(|text| *text = estate.shared.mask(text));

@@ -126,13 +126,20 @@ impl Report<'_> {
             .map(|(count, noun)| counted(*count, noun))
             .collect();
 
-        let Assessment { stacks, stacks_left_out, .. } = self.assessment;
+        let Assessment { stacks, stacks_left_out, proxmox_servers, .. } = self.assessment;
         let (operations, reached) = (counted(*compared, "operation"), counted(reached, "host"));
         let mut extent = match counted(stacks.len(), "stack") {
+            _ if stacks.is_empty() && hosts.is_empty() && *proxmox_servers > 0 => {
+                format!("Compared {}", counted(*compared, "guest"))
+            }
             _ if stacks.is_empty() => format!("Compared {operations} on {reached}"),
             stacks if hosts.is_empty() => format!("Compared {} in {stacks}", counted(*compared, "resource")),
             stacks => format!("Compared {operations} on {reached} and in {stacks}"),
         };
+        if *proxmox_servers > 0 {
+            let joint = if stacks.is_empty() && hosts.is_empty() { "" } else { ", and" };
+            extent += &format!("{joint} on {}", counted(*proxmox_servers, "Proxmox server"));
+        }
         extent.extend(self.invocation.selection().map(|flags| format!(", as selected by `{flags}`")));
         extent.extend((!missed.is_empty()).then(|| format!(". Not compared: {}", missed.join(", "))));
         let left_out = counted(stacks_left_out.len(), "stack");

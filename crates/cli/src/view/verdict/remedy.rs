@@ -35,6 +35,7 @@ impl Remedies<'_> {
         let finding = self.entry.first();
         match finding.kind {
             _ if finding.stack.is_some() => self.for_stack(finding),
+            _ if finding.reason.starts_with("proxmox-") => for_proxmox(finding),
             Kind::Edited if finding.reason == "handler-only" => vec![
                 remedy("leave it for now", self.on_resource("hold", &["--for", "4h", "--reason", "TEXT"])),
                 remedy("put it back by hand, or stop comparing it", self.on_resource("forget", &[])),
@@ -181,6 +182,20 @@ impl Remedies<'_> {
             if is_all || own.is_empty() { self.report.invocation.limit() } else { Some(own.as_str()) };
         let limit = limit.into_iter().flat_map(|hosts| ["--limit", hosts]);
         self.command(&[name].into_iter().chain(flag).chain(limit).collect::<Vec<_>>(), scope)
+    }
+}
+
+fn for_proxmox(finding: &Finding) -> Vec<Remedy> {
+    match finding.reason {
+        "proxmox-no-stack" => advice("Import it into a stack, or add it to proxmox.no_stack in aplomb.yml."),
+        "proxmox-no-backup" => {
+            advice("Put it in a backup job, or add it to proxmox.no_backup in aplomb.yml.")
+        }
+        "proxmox-may-write" => advice("Use a token that has only the role PVEAuditor."),
+        "proxmox-hidden" => {
+            advice("Give the role PVEAuditor on `/`, with propagation, to the user and to its token.")
+        }
+        _ => Vec::new(),
     }
 }
 

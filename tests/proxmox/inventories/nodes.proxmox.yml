@@ -1,0 +1,3 @@
+plugin: community.proxmox.proxmox
+validate_certs: false
+exclude_vms: true

@@ -1,0 +1,2 @@
+plugin: community.proxmox.proxmox
+validate_certs: false

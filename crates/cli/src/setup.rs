@@ -180,10 +180,12 @@ impl Project {
         observer: Rc<dyn Observer>,
         work: impl AsyncFnOnce(&Run) -> std::result::Result<T, Stop>,
     ) -> std::result::Result<T, Stop> {
-        let terminal = self.terminal.clone();
+        let (terminal, loader) = (self.terminal.clone(), self.loader.clone());
         let (runtime, run) = self.start(options, folder, observer)?;
         let _context = runtime.enter();
         let result = interruptibly(&runtime, terminal, work(&run));
+        // Work that runs no play has not passed them on.
+        loader.take_warnings().iter().for_each(view::print_warning);
         drop(run);
         runtime.shutdown_background();
         result

@@ -105,6 +105,8 @@ fn a_short_inventory_says_so() {
     for command in ["apply", "drift"] {
         pve.aplomb(&[command, "play.yml", "-i", "lab.proxmox.yml", "-c", "local"]).says("may lack guests");
     }
+    pve.project.write("aplomb.yml", "guards: [{name: g, hosts: cache, files: /etc/passwd, never: absent}]");
+    pve.aplomb(&["guard", "-i", "lab.proxmox.yml", "-c", "local"]).success().says("may lack guests");
     pve.list("cache: true").ends_with(1).says("`cache` is no native option");
 }
 

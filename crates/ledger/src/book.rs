@@ -126,7 +126,8 @@ pub struct Book {
 }
 
 impl Book {
-    pub fn apply(&mut self, event: Event) {
+    pub fn apply(&mut self, mut event: Event) {
+        crate::rename::event(&self.key, &mut event);
         match event {
             Event::Key(key) => self.key = key,
             Event::Put(page) => self.set(page.record.resource.clone(), Some(*page)),

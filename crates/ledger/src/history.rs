@@ -31,7 +31,8 @@ impl Ledger {
         }
         // A run may be closed twice: by two sessions, or by a worker that was killed while it did so.
         let (mut whole, mut tasks, mut pages) = (History::default(), HashSet::new(), HashSet::new());
-        for part in parts {
+        for mut part in parts {
+            crate::rename::pages(&self.book.key, &mut part.priors);
             whole.tasks.extend(part.tasks.into_iter().filter(|task| tasks.insert(task.id)));
             whole
                 .priors

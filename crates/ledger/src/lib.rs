@@ -18,6 +18,7 @@ mod lock;
 mod own_run;
 mod packaged;
 mod prune;
+mod rename;
 mod repair;
 mod shelf;
 mod steward;
@@ -152,7 +153,8 @@ impl Ledger {
         self.in_turn(host, |ledger, host| match consultation {
             Consultation::Before(proposal) => {
                 let is_armed = ledger.heed_switch()?;
-                let ruling = ledger.intend(ticket, writer, proposal, Vec::new(), host);
+                let proposal = rename::proposal(&ledger.book.key, proposal);
+                let ruling = ledger.intend(ticket, writer, &proposal, Vec::new(), host);
                 // The switch must find the intent even if the write brings the machine down.
                 if is_armed {
                     ledger.journal.sync()?;
@@ -261,7 +263,9 @@ impl Ledger {
         let is_known = self.book.pages.contains_key(resource) || self.book.holds.contains_key(resource);
         let real = (resource.kind == ResourceKind::File && !is_known)
             .then(|| host.file_resource(Path::new(&resource.name)));
-        real.and_then(|real| real.ok()).unwrap_or_else(|| resource.clone())
+        let mut known = real.and_then(|real| real.ok()).unwrap_or_else(|| resource.clone());
+        self.book.key.rename(&mut known);
+        known
     }
 
     fn lock(&self) -> Result<&Lock> {

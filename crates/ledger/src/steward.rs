@@ -7,7 +7,7 @@ use aplomb_protocol::steward::Steward;
 
 use crate::journal::Journal;
 use crate::shelf::make_private;
-use crate::{Ledger, Result, cannot, make_folder};
+use crate::{Ledger, Result, cannot, make_folder, rename};
 
 const STEWARDS: &str = "stewards";
 
@@ -20,11 +20,13 @@ impl Ledger {
     pub(crate) fn stewards(&self) -> Vec<Steward> {
         let entries = self.folder.join(STEWARDS).read_dir().into_iter().flatten().flatten();
         let finished = entries.map(|entry| entry.path()).filter(|path| path.extension().is_none());
-        finished.filter_map(|path| Journal::at(path, false).read().ok()?.frames.pop()).collect()
+        let notes = finished.filter_map(|path| Journal::at(path, false).read().ok()?.frames.pop());
+        notes.map(|note| rename::steward(&self.book.key, note)).collect()
     }
 
     pub(crate) fn steward(&self, state_file: &str) -> Result<Steward> {
-        Ok(Journal::at(self.steward_path(state_file), false).read()?.frames.pop().unwrap_or_default())
+        let note = Journal::at(self.steward_path(state_file), false).read()?.frames.pop();
+        Ok(rename::steward(&self.book.key, note.unwrap_or_default()))
     }
 
     pub(crate) fn appoint(&self, steward: &Steward) -> Result<()> {

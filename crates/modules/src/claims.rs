@@ -156,7 +156,7 @@ fn full_resource(resource: Resource, host: &mut Host) -> Result<Resource> {
 }
 
 fn shown_tag(tag: &str, secret: bool) -> String {
-    // Enough to tell the lines of a file apart, and too little to confirm a guess.
+    // Enough to tell the lines of a file apart. That of a secret is keyed later: see `Key::rename`.
     let mark = || hex::encode(&Digest::of(tag.as_bytes()).0[..3]);
     if secret {
         return format!("secret-{}", mark());

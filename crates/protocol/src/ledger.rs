@@ -109,6 +109,13 @@ impl Key {
         hex::encode(&blake3::keyed_hash(&self.0, text.as_bytes()).as_bytes()[..16])
     }
 
+    /// Gives a secret line the name that it has in this ledger. Without a ledger there is no key, and no mark.
+    pub fn rename(&self, resource: &mut Resource) {
+        let has_key = *self != Key::default();
+        resource
+            .replace_mark(|name| if has_key { self.digest(name)[..8].to_owned() } else { "new".to_owned() });
+    }
+
     /// `state` with its digests keyed.
     pub fn protect(&self, state: &State) -> State {
         let protect = |(name, value): (&String, &String)| {

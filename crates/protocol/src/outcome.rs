@@ -113,6 +113,21 @@ impl Resource {
         Resource::new(ResourceKind::Line, format!("{}#{tag}", path.replace('%', "%25").replace('#', "%23")))
     }
 
+    /// Whether it is a secret line as a module names it: by six hex digits of a plain digest. Such a name is
+    /// never shown or stored, but given another mark first.
+    pub fn has_plain_mark(&self) -> bool {
+        let tag = (self.kind == ResourceKind::Line).then(|| self.name.split_once('#')).flatten();
+        let mark = tag.and_then(|(_, tag)| tag.strip_prefix("secret-"));
+        mark.is_some_and(|mark| mark.len() == 6 && mark.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    }
+
+    /// Replaces a plain mark with what `mark` makes of the whole name.
+    pub fn replace_mark(&mut self, mark: impl FnOnce(&str) -> String) {
+        if self.has_plain_mark() {
+            self.name = format!("{}{}", &self.name[..self.name.len() - 6], mark(&self.name));
+        }
+    }
+
     /// The file that holds a line, or else the resource itself.
     pub fn whole(&self) -> Resource {
         self.path().map_or_else(|| self.clone(), |path| Resource::new(ResourceKind::File, path))

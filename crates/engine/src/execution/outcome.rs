@@ -105,8 +105,9 @@ impl Execution<'_> {
 
     fn heed_ledger(&self, outcome: &mut Outcome, call: &Call, book: Option<usize>) {
         let run = self.flow.run;
-        let (Some(ledgers), Some(book), Some(author)) = (&run.ledgers, book, &call.author) else { return };
-        let book = ledgers.account.borrow().books[book].clone();
+        let book = run.ledgers.as_ref().zip(book).map(|(all, book)| all.account.borrow().books[book].clone());
+        crate::ledger::rename_secret_lines(outcome, book.as_deref());
+        let (Some(book), Some(author)) = (book, &call.author) else { return };
         book.withhold_secrets(outcome, author);
         let dry = run.dry_apply().filter(|_| call.manner.template.check);
         if let Some(refusal) = dry.and_then(|options| book.foretell(outcome, author, options))

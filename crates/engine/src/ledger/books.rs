@@ -33,6 +33,8 @@ pub struct Book {
     pub(super) cleared: RefCell<Vec<String>>,
     /// Files that this run or an earlier one has put a secret in.
     pub(super) secrets: RefCell<HashSet<Resource>>,
+    /// While the machine has no ledger: the numbers of its secret lines, by their plain names.
+    pub(super) new_lines: RefCell<HashMap<String, usize>>,
     /// For a dry run: the tenures of other projects.
     pub(super) rivals: RefCell<HashMap<Resource, Vec<Tenure>>>,
 }
@@ -181,6 +183,7 @@ impl Run {
             is_armed: Cell::default(),
             cleared: RefCell::default(),
             secrets,
+            new_lines: RefCell::default(),
             rivals: RefCell::default(),
         }));
         Ok((index, observed))

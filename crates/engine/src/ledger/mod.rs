@@ -27,6 +27,7 @@ pub use commit::{Holdings, still_stands, wants_absence};
 pub(crate) use gate::explain_refusal;
 pub use gate::three_way;
 pub(crate) use owed::Debts;
+pub(crate) use secrets::rename_secret_lines;
 
 /// What a run is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

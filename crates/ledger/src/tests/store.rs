@@ -5,10 +5,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use aplomb_modules::Host;
-use aplomb_protocol::ledger::{Answer, Call, Key, Open, Opened};
+use aplomb_protocol::Resource;
+use aplomb_protocol::ledger::{Answer, Call, Hold, Key, Open, Opened};
+use aplomb_protocol::steward::{Steward, Ward};
 
 use super::rig::{Feed, Machine};
 use crate::Ledger;
+use crate::book::Event;
 
 /// A journal with a sealed part, and after it a run that is still open. Gives the length of the first.
 fn with_open_run(machine: &Machine) -> usize {
@@ -193,4 +196,33 @@ fn format_1_is_read_whole() {
     }
     facts.extend(ledger.book.tasks().filter(|task| !task.concluded).map(|task| format!("intent: {task:?}")));
     assert_eq!(facts, fs::read_to_string(fixture.join("content.txt")).unwrap().lines().collect::<Vec<_>>());
+}
+
+#[test]
+fn secret_lines_that_are_stored_under_plain_names_get_keyed_ones() {
+    let machine = Machine::after("touch conf");
+    let task = "lineinfile path=@/conf line=quagga";
+    machine.apply(&[task]);
+    let plain = Resource::line(&machine.file("conf").name, "secret-1a2b3c");
+    let (mut keyed, session) = (plain.clone(), machine.writer());
+    session.opened.key.rename(&mut keyed);
+    assert!(!keyed.name.contains("1a2b3c"), "{keyed}");
+    {
+        let ledger = &mut *session.ledger.borrow_mut();
+        let mut page = ledger.book.pages.values().next().unwrap().clone();
+        let open = std::mem::replace(&mut page.record.resource, plain.clone());
+        let (reason, by) = Default::default();
+        let hold = Hold { resource: plain.clone(), reason, by, since: 0, until: i64::MAX };
+        ledger.journal.append(&vec![Event::Drop(open), Event::Put(page.into()), Event::Hold(hold)]).unwrap();
+        let ward = Ward { resource: plain.clone(), wants: Vec::new(), notifies: Vec::new() };
+        ledger.appoint(&Steward { wards: vec![ward], ..Steward::default() }).unwrap();
+    }
+    drop(session);
+
+    let session = machine.writer();
+    let recorded: Vec<Resource> = session.records().into_iter().map(|record| record.resource).collect();
+    assert_eq!(recorded, [keyed.clone()]);
+    assert_eq!(session.opened.holds[0].resource, keyed);
+    assert!(session.opened.stewards[0].ward(&keyed).is_some());
+    assert_eq!(session.handled(Call::Release(plain)), [machine.shorten(&format!("{keyed}: released"))]);
 }

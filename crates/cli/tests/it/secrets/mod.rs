@@ -2,6 +2,7 @@
 
 mod commands;
 mod leaks;
+mod line_names;
 mod playbooks;
 mod sops;
 mod status;
@@ -17,10 +18,18 @@ use libtest_mimic::Trial;
 use crate::support::{Project, Run, python_tool, tool};
 
 pub fn tests() -> Vec<Trial> {
-    [commands::tests, leaks::tests, playbooks::tests, sops::tests, status::tests, vault::tests]
-        .iter()
-        .flat_map(|suite| suite())
-        .collect()
+    [
+        commands::tests,
+        leaks::tests,
+        line_names::tests,
+        playbooks::tests,
+        sops::tests,
+        status::tests,
+        vault::tests,
+    ]
+    .iter()
+    .flat_map(|suite| suite())
+    .collect()
 }
 
 /// A project with an age key in the usual place, a rule for `*.sops.*`, and a vault password in `../password`.

@@ -151,7 +151,12 @@ impl Repository {
                     area.settings.inventory.iter().map(|source| absolute(&area.environment, source));
                 sources.filter(|source| self.tree.holds(source)).collect()
             };
-            chosen.extend(self.areas.values().map(configured).filter(|sources| !sources.is_empty()));
+            let configured: Vec<_> =
+                self.areas.iter().map(|(at, area)| (at.clone(), configured(area))).collect();
+            for (folder, sources) in configured.into_iter().filter(|(_, sources)| !sources.is_empty()) {
+                sources.iter().for_each(|source| self.note_if_gone(source, &folder));
+                chosen.push(sources);
+            }
         }
         let is_new =
             |file: &&String| !chosen.iter().flatten().any(|source| Path::new(file).starts_with(source));
@@ -166,6 +171,17 @@ impl Repository {
         }
         found.into_iter().for_each(|sources| self.read_inventory(sources, is_open));
         Ok(())
+    }
+
+    /// `source` is an inventory that the `ansible.cfg` in `folder` names.
+    fn note_if_gone(&mut self, source: &str, folder: &str) {
+        let config = format!("{folder}/ansible.cfg");
+        let is_gone = !source.contains(',') && !Path::new(source).exists() && !self.tree.is_ignored(source);
+        if is_gone && self.tree.files.contains_key(&config) {
+            let error = Error::invalid(format!("the inventory {} is not there", self.tree.relative(source)))
+                .with_hint("if each checkout makes its own, list it in .gitignore");
+            self.fault(error, config);
+        }
     }
 
     fn read_inventory(&mut self, sources: Vec<String>, is_chosen: bool) {

@@ -40,6 +40,11 @@ fn cases() {
                 "--- roles/b/tasks/main.yml\n- ping:\n--- roles/b/tasks/more.yml\n- 1",
                 "error roles/b/tasks/more.yml:1: a task must be a mapping*",
             ),
+            (
+                "--- ansible.cfg\n[defaults]\ninventory = old",
+                "error ansible.cfg:1: the inventory old is not there*",
+            ),
+            ("--- ansible.cfg\n[defaults]\ninventory = own\n--- .gitignore\nown", ""),
             ("--- hosts\n[web]\nw1 port", "error hosts:2: *"),
             (
                 "--- roles/a/tasks/main.yml\n- import_tasks: main.yml\n- import_tasks: main.yml",

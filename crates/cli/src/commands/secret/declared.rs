@@ -3,18 +3,19 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use aplomb_fleet::git::checkout_of;
 use aplomb_pytext::wildcard;
 use aplomb_secrets::Vault;
-use aplomb_secrets::sops::{self, Format, Rules};
+use aplomb_secrets::sops::{self, Rules};
 use aplomb_template::{Error, Result};
 
-use super::sealed::{looks_sealed, read_rules};
+use super::sealed::{is_data, looks_sealed, read_rules};
 use super::{Context, cannot};
 
 /// Of a file whose name and start say nothing, no more is searched for sealed values.
@@ -25,6 +26,8 @@ pub struct Repository {
     tracked: BTreeSet<PathBuf>,
     /// The tracked files that differ from what Git's index holds.
     modified: BTreeSet<PathBuf>,
+    /// Those of the last commit that the index holds with other content, or no longer.
+    restaged: BTreeSet<PathBuf>,
 }
 
 impl Repository {
@@ -33,13 +36,18 @@ impl Repository {
         let checkout = checkout_of(&context.environment.cwd);
         let project = context.project.as_ref().map(|project| project.root().to_owned());
         let root = project.or(checkout.clone()).unwrap_or_else(|| context.environment.cwd.clone());
-        let list = |flag: &str| {
+        let list = |line: &str| {
             let Some(checkout) = &checkout else { return Ok(BTreeSet::new()) };
-            let names = git(checkout, &["ls-files".as_ref(), "-z".as_ref(), flag.as_ref()])?;
+            let names = git(checkout, &line.split(' ').map(OsStr::new).collect::<Vec<_>>())?;
             let names = names.split(|byte| *byte == 0).filter(|name| !name.is_empty());
             Result::Ok(names.map(|name| checkout.join(OsStr::from_bytes(name))).collect())
         };
-        Ok(Repository { tracked: list("--cached")?, modified: list("--modified")?, root })
+        Ok(Repository {
+            tracked: list("ls-files -z --cached")?,
+            modified: list("ls-files -z --modified")?,
+            restaged: list("diff --cached -z --name-only --no-renames --diff-filter=MD")?,
+            root,
+        })
     }
 
     pub fn tracks(&self, path: &Path) -> bool {
@@ -49,14 +57,13 @@ impl Repository {
 
     /// What the next commit would hold of a file that has changed since it was added.
     pub fn staged(&self, path: &Path) -> Result<Option<Vec<u8>>> {
-        let Some((folder, name)) =
-            path.parent().zip(path.file_name()).filter(|_| self.modified.contains(path))
-        else {
-            return Ok(None);
-        };
-        let folder = folder.ancestors().find(|folder| folder.exists()).unwrap_or(folder);
-        let object = Path::new(":.").join(path.strip_prefix(folder).unwrap_or(name.as_ref()));
-        git(folder, &["cat-file".as_ref(), "blob".as_ref(), object.as_os_str()]).map(Some)
+        self.modified.contains(path).then(|| blob(":.", path)).transpose()
+    }
+
+    /// A file that was decrypted in place is still sealed in the index, or else in the last commit.
+    fn was_sealed(&self, path: &Path) -> Result<bool> {
+        let committed = self.restaged.contains(path).then(|| blob("HEAD:.", path)).transpose()?;
+        Ok(self.staged(path)?.iter().chain(&committed).any(|bytes| looks_sealed(path, bytes)))
     }
 
     /// Those that `aplomb.yml` lists, that a rule or their name marks, and that are sealed.
@@ -74,14 +81,12 @@ impl Repository {
                 rules.insert(folder.to_owned(), config.map(|config| read_rules(&config)).transpose()?);
             }
             let has_rule = rules[folder].as_ref().is_some_and(|rules| rules.declare(&path));
-            // A sealed file that was decrypted in place is still sealed in the index.
-            let was_sealed =
-                || Result::Ok(self.staged(&path)?.is_some_and(|bytes| looks_sealed(&path, &bytes)));
             if has_rule
                 || sops::is_named_so(&path)
                 || is_named_as_vault(&path)
-                || holds_sealed(&path)
-                || was_sealed()?
+                // One that cannot be read may be sealed, and is listed with the cause.
+                || path.is_file() && holds_sealed(&path).unwrap_or(true)
+                || self.was_sealed(&path)?
             {
                 found.insert(path);
             }
@@ -121,22 +126,36 @@ fn is_named_as_vault(path: &Path) -> bool {
         || is_variables && path.file_stem().is_some_and(|stem| stem == "vault")
 }
 
-/// Documentation and source code may quote a sealed file, so only data is searched within.
-fn holds_sealed(path: &Path) -> bool {
-    let read = |limit| {
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(limit).read_to_end(&mut bytes))
-            .map(|_| bytes)
-            .unwrap_or_default()
+/// Documentation and source code may quote a sealed file, so only data is searched within. A file that starts
+/// as a vault or ends as SOPS ends one may have any name and size.
+fn holds_sealed(path: &Path) -> io::Result<bool> {
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    let (mut start, mut end) = (vec![0; size.min(64) as usize], vec![0; size.min(64) as usize]);
+    file.read_exact_at(&mut start, 0)?;
+    file.read_exact_at(&mut end, size.saturating_sub(64))?;
+    let limit = match () {
+        () if Vault::is_sealed(&start) => return Ok(true),
+        () if ends_as_sops(&String::from_utf8_lossy(&end)) => size,
+        () if is_data(path) || start.starts_with(b"{") => MAX_SEARCHED_BYTES,
+        () => return Ok(false),
     };
-    let is_data = Format::of_path(path) != Format::Binary
-        || path.extension().is_none_or(|extension| extension == "enc");
-    path.is_file() && {
-        let start = read(64);
-        Vault::is_sealed(&start)
-            || (is_data || start.starts_with(b"{")) && looks_sealed(path, &read(MAX_SEARCHED_BYTES))
-    }
+    let mut bytes = Vec::new();
+    file.take(limit).read_to_end(&mut bytes)?;
+    Ok(looks_sealed(path, &bytes))
+}
+
+/// Its version comes last, in every format.
+fn ends_as_sops(end: &str) -> bool {
+    let last = end.trim_end_matches(['}', ' ', '\t', '\r', '\n']).lines().next_back().unwrap_or_default();
+    ["version: ", "\"version\":", "sops_version="].iter().any(|key| last.trim_start().starts_with(key))
+}
+
+/// `place` is Git's name for the working folder in the index or in a commit.
+fn blob(place: &str, path: &Path) -> Result<Vec<u8>> {
+    let folder = path.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(path);
+    let object = Path::new(place).join(path.strip_prefix(folder).unwrap_or(path));
+    git(folder, &["cat-file".as_ref(), "blob".as_ref(), object.as_os_str()])
 }
 
 /// If Git cannot say, nothing is known to be untracked.

@@ -12,7 +12,7 @@ use super::target::Target;
 const HEADER: &str = "$ANSIBLE_VAULT;";
 
 /// A block of vault text starts on a line of its own, below its tag.
-fn blocks(text: &str) -> impl Iterator<Item = Range<usize>> {
+pub fn blocks(text: &str) -> impl Iterator<Item = Range<usize>> {
     text.match_indices(HEADER).filter_map(|(start, _)| {
         let (above, indent) = text[..start].rsplit_once('\n')?;
         let is_tagged =

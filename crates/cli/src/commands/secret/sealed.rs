@@ -1,5 +1,6 @@
 //! A secret file in memory, of either kind. Whatever it seals, it has opened again and compared.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use aplomb_project::fault_in;
@@ -39,7 +40,24 @@ pub struct NewFileFlags {
 }
 
 pub fn looks_sealed(path: &Path, bytes: &[u8]) -> bool {
-    Vault::is_sealed(bytes) || Format::of_sealed(path, bytes).is_some() || inline::is_in(bytes)
+    Vault::is_sealed(bytes)
+        || Format::of_sealed(path, bytes).is_some()
+        || inline::is_in(bytes)
+        || is_damaged_vault(path, bytes)
+}
+
+/// As opposed to documentation and source code.
+pub fn is_data(path: &Path) -> bool {
+    Format::of_path(path) != Format::Binary || path.extension().is_none_or(|extension| extension == "enc")
+}
+
+/// Vault text that nothing would find: below another line, as a merge leaves it, or in YAML that does not parse.
+fn is_damaged_vault(path: &Path, bytes: &[u8]) -> bool {
+    let text = str::from_utf8(bytes).ok().filter(|text| is_data(path) && !text.starts_with("#!"));
+    text.is_some_and(|text| {
+        text.contains("\n$ANSIBLE_VAULT;")
+            || inline::blocks(text).next().is_some() && yaml::load_all(text, None, false).is_err()
+    })
 }
 
 impl NewFileFlags {
@@ -99,6 +117,11 @@ impl Sealed {
             opened.map(|opened| Sealed::Sops(opened.into())).map_err(|fault| target.fault(fault))
         } else if inline::is_in(bytes) {
             inline::open(context, target, bytes)
+        } else if is_damaged_vault(&target.path, bytes) {
+            Err(match inline::blocks(text_of(target, bytes)?).next().and(load(target, bytes).err()) {
+                Some(fault) => fault,
+                None => target.refusal("its vault text does not start on the first line"),
+            })
         } else {
             return Ok(None);
         };
@@ -168,6 +191,7 @@ impl Sealed {
             }
         };
         let content = content.map_err(|fault| source.fault(fault))?;
+        check_text_stays(clear, &content, source)?;
         if content.is_empty() { Err(empty()) } else { self.seal_content(context, target, &content) }
     }
 
@@ -220,6 +244,33 @@ fn check_variables(old: Option<Vec<Value>>, new: Result<Vec<Value>>, source: &Ta
         Ok(new) if !has_keys(&new) => Err(source.refusal("it holds no keys, and the sealed file does")),
         new => new.map(drop),
     }
+}
+
+/// Unquoted `0899` and `12e45` are text to Ansible. SOPS makes numbers of them, from which there is no way back.
+fn check_text_stays(clear: &[u8], content: &Content, source: &Target) -> Result<()> {
+    let like_numbers = |bytes: &[u8]| {
+        let mut found = Vec::new();
+        for document in load(source, bytes).ok()? {
+            document.find(&mut |value| {
+                found.extend(value.as_text().filter(|text| text.parse::<f64>().is_ok()).cloned());
+                false
+            });
+        }
+        Some(found)
+    };
+    let given = (content.format == Format::Yaml).then(|| like_numbers(clear)).flatten().unwrap_or_default();
+    if given.is_empty() {
+        return Ok(());
+    }
+    let Some(kept) = like_numbers(&content.render().map_err(|fault| source.fault(fault))?) else {
+        return Ok(());
+    };
+    let kept: HashSet<&str> = kept.iter().map(|text| text.as_str()).collect();
+    let Some(lost) = given.iter().find(|text| !kept.contains(text.as_str())) else { return Ok(()) };
+    let line = lost.origin().map_or(1, |origin| origin.line);
+    Err(source
+        .refusal(format_args!("SOPS would make a number of the text on line {line}"))
+        .with_hint("put it in quotes"))
 }
 
 fn only_values(target: &Target) -> Error {

@@ -65,8 +65,8 @@ impl Status {
         let row = |path: &Path| {
             let target = Target::new(&context, path);
             let (state, detail) = examine(&context, &repository, &target).unwrap_or_else(|error| {
-                let cause =
-                    error.message().split_once(&format!("{}: ", target.name())).map(|(_, cause)| cause);
+                let after = |mark| error.message().split_once(&format!("{}{mark} ", target.name()));
+                let cause = after(':').or_else(|| after(',')).map(|(_, cause)| cause);
                 (State::CannotBeOpened, cause.unwrap_or(error.message()).to_owned())
             });
             Row { file: target.name(), state, detail }
@@ -107,10 +107,11 @@ fn examine(context: &Context, repository: &Repository, target: &Target) -> Resul
     let Some(sealed) = Sealed::open(context, target, &bytes)? else {
         return Ok((State::NotSealed, String::new()));
     };
-    Ok(match copy.as_ref().map(Target::read).transpose()?.flatten().zip(copy) {
-        Some((clear, copy)) if !sealed.agrees_with(&clear) => (State::ClearCopyDiffers, copy.name()),
-        Some((_, copy)) => (State::Sealed, format!("{}, agrees with {}", sealed.kind(), copy.name())),
-        None => (State::Sealed, sealed.kind().to_owned()),
+    let Some(copy) = copy else { return Ok((State::Sealed, sealed.kind().to_owned())) };
+    Ok(match copy.read()? {
+        Some(clear) if !sealed.agrees_with(&clear) => (State::ClearCopyDiffers, copy.name()),
+        Some(_) => (State::Sealed, format!("{}, agrees with {}", sealed.kind(), copy.name())),
+        None => (State::Sealed, format!("{}, no clear copy at {}", sealed.kind(), copy.name())),
     })
 }
 

@@ -1,7 +1,7 @@
 # top
 text: plain words # behind
 ints: [12, -3, 0644, 0o17, 0x1F, 1_000, 9007199254740993]
-floats: [1.50, 1.0, 1e3, 1e30, 0.00000012, 1234567.5, -.inf, 089]
+floats: [1.50, 1.0, 1.0e+3, 1.0e+30, 0.00000012, 1234567.5, -.inf]
 flags: [true, False]
 words: [yes, "no", "0644", "1e3", 1:30, "2020-01-02", "null", "~", 10.0.0.1, "-", "a: b", "#x", " lead", "it's", "{{ x }}"]
 nothing: null

@@ -132,6 +132,8 @@ fn a_good_file_is_not_replaced_from_a_wrong_key_or_an_empty_input() {
         ("a: b", "the result could not be opened again"),
         ("a: !unsafe b", "line 1: SOPS cannot keep a tag"),
         ("a: 1\nb: 123456789012345678901234567890", "line 2: SOPS would round this long number"),
+        ("a: 1\npin: 0899", "a number of the text on line 2"),
+        ("a: [12e45]", "a number of the text on line 1"),
         ("a: 1\na: 2", "line 2: `a` is set twice"),
         ("- a", "only seal a mapping"),
     ] {

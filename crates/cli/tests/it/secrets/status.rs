@@ -7,7 +7,12 @@ use libtest_mimic::Trial;
 use super::Keyed;
 
 pub fn tests() -> Vec<Trial> {
-    tests![a_clear_copy_that_was_not_sealed_is_not_green, every_declared_file_is_listed]
+    tests![
+        a_clear_copy_that_was_not_sealed_is_not_green,
+        every_declared_file_is_listed,
+        a_sealed_file_is_found_by_its_content,
+        a_file_that_is_decrypted_and_added_is_not_green
+    ]
 }
 
 fn states(keyed: &Keyed, code: i32) -> String {
@@ -45,6 +50,7 @@ fn a_clear_copy_that_was_not_sealed_is_not_green() {
     assert_eq!(keyed.read("../run/a.env"), "A=1\nB=3\nC=4\n");
     fs::remove_file(keyed.path("../run/b.yml")).unwrap();
     assert_eq!(states(&keyed, 0), "a.sops.env sealed\nb.yml sealed\n");
+    keyed.run("aplomb secret status").says("no clear copy at ");
 }
 
 fn every_declared_file_is_listed() {
@@ -87,4 +93,37 @@ fn every_declared_file_is_listed() {
                     locked.yml cannot-be-opened\nopened.yml not-sealed\npaired.yml tracked-in-clear\nplain-name.yml sealed\n\
                     private/ruled é.yml tracked-in-clear\nv.yml sealed\nvalues.yml sealed\n";
     assert_eq!(states(&keyed, 2), expected);
+}
+
+fn a_sealed_file_is_found_by_its_content() {
+    let keyed = Keyed::new();
+    for (made, name) in
+        [("a.sops.env", ".env.prod"), ("a.sops.yml", "app.conf"), ("a.sops.json", "app.tfvars")]
+    {
+        keyed.pipe("b", &format!("aplomb secret put {made} a")).success();
+        keyed.write("README.md", format!("```\n{}```\n", keyed.read(made)));
+        fs::rename(keyed.path(made), keyed.path(name)).unwrap();
+    }
+    assert_eq!(states(&keyed, 0), ".env.prod sealed\napp.conf sealed\napp.tfvars sealed\n");
+
+    keyed.pipe("b", "aplomb secret put merged.yml a").success();
+    keyed.pipe("b", "aplomb secret put values.yml a --inline").success();
+    keyed.write("merged.yml", format!("<<<<<<< HEAD\n{}", keyed.read("merged.yml")));
+    keyed.write("values.yml", keyed.read("values.yml") + "b: [\n");
+    assert!(states(&keyed, 2).ends_with("merged.yml cannot-be-opened\nvalues.yml cannot-be-opened\n"));
+    keyed.refuses("", "aplomb secret seal merged.yml", "merged.yml", "sealed already");
+    let rekey = "aplomb secret rekey --new-vault-password-file ../password";
+    keyed.refuses("", rekey, "merged.yml", "does not start on the first line");
+}
+
+fn a_file_that_is_decrypted_and_added_is_not_green() {
+    let keyed = Keyed::new();
+    keyed.output("git init -q");
+    for file in ["vars/opened.yml", "vars/removed.yml", "kept.yml"] {
+        keyed.pipe("b", &format!("aplomb secret put {file} a")).success();
+    }
+    keyed.output("sh -c 'git add -A && git -c user.name=t -c user.email=t@example.org commit -qm one'");
+    keyed.write("vars/opened.yml", "a: b\n");
+    keyed.output("sh -c 'git rm -q vars/removed.yml && git add -A'");
+    assert_eq!(states(&keyed, 2), "kept.yml sealed\nvars/opened.yml tracked-in-clear\n");
 }

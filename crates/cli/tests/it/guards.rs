@@ -78,10 +78,17 @@ fn a_selection_neither_passes_nor_fails_what_it_leaves_out() {
         "name: typo, hosts: 'a,c', command: 'true'",
         "name: empty, hosts: empty, command: 'true'",
         "name: alone, hosts: a, files: /etc/passwd, identical: true",
+        "name: renamed, hosts: 'web:a:!web2', command: 'true'",
     ];
     write_guards(&project, &gone);
-    let expected =
-        ["typo - target-gone 0", "typo a holds 1", "empty - target-gone 0", "alone - target-gone 0"];
+    let expected = [
+        "typo - target-gone 0",
+        "typo a holds 1",
+        "empty - target-gone 0",
+        "alone - target-gone 0",
+        "renamed - target-gone 0",
+        "renamed a holds 1",
+    ];
     gives(&project, "drift", &expected);
     write_guards(&project, &["name: one, hosts: a, command: 'true'"]);
     project.aplomb(&["drift", "-l", "b"]).ends_with(1).says("--limit leaves out");

@@ -90,7 +90,12 @@ fn posts<'g>(run: &Run, guards: &[&'g Guard], only: Option<&[HostId]>) -> Result
 
 /// What is gone of a pattern's hosts in the whole inventory. A name that it only excludes is no target.
 fn lost_hosts(pattern: &Text, unmatched: &[String], found: usize, needed: usize) -> Option<Evidence> {
-    let (name, how) = match unmatched.iter().find(|term| !pattern.contains(&format!("!{term}"))) {
+    let is_excluded = |term: &str| {
+        let ends =
+            |rest: &str| rest.chars().next().is_none_or(|next| ",:".contains(next) || next.is_whitespace());
+        pattern.split('!').skip(1).any(|rest| rest.strip_prefix(term).is_some_and(ends))
+    };
+    let (name, how) = match unmatched.iter().find(|term| !is_excluded(term)) {
         Some(term) => (term.as_str(), "names no host and no group"),
         None if found == 0 => (pattern.as_str(), "has no hosts"),
         None if found < needed => (pattern.as_str(), "has only one host, and `identical` needs two"),

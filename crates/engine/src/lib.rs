@@ -38,3 +38,4 @@ pub use probes::{GuardVars, Probed};
 pub use redact::value as redacted;
 pub use run::{Run, Summary};
 pub use variables::{ANSIBLE_VERSION, Definition, Lineage, Provenance, Sighting};
+pub use wave::Trail;

@@ -41,7 +41,8 @@ impl Selected {
     pub fn hosts(&self, run: &Run, pattern: &str, origin: Option<&Origin>) -> Result<Vec<HostId>> {
         let inventory = run.inventory.borrow();
         let selection = inventory.select(pattern).map_err(|error| error.at(origin))?;
-        let mut hosts = selection.hosts;
+        let (mut hosts, known) = (selection.hosts, run.hosts_known_to(origin));
+        hosts.retain(|host| host.0 < known);
         let mut fault = Error::invalid(format!("no play matches any host: `{pattern}` has none")).at(origin);
         for term in &selection.unmatched {
             let name = term.trim_start_matches(['!', '&']);

@@ -118,6 +118,9 @@ pub struct Run {
     pub(crate) selected: Selected,
     /// The only hosts that carry out tasks, in a part of a run.
     pub(crate) playing: Option<HashSet<HostId>>,
+    /// By a play's `hosts`: how many hosts there were when it began, since `add_host` makes more.
+    pub(crate) census: RefCell<HashMap<aplomb_template::Origin, usize>>,
+    pub(crate) trail: RefCell<crate::wave::Trail>,
     pub(crate) nested_evaluations: Cell<u32>,
     pub(crate) tasks_started: Cell<usize>,
     pub(crate) not_compared: Cell<u32>,
@@ -149,6 +152,8 @@ impl Run {
             playbook_dir: options.environment.cwd.clone().into(),
             selected: Selected::new(&options),
             playing: None,
+            census: RefCell::default(),
+            trail: RefCell::default(),
             ledgers: options.ledger.clone().map(Ledgers::new),
             links: Links::new(
                 transport,
@@ -226,10 +231,12 @@ impl Run {
         self.close_account(matches!(played, Ok(ControlFlow::Continue(()))));
         let writes = self.ledgers.as_ref().is_some_and(|ledgers| ledgers.options.write_within.is_some());
         if writes && matches!(self.purpose(), Purpose::Apply | Purpose::PayHandlers) {
-            self.commit(&self.take_account(), &|_, _| !self.compares())
+            let account = self.take_account();
+            self.commit(&account, &|_, _| !self.compares())
                 .await
                 .into_iter()
                 .for_each(|fault| self.warn(fault));
+            self.trail.replace(crate::wave::Trail::of(&account));
         }
         let result =
             played.and_then(|flow| if flow.is_continue() { self.selected.check_used(self) } else { Ok(()) });

@@ -94,7 +94,9 @@ impl Job<'_> {
         if let Step::Ended(ending) = self.attempt(run, false).await? {
             return Ok(ending);
         }
-        match self.attempt(&run.again_with(run.options().clone(), Rc::new(view::WarningsOnly)), true).await? {
+        let everyone: Vec<_> = (0..run.inventory().len()).map(aplomb_project::HostId).collect();
+        let again = run.part(run.options().clone(), &everyone, Rc::new(view::WarningsOnly));
+        match self.attempt(&again, true).await? {
             Step::Ended(ending) => Ok(ending),
             Step::PlanAgain => Err(Error::invalid("another controller is rolling out to these hosts")),
         }
@@ -121,15 +123,16 @@ impl Job<'_> {
             let past = past.filter(|past| !past.hosts_where(Past::stands).is_empty());
             let past = past.ok_or_else(|| Error::invalid("no host has a rollout that still stands"))?;
             past.require_all_seen()?;
-            return driver.take_back(&past, Past::stands).await.map(Step::Ended);
+            return driver.take_back(&past).await.map(Step::Ended);
         }
         let past = self.to_resume(past)?;
+        past.iter().try_for_each(|past| driver.require_same_selection(past))?;
         if let Some(past) = past.as_ref().filter(|past| !past.hosts_where(Past::is_in_flight).is_empty()) {
             if is_second {
                 return Ok(Step::PlanAgain);
             }
             // Nobody knows how far that wave got.
-            let ending = driver.take_back(past, Past::is_in_flight).await?;
+            let ending = driver.take_open_wave_back(past).await?;
             return Ok(if ending.is_all_undone() { Step::PlanAgain } else { Step::Ended(ending) });
         }
         let mut planned = foreseen.plan(run, self.repository).await?;

@@ -5,7 +5,7 @@ use std::fs;
 use libtest_mimic::Trial;
 use serde_json::Value;
 
-use crate::support::{Fleet, Project, Run};
+use crate::support::{Fleet, Project, Run, python_tool};
 
 const REFUSED: i32 = 1;
 
@@ -16,6 +16,7 @@ pub fn tests() -> Vec<Trial> {
         a_saved_plan_carries_its_selection_to_another_checkout,
         a_plan_beyond_the_limits_is_refused,
         a_deletion_that_is_too_large_to_keep_needs_consent,
+        limits_see_through_secret_names_and_past_commands,
     ];
     local.into_iter().chain(host_tests![a_plan_names_what_cannot_be_undone_and_needs_every_host]).collect()
 }
@@ -138,6 +139,29 @@ fn a_plan_beyond_the_limits_is_refused() {
     }
     project.write("aplomb.yml", "inventory: hosts\nrollout: {max_hosts: 1, max_deletions: 1}\n");
     aplomb(&project, "plan -o saved").success();
+}
+
+fn limits_see_through_secret_names_and_past_commands() {
+    let hidden = project(&["{file: {path: '{{ out }}/{{ item }}', state: absent}, loop: '{{ homes }}'}"]);
+    hidden.write("../out/home-of-first/data", "");
+    hidden.write("../out/home-of-second/data", "");
+    hidden.write("../password", "open sesame");
+    hidden.write("host_vars/node.yml", "homes: [home-of-first, home-of-second]\n");
+    let vault = "--vault-password-file=../password";
+    Run::of(hidden.command(python_tool("ansible-vault")).args(["encrypt", vault, "host_vars/node.yml"]))
+        .success();
+    hidden.write("aplomb.yml", "inventory: hosts\nrollout: {max_deletions: 1}\n");
+    let refusal = aplomb(&hidden, &format!("plan {vault}")).ends_with(REFUSED).says("allows: 2, not 1");
+    assert!(!refusal.to_string().contains("home-of"), "{refusal}");
+
+    let unforeseen = project(&[
+        "{command: 'true', register: ran, changed_when: false}",
+        "{file: {path: '{{ out }}/old', state: absent}, when: ran.rc == 0}",
+    ]);
+    let protected = format!("{}/out/old/data", unforeseen.scratch().display());
+    unforeseen.write("aplomb.yml", format!("inventory: hosts\nrollout: {{protected: ['{protected}']}}\n"));
+    aplomb(&unforeseen, "rollout").ends_with(6).says("protects");
+    assert_eq!(read(&unforeseen, "../out/old/data"), "data\n");
 }
 
 fn a_deletion_that_is_too_large_to_keep_needs_consent() {

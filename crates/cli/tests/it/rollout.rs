@@ -20,6 +20,8 @@ pub fn tests() -> Vec<Trial> {
         twins_change_apart_and_their_outages_are_measured,
         an_interrupted_rollout_is_resumed_or_undone_from_another_controller,
         what_was_delegated_is_undone_and_what_cannot_be_is_reported,
+        what_a_plan_cannot_foresee_is_still_accounted_for,
+        a_host_gets_only_the_plays_and_files_that_were_planned,
         the_example_keeps_a_bad_change_from_haproxys_clients,
     ]
 }
@@ -126,6 +128,7 @@ fn a_gate_that_is_red_beforehand_stops_the_rollout_unless_it_is_expected() {
 
     aplomb(&fleet, "rollout --expect-red 'app is well'")
         .ends_with(RESTORED)
+        .says("what was expected to be red still is")
         .says("1 host never got the change");
     assert_eq!(loaded(&fleet, 2), ["broken"; 2]);
     set_value(&fleet, "good again");
@@ -194,10 +197,10 @@ fn twins_change_apart_and_their_outages_are_measured() {
 }
 
 /// Kills the controller while `h2`, the second wave, is between its write and its handler.
-fn interrupt_in_the_second_wave(fleet: &Fleet) {
+fn interrupt_in_the_second_wave(fleet: &Fleet, flags: &str) {
     fleet.on("h2", "touch /run/stall; rm -f /run/stalled");
     let mut command = fleet.project.command("sh");
-    command.args(["-c", "echo $$ > ../pid; exec \"$0\" rollout", env!("CARGO_BIN_EXE_aplomb")]);
+    command.args(["-c", "echo $$ > ../pid; exec \"$0\" rollout $1", env!("CARGO_BIN_EXE_aplomb"), flags]);
     let mut controller: Child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     let limit = Instant::now() + Duration::from_secs(120);
     while fleet.bed().shell("h2", "test -e /run/stalled").code != 0 {
@@ -223,7 +226,7 @@ fn an_interrupted_rollout_is_resumed_or_undone_from_another_controller() {
     set_more(&fleet, stall);
     aplomb(&fleet, "rollout --resume").ends_with(REFUSED).says("no rollout was interrupted");
     set_value(&fleet, "good 2");
-    interrupt_in_the_second_wave(&fleet);
+    interrupt_in_the_second_wave(&fleet, "");
     aplomb(&fleet, "rollout").ends_with(REFUSED).says("was interrupted, on h2");
     // The command is not known to have changed nothing.
     aplomb(&fleet, "rollout --undo")
@@ -232,15 +235,23 @@ fn an_interrupted_rollout_is_resumed_or_undone_from_another_controller() {
         .says("Cannot be taken back");
     assert_eq!(loaded(&fleet, 3), ["good 1"; 3]);
 
-    interrupt_in_the_second_wave(&fleet);
+    interrupt_in_the_second_wave(&fleet, "");
     aplomb(&fleet, "rollout --resume").success().says("landed: 3 hosts in 3 waves.");
     assert_eq!(loaded(&fleet, 3), ["good 2"; 3]);
 
     // A fault after the resumption takes the first controller's wave back too.
     set_value(&fleet, "{{ 'bad' if inventory_hostname == 'h3' else 'good 3' }}");
-    interrupt_in_the_second_wave(&fleet);
+    interrupt_in_the_second_wave(&fleet, "");
     assert_eq!(each(&report(&fleet, "--resume", NOT_RESTORED), "undone", "host"), ["h3", "h2", "h1"]);
     assert_eq!(loaded(&fleet, 3), ["good 2"; 3]);
+
+    // It carries on with the first controller's selection, no more and no less.
+    set_value(&fleet, "good 4");
+    interrupt_in_the_second_wave(&fleet, "--limit h1,h2");
+    aplomb(&fleet, "rollout --resume --limit h2").ends_with(REFUSED).says("included h1");
+    aplomb(&fleet, "rollout --resume --skip-tags x").ends_with(REFUSED).says("other playbooks or tags");
+    aplomb(&fleet, "rollout --resume").success().says("did not include h3");
+    assert_eq!(loaded(&fleet, 3), ["good 4", "good 4", "good 2"]);
 }
 
 fn what_was_delegated_is_undone_and_what_cannot_be_is_reported() {
@@ -259,6 +270,66 @@ fn what_was_delegated_is_undone_and_what_cannot_be_is_reported() {
     aplomb(&fleet, "rollout").ends_with(RESTORED);
     fleet.on("h1", "test ! -e /srv/migrated");
     assert_eq!(loaded(&fleet, 3), ["good 1"; 3]);
+}
+
+fn what_a_plan_cannot_foresee_is_still_accounted_for() {
+    let fleet = app(2, "settle: 0s");
+    set_value(&fleet, "bad");
+    let probe = "- {command: echo new, register: ran, changed_when: false}\n";
+    let unforeseen = |task: &str| {
+        set_more(&fleet, &format!("{probe}- {{{task}, when: ran.rc == 0}}"));
+        aplomb(&fleet, "rollout --limit h1")
+    };
+    unforeseen("copy: {content: x, dest: /srv/member}, delegate_to: h2").ends_with(RESTORED);
+    fleet.on("h2", "test ! -e /srv/member");
+    unforeseen("name: Migrate, command: 'true', delegate_to: h2")
+        .ends_with(NOT_RESTORED)
+        .says("Migrate on h2");
+    unforeseen("name: Publish, command: 'true', delegate_to: localhost")
+        .ends_with(NOT_RESTORED)
+        .says("Publish on localhost");
+    unforeseen("add_host: {name: '{{ ran.stdout }}'}").says("add_host on new: The plan could not predict");
+
+    // The service is slower to load than the gates are to be read.
+    set_more(&fleet, "[]");
+    let slow = "systemd-run -q sh -c \"grep -q bad /etc/app.conf || sleep 0.3; cp /etc/app.conf /run/app\"; ! grep -q bad /etc/app.conf || cp /etc/app.conf /run/app; : ";
+    fleet.project.write("site.yml", APP.replace("cp /etc/app.conf /run/app; ", slow));
+    aplomb(&fleet, "rollout").ends_with(RESTORED);
+}
+
+fn a_host_gets_only_the_plays_and_files_that_were_planned() {
+    let fleet = Fleet::up(2, &[]);
+    let plays = "
+- {hosts: all, gather_facts: false, tasks: [{copy: {content: x, dest: /srv/listed}, run_once: true}]}
+- hosts: localhost
+  gather_facts: false
+  tasks: [{add_host: {name: h2}}, {copy: {content: new, dest: '{{ playbook_dir }}/files/made'}}]
+- {hosts: all, gather_facts: false, tasks: [{copy: {src: made, dest: /srv/}}]}
+";
+    fleet.project.write("site.yml", plays);
+    fleet.project.write("files/made", "old");
+    fleet.project.write("aplomb.yml", "rollout: {soak: 0s}");
+    aplomb(&fleet, "rollout -i h1,").success().says("task at site.yml:2 runs once in each wave");
+    assert_eq!(fleet.on("h2", "test ! -e /srv/listed && cat /srv/made"), "new");
+
+    // Two names for one machine share its switch, also for a later controller.
+    fleet.project.write("twins", "a ansible_host=h1\nb ansible_host=h1\n");
+    let play = "- hosts: all
+  gather_facts: false
+  tasks: [{copy: {content: x, dest: '/etc/twin-{{ inventory_hostname }}'}, notify: Load}]
+  handlers: [{name: Load, command: 'true'}]";
+    fleet.project.write("site.yml", play);
+    aplomb(&fleet, "rollout -i twins").success();
+    aplomb(&fleet, "rollout -i twins --undo").success();
+
+    // As if someone saved a file between two waves.
+    let task = "{copy: {src: '{{ item }}', dest: /etc/}, with_fileglob: 'files/*'}";
+    fleet.project.write("site.yml", format!("- {{hosts: fleet, gather_facts: false, tasks: [{task}]}}"));
+    let save = "{command: 'touch {{ playbook_dir }}/files/untried'}";
+    fleet.project.write("save.yml", format!("- {{hosts: localhost, gather_facts: false, tasks: [{save}]}}"));
+    fleet.project.write("aplomb.yml", "rollout: {soak: 0s, after_wave: save.yml}");
+    aplomb(&fleet, "rollout").ends_with(RESTORED).says("files/untried changed during the rollout");
+    fleet.on("h2", "test ! -e /etc/untried");
 }
 
 fn the_example_keeps_a_bad_change_from_haproxys_clients() {

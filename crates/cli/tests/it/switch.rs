@@ -158,6 +158,8 @@ fn a_wave_heals_after_losing_its_worker_its_controller_or_its_boot() {
 
     lab.kill_the_controller_in_a_wave(&[]);
     lab.assert_healed_alone();
+    // Only a controller can return it to service, and tell what it left.
+    lab.0.project.aplomb(&["rollout", "--undo", "-e", "version=bad"]).success().says("switch fired on h1");
 
     let boot = || lab.0.bed().shell("h1", "cat /proc/sys/kernel/random/boot_id; systemctl is-active ssh");
     let first = boot().success().stdout;
@@ -174,9 +176,8 @@ fn a_long_task_and_a_slow_reboot_are_no_reason_to_fire() {
         printf '[Service]\\nExecStartPre=/bin/sleep 12\\n' >ssh.service.d/slow.conf");
     lab.roll_out(&["command: sleep 12, register: slept, notify: slept", "reboot: {}"])
         .success()
-        .says(
-            "would need the controller: the handler `Quote` (site.yml:13): it needs the result of `command`",
-        )
+        .says("would need the controller: the handler `Quote` (site.yml:13): ")
+        .says("it needs the result of `command`")
         .says("the handler `Elsewhere` (site.yml:14): it is delegated to localhost");
     assert_eq!(lab.on("cat /srv/app/ran"), "reload bad root");
     assert_eq!(lab.on(LEFTOVERS), "");

@@ -125,9 +125,14 @@ impl Switches {
         self.fuses.borrow().get(host).cloned()
     }
 
-    /// Of the host, and of the others on its machine.
-    fn lifeline(&self, host: &str) -> Lifeline {
-        let hosts = self.fuse(host).map_or_else(|| vec![host.to_owned()], |fuse| fuse.hosts.borrow().clone());
+    /// Of the host, and of the others on its machine that the rollout has reached.
+    fn lifeline(&self, host: &str, record: &Record) -> Lifeline {
+        let ledger = |host: &str| self.hosts.get(host).map(|member| member.book.key().0);
+        let reached = record.waves.iter().take(record.wave as usize + 1).flatten();
+        let of_earlier_controller =
+            || reached.filter(|other| ledger(other) == ledger(host)).cloned().collect();
+        let hosts: Vec<String> =
+            self.fuse(host).map_or_else(of_earlier_controller, |fuse| fuse.hosts.borrow().clone());
         let each = || hosts.iter().filter_map(|host| self.hosts.get(host)).map(|member| &member.lifeline);
         Lifeline {
             reverts: each().flat_map(|lifeline| lifeline.reverts.clone()).collect(),

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{Afresh, Armed, Fuse, Switches};
 use crate::ledger::{Book, answer_of};
-use crate::route::{Access, Route};
+use crate::route::Route;
 use crate::run::Run;
 
 /// So that two in a row can be lost.
@@ -64,7 +64,8 @@ async fn tell(session: &mut Session, book: &Book, order: Order) -> Result<Sight>
 impl Switches {
     /// Opens the hosts' ledgers for `wave`, which has not begun, and arms their switches over its sessions.
     pub async fn arm(&self, wave: &Run, hosts: &[String], record: &Record) -> Vec<Result<Armed>> {
-        let books = join_all(hosts.iter().map(|host| self.open(wave, host))).await;
+        let open = async |host: &String| wave.open_alike(&self.member(host)?.book).await;
+        let books: Vec<Result<Rc<Book>>> = join_all(hosts.iter().map(open)).await;
         let mut known: HashMap<[u8; 32], Rc<Fuse>> = HashMap::new();
         let run = wave.ledgers.as_ref().map(|ledgers| ledgers.options.run.id.clone()).unwrap_or_default();
         known.extend(
@@ -96,32 +97,11 @@ impl Switches {
         books.iter().map(|book| armed[&book.as_ref().map_err(String::clone)?.key().0].clone()).collect()
     }
 
-    async fn open(&self, run: &Run, host: &str) -> Result<Rc<Book>> {
-        let (planned, ledgers) =
-            (&self.member(host)?.book, run.ledgers.as_ref().ok_or("the run keeps no ledger")?);
-        let access = Access {
-            machine: planned.machine.clone(),
-            route: planned.route.clone(),
-            run_as: None,
-            keeper: planned.opening.run_as.clone(),
-            python: None,
-            shell: String::new(),
-        };
-        let (book, _) = run.open_book(ledgers, &access, &[]).await.map_err(|error| error.message)?;
-        let book = ledgers.account.borrow().books[book].clone();
-        book.opened.as_ref().map_err(String::clone)?;
-        // The run falls back to the user's own ledger if it cannot become root.
-        if book.opening.run_as != planned.opening.run_as {
-            return Err(format!("{host} no longer lets this user become root"));
-        }
-        Ok(book)
-    }
-
     async fn arm_machine(&self, wave: &Run, host: &str, book: &Book, record: &Record) -> Result<Armed> {
         let is_moved = |open: &Open| open.folder.is_some() && book.route.target == Target::Local;
         let arming = Arming {
             record: record.clone(),
-            lifeline: self.lifeline(host),
+            lifeline: self.lifeline(host, record),
             deadline: self.deadline.as_secs_f64().ceil() as u32,
             may_install: !matches!(book.opening.call.as_deref(), Some(Call::Open(open)) if is_moved(open)),
         };
@@ -210,7 +190,7 @@ impl Switches {
         if record.run.is_empty() {
             record.run = self.fuse(host).ok_or("no switch was armed")?.run.clone();
         }
-        let fire = book.request(call(Order::Fire { record, lifeline: self.lifeline(host) }));
+        let fire = book.request(call(Order::Fire { lifeline: self.lifeline(host, &record), record }));
         let requests = [ledgers.opening(&book.route, book.opening.run_as.clone()), fire];
         let mut outcomes = Vec::new();
         let mut link = run.links.lease(&book.route).await;

@@ -17,21 +17,40 @@ use crate::git;
 const FOLDERS: [&str; 8] =
     ["defaults", "files", "handlers", "library", "module_utils", "tasks", "templates", "vars"];
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct Stamp {
     size: u64,
     modified: (i64, i64),
 }
 
 /// What Git tracks, what the run read, and all in the usual folders of its roles and playbooks.
+#[derive(Clone)]
 pub struct Inputs {
     root: PathBuf,
+    folders: Vec<PathBuf>,
+    left_out: Option<PathBuf>,
     files: BTreeMap<PathBuf, Stamp>,
 }
 
 fn stamp(path: &Path) -> Option<Stamp> {
     let file = path.metadata().ok().filter(|file| file.is_file())?;
     Some(Stamp { size: file.len(), modified: (file.mtime(), file.mtime_nsec()) })
+}
+
+fn normal(path: &Path) -> PathBuf {
+    PathBuf::from(aplomb_pytext::path::normalize(&path.to_string_lossy()))
+}
+
+fn files_in(folders: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
+    // Running a module or a plugin leaves `__pycache__` beside it.
+    let walk = |folder: &PathBuf| {
+        WalkBuilder::new(folder).filter_entry(|entry| entry.file_name() != "__pycache__").build()
+    };
+    folders.iter().flat_map(walk).filter_map(|entry| Some(entry.ok()?.into_path()))
+}
+
+fn stamped(paths: impl Iterator<Item = PathBuf>) -> BTreeMap<PathBuf, Stamp> {
+    paths.map(|path| normal(&path)).filter_map(|path| stamp(&path).map(|stamp| (path, stamp))).collect()
 }
 
 impl Inputs {
@@ -44,32 +63,30 @@ impl Inputs {
             .collect();
         homes.sort();
         homes.dedup();
-        let folders = homes.into_iter().flat_map(|home| FOLDERS.map(|name| home.join(name)));
-        // Running a module or a plugin leaves `__pycache__` beside it.
-        let found = folders
-            .flat_map(|folder| {
-                WalkBuilder::new(folder).filter_entry(|entry| entry.file_name() != "__pycache__").build()
-            })
-            .filter_map(|entry| Some(entry.ok()?.into_path()));
+        let folders: Vec<PathBuf> =
+            homes.into_iter().flat_map(|home| FOLDERS.map(|name| home.join(name))).collect();
         let all = git::tracked_files(root)
             .into_iter()
             .chain([ProjectFile::NAME, "ansible.cfg"].map(|name| root.join(name)))
             .chain(run.loader().files_read())
-            .chain(found);
-        let normal = |path: PathBuf| PathBuf::from(aplomb_pytext::path::normalize(&path.to_string_lossy()));
-        let files = all.map(normal).filter_map(|path| stamp(&path).map(|stamp| (path, stamp))).collect();
-        Inputs { root: root.to_owned(), files }
+            .chain(files_in(&folders));
+        let files = stamped(all);
+        Inputs { root: root.to_owned(), files, folders, left_out: None }
     }
 
     /// A plan cannot rest on its own file.
     pub fn leave_out(&mut self, path: &Path) {
-        self.files.remove(Path::new(&aplomb_pytext::path::normalize(&path.to_string_lossy())));
+        self.files.remove(self.left_out.insert(normal(path)));
     }
 
-    /// A file that was changed or removed since they were listed.
-    pub fn first_moved(&self) -> Option<String> {
-        let moved = self.files.iter().find(|(path, then)| stamp(path).as_ref() != Some(then));
-        moved.map(|(path, _)| self.name(path))
+    /// Takes the files as they are now, and names one that was changed, removed or added since the last time.
+    pub fn renew(&mut self) -> Option<String> {
+        let mut now = stamped(self.files.keys().cloned().chain(files_in(&self.folders)));
+        now.retain(|path, _| Some(path) != self.left_out.as_ref());
+        let moved = self.files.keys().chain(now.keys()).find(|path| self.files.get(*path) != now.get(*path));
+        let moved = moved.map(|path| self.name(path));
+        self.files = now;
+        moved
     }
 
     /// What is outside the repository lies elsewhere on each controller, so only the end of its path counts.

@@ -33,7 +33,9 @@ impl Plan {
             )))
         });
         let touched = limits.protected.iter().filter_map(|pattern| {
-            let changes = named(self.changes.iter().filter(|change| touches(change, pattern)))?;
+            let changes = named(
+                self.changes.iter().filter(|change| touches(&change.resource, change.effect, pattern)),
+            )?;
             Some(
                 Error::invalid(format!("the plan changes what `{pattern}` protects: {changes}"))
                     .at(pattern.origin()),
@@ -58,18 +60,16 @@ impl Plan {
 }
 
 /// A pattern covers the lines of its files and what is in its folders. Deleting a folder takes all below it.
-fn touches(change: &Change, pattern: &Text) -> bool {
-    let whole = change
-        .resource
-        .parse::<Resource>()
-        .map_or_else(|_| change.resource.clone(), |it| it.whole().to_string());
+pub(crate) fn touches(resource: &str, effect: Effect, pattern: &Text) -> bool {
+    let whole =
+        resource.parse::<Resource>().map_or_else(|_| resource.to_owned(), |it| it.whole().to_string());
     let covers =
         |name: &str| wildcard::matches(pattern, name) || wildcard::matches(&format!("{pattern}/*"), name);
     let is_above = || {
         let mut parts = pattern.split('/');
         whole.split('/').all(|own| parts.next().is_some_and(|part| wildcard::matches(part, own)))
     };
-    covers(&change.resource) || covers(&whole) || (change.effect == Effect::Destroy && is_above())
+    covers(resource) || covers(&whole) || (effect == Effect::Destroy && is_above())
 }
 
 fn named<'a>(changes: impl Iterator<Item = &'a Change>) -> Option<String> {
@@ -100,8 +100,7 @@ mod tests {
             ("package:postgresql*", "package:postgresql-15", Destroy, true),
             ("package:postgresql*", "package:nginx", Destroy, false),
         ] {
-            let change = Change { effect, ..Change::on("h", resource) };
-            assert_eq!(touches(&change, &pattern.into()), touched, "{pattern} {resource}");
+            assert_eq!(touches(resource, effect, &pattern.into()), touched, "{pattern} {resource}");
         }
     }
 }

@@ -22,6 +22,7 @@ use crate::{Finding, Kind, Roll};
 
 pub use inputs::Inputs;
 pub use limits::Consent;
+pub(crate) use limits::touches;
 pub use seal::{Premises, Seal};
 pub use stored::{SavedPlan, Selection};
 
@@ -119,16 +120,17 @@ pub async fn make(
         ..Plan::default()
     };
     let mut premises = Premises::of(run, account, &plan.hosts)?;
-    let surveys = survey(run, account, &assessment.findings).await?;
+    let subjects = subjects(run, account, &assessment.findings);
+    let surveys = survey(run, account, &subjects.iter().flatten().cloned().collect()).await?;
     let asked = seal::asked(account);
-    for finding in &assessment.findings {
-        let subject = finding.book.zip(finding.resource.as_ref()).filter(|_| is_change(finding));
-        if let Some((book, resource)) = subject {
-            let surveyed = surveys.get(&(book, resource.clone()));
-            let change =
-                change_of(finding, &account.books[book], surveyed, options.is_shared(&resource.name));
-            premises.add_change(&change, surveyed, asked.get(&(book, resource.clone())));
-            plan.changes.push(change);
+    for (finding, subjects) in assessment.findings.iter().zip(&subjects) {
+        if subject_of(finding).is_some() {
+            for subject @ (book, resource) in subjects {
+                let (surveyed, is_shared) = (surveys.get(subject), options.is_shared(&resource.name));
+                let change = change_of(finding, resource, &account.books[*book], surveyed, is_shared);
+                premises.add_change(&change, surveyed, asked.get(subject));
+                plan.changes.push(change);
+            }
         } else if finding.kind == Kind::UpdateAvailable {
             let change = upgrade_of(finding);
             premises.add(format!("{} on {}", change.resource, change.host), &finding.detail);
@@ -161,21 +163,42 @@ fn require_all_read(findings: &[Finding]) -> Result<()> {
         .with_hint(format!("leave it out with --limit '!{host}'")))
 }
 
-fn is_change(finding: &Finding) -> bool {
-    matches!(finding.kind, Kind::Pending | Kind::Edited | Kind::Conflict | Kind::TwoOwners)
+/// A ledger, and a resource of it.
+type Subject = (usize, Resource);
+
+fn subject_of(finding: &Finding) -> Option<Subject> {
+    let is_change = matches!(finding.kind, Kind::Pending | Kind::Edited | Kind::Conflict | Kind::TwoOwners);
+    finding.book.zip(finding.resource.clone()).filter(|_| is_change)
+}
+
+/// What each finding would change. One whose name hides a secret stands for all that read the same.
+fn subjects(run: &Run, account: &Account, findings: &[Finding]) -> Vec<Vec<Subject>> {
+    let mut hidden = HashMap::<Subject, BTreeSet<Subject>>::new();
+    for claimed in account.claims.iter().filter(|claimed| claimed.claim.differs) {
+        let ledger = account.books[claimed.book].first_alike;
+        for real in [claimed.claim.resource.clone(), claimed.claim.resource.whole()] {
+            let name = run.loader().masker().mask(&real.name).into_owned();
+            if name != real.name {
+                hidden
+                    .entry((ledger, Resource { kind: real.kind, name }))
+                    .or_default()
+                    .insert((ledger, real));
+            }
+        }
+    }
+    let mut behind = |shown: Subject| match hidden.get_mut(&shown) {
+        Some(real) => std::mem::take(real).into_iter().collect(),
+        None => vec![shown],
+    };
+    findings.iter().map(|finding| subject_of(finding).map(&mut behind).unwrap_or_default()).collect()
 }
 
 /// By ledger and resource. What was pretended lives in the session that was asked, so each is asked of its own.
 async fn survey(
     run: &Run,
     account: &Account,
-    findings: &[Finding],
-) -> Result<HashMap<(usize, Resource), Surveyed>> {
-    let changed: BTreeSet<_> = findings
-        .iter()
-        .filter(|one| is_change(one))
-        .filter_map(|one| one.book.zip(one.resource.as_ref()))
-        .collect();
+    changed: &BTreeSet<Subject>,
+) -> Result<HashMap<Subject, Surveyed>> {
     let mut asked = HashMap::<usize, BTreeSet<Resource>>::new();
     for claimed in account.claims.iter().filter(|claimed| claimed.claim.differs) {
         let ledger = account.books[claimed.book].first_alike;
@@ -183,7 +206,7 @@ async fn survey(
         asked
             .entry(claimed.book)
             .or_default()
-            .extend(names.into_iter().filter(|one| changed.contains(&(ledger, one))));
+            .extend(names.into_iter().filter(|one| changed.contains(&(ledger, one.clone()))));
     }
     let surveys = asked.into_iter().filter(|(_, also)| !also.is_empty()).map(async |(book, also)| {
         let book = &account.books[book];
@@ -200,14 +223,17 @@ async fn survey(
     Ok(try_join_all(surveys).await?.into_iter().flatten().collect())
 }
 
-fn change_of(finding: &Finding, book: &Book, surveyed: Option<&Surveyed>, is_shared: bool) -> Change {
+fn change_of(
+    finding: &Finding,
+    resource: &Resource,
+    book: &Book,
+    surveyed: Option<&Surveyed>,
+    is_shared: bool,
+) -> Change {
     let states = surveyed.and_then(|surveyed| Some((surveyed.live.as_ref().ok()?, &surveyed.wanted)));
     let discards = |name: &str| states.is_some_and(|(live, wanted)| live.get(name) != wanted.get(name));
-    let was_edited = book
-        .opened
-        .iter()
-        .flat_map(|opened| &opened.edited)
-        .any(|edited| finding.resource.as_ref() == Some(&edited.resource));
+    let was_edited =
+        book.opened.iter().flat_map(|opened| &opened.edited).any(|edited| *resource == edited.resource);
     Change {
         effect: surveyed
             .zip(states)

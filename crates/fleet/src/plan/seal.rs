@@ -15,6 +15,8 @@ use super::{Change, Inputs, Step};
 const ROUNDS: u32 = 100_000;
 /// Whoever applies a plan may log in otherwise than whoever made it.
 const CREDENTIAL_WORDS: [&str; 3] = ["pass", "key_file", "user"];
+/// It decides whose work the tasks are.
+const BECOME_USER: &str = "ansible_become_user";
 const MAX_NAMED: usize = 10;
 
 /// Each by a name for people. They may hold secrets, and are never stored.
@@ -134,8 +136,11 @@ impl Premises {
 }
 
 fn settled(variables: &Dict) -> impl Iterator<Item = (String, &Value)> {
-    let is_credential =
-        |name: &str| name.starts_with("ansible_") && CREDENTIAL_WORDS.iter().any(|word| name.contains(word));
+    let is_credential = |name: &str| {
+        name.starts_with("ansible_")
+            && name != BECOME_USER
+            && CREDENTIAL_WORDS.iter().any(|word| name.contains(word))
+    };
     let named = variables.iter().map(|(name, value)| (name.to_string(), value));
     named.filter(move |(name, _)| !is_credential(name) && !name.starts_with("inventory_"))
 }

@@ -3,6 +3,7 @@
 mod gates;
 mod hooks;
 mod past;
+mod preflight;
 mod report;
 mod retreat;
 mod soak;
@@ -10,7 +11,7 @@ mod waves;
 mod witness;
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use aplomb_engine::ledger::{Account, LedgerOptions};
@@ -19,14 +20,15 @@ use aplomb_engine::{Options, Run};
 use aplomb_project::playbook::Play;
 use aplomb_project::project_file::RolloutRules;
 use aplomb_project::{Guard, HostId};
-use aplomb_protocol::switch::{Record, Status};
+use aplomb_protocol::switch::Record;
 use aplomb_template::{Error, Result};
 use futures_util::future::join_all;
 
 use self::gates::Gates;
 use self::hooks::Hooks;
+use self::retreat::Reach;
 use self::witness::{Witness, unit_of};
-use crate::plan::Planned;
+use crate::plan::{Inputs, Planned};
 
 pub use gates::pass_gates;
 pub use past::{Past, Sights};
@@ -61,6 +63,8 @@ struct Wave {
     work: Option<Work>,
     /// `before_wave` may have run for it, and `after_wave` has not.
     is_drained: bool,
+    /// Those of its hosts that have no switch yet, so that nothing was written there.
+    unarmed: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -71,14 +75,15 @@ struct Work {
 
 pub struct Rollout<'r> {
     planning: &'r Run,
+    account: &'r Account,
     playbooks: &'r [Vec<Play>],
     rules: &'r RolloutRules,
     expect_red: &'r [String],
     ledger: LedgerOptions,
     spectator: Rc<dyn Spectator>,
     switches: &'r Switches,
-    /// Some task writes on a machine that no switch covers.
-    writes_elsewhere: bool,
+    /// Of the controllers before this one.
+    earlier_runs: RefCell<BTreeSet<String>>,
     /// By host: the units that the playbooks claim.
     units: HashSet<(&'r str, String)>,
     gates: Gates<'r>,
@@ -98,16 +103,9 @@ impl<'r> Rollout<'r> {
             return Err(Error::invalid(format!("--expect-red `{name}` is not in `rollout.gates`"))
                 .suggesting(name, names()));
         }
-        let controller = {
-            let inventory = planning.inventory();
-            inventory.name(inventory.localhost()).clone()
-        };
         Ok(Rollout {
             hooks: Hooks::read(planning, rules)?,
-            writes_elsewhere: account
-                .claims
-                .iter()
-                .any(|one| *one.machine != one.owner.host || one.machine == controller),
+            earlier_runs: RefCell::default(),
             units: account
                 .claims
                 .iter()
@@ -119,6 +117,7 @@ impl<'r> Rollout<'r> {
             begun: RefCell::default(),
             witnesses: RefCell::default(),
             planning,
+            account,
             playbooks,
             rules,
             expect_red,
@@ -131,31 +130,35 @@ impl<'r> Rollout<'r> {
     /// written.
     pub async fn carry_out(&self, planned: &Planned, past: Option<&Past>) -> Result<Ending> {
         self.begun.replace(past.map(Past::standing_waves).unwrap_or_default());
+        self.earlier_runs.replace(past.map(Past::runs).unwrap_or_default());
         let mut waves: Vec<Vec<String>> = self.begun.borrow().iter().map(Wave::names).collect();
         let landed = waves.len();
         waves.extend(self.waves_to_come(planned, &waves.concat(), past)?);
         self.check_beforehand(&waves[landed..].concat()).await?;
+        self.warn_of_repeats(&planned.plan, waves.len());
         self.spectator.see(Progress::Waves { waves: &waves, landed });
 
         let record = Record {
             id: past.map_or(&self.ledger.run.id, |past| &past.id).clone(),
+            plan: self.scope(),
             commit: planned.plan.commit.clone(),
             waves: waves.clone(),
             ..Record::default()
         };
         self.gates.wait_for(waves[landed..].concat());
+        let mut inputs = planned.premises.inputs.clone();
         self.under_watch(async {
             if let Some(last) = landed.checked_sub(1) {
                 // Its controller may have died before it could return them.
                 if let Err(alarms) = self.around(Phase::Returning, last, &waves[last]).await {
-                    return Some(self.retreat(alarms).await);
+                    return Some(self.retreat(alarms, Reach::AllMachines).await);
                 }
             }
             for number in landed..waves.len() {
                 if let Err(alarms) =
-                    self.land(planned, &Record { wave: number as u32, ..record.clone() }).await
+                    self.land(&mut inputs, &Record { wave: number as u32, ..record.clone() }).await
                 {
-                    return Some(self.retreat(alarms).await);
+                    return Some(self.retreat(alarms, Reach::AllMachines).await);
                 }
             }
             None
@@ -163,12 +166,21 @@ impl<'r> Rollout<'r> {
         .await
     }
 
-    /// Takes back the waves of `past` that `is_meant` passes.
-    pub async fn take_back(&self, past: &Past, is_meant: fn(Status) -> bool) -> Result<Ending> {
-        self.begun.replace(past.waves_where(is_meant));
+    pub async fn take_back(&self, past: &Past) -> Result<Ending> {
+        self.earlier_runs.replace(past.runs());
+        self.take_waves_back(past.waves_where(Past::stands), Reach::AllMachines).await
+    }
+
+    /// On other machines its writes cannot be told from those of the waves that landed, so they stay.
+    pub async fn take_open_wave_back(&self, past: &Past) -> Result<Ending> {
+        self.take_waves_back(past.waves_where(Past::is_in_flight), Reach::OwnHosts).await
+    }
+
+    async fn take_waves_back(&self, waves: Vec<Wave>, reach: Reach) -> Result<Ending> {
+        self.begun.replace(waves);
         let waves: Vec<Vec<String>> = self.begun.borrow().iter().map(Wave::names).collect();
         self.spectator.see(Progress::Waves { waves: &waves, landed: waves.len() });
-        self.under_watch(async { Some(self.retreat(Vec::new()).await) }).await
+        self.under_watch(async { Some(self.retreat(Vec::new(), reach).await) }).await
     }
 
     async fn under_watch(&self, work: impl Future<Output = Option<Retreat>>) -> Result<Ending> {
@@ -205,47 +217,22 @@ impl<'r> Rollout<'r> {
         kept.iter_mut().for_each(|wave| wave.retain(|host| left.remove(host.as_str())));
         kept.retain(|wave| !wave.is_empty());
         hosts.retain(|host| left.contains(host));
-        Ok([kept, arrange(&hosts, plan, self.rules, &inventory)?].concat())
+        let Some(past) = past else { return arrange(&hosts, plan, self.rules, &inventory) };
+        // The first controller may have had a --limit.
+        if let Some(hosts) = preflight::first_of(&hosts) {
+            let warning = Error::invalid(format!(
+                "the rollout {} did not include {hosts}, so it changes nothing there",
+                past.id
+            ));
+            self.spectator.see(Progress::Warning(&warning));
+        }
+        Ok(kept)
     }
 
-    /// Refuses if a gate is red already, and says what a host could not undo alone.
-    async fn check_beforehand(&self, hosts: &[String]) -> Result<()> {
-        let readings = self.gates.read_all().await?;
-        let red = gates::alarms(readings.iter().filter(|reading| !self.expect_red.contains(&reading.guard)));
-        if let Some(first) = red.first() {
-            let list: String = red.iter().take(5).map(|alarm| format!("\n  {alarm}")).collect();
-            let more = if red.len() > 5 { format!("\n  and {} more", red.len() - 5) } else { String::new() };
-            let flag = aplomb_pytext::shell::join(["--expect-red", &first.what]);
-            return Err(Error::invalid(format!("a gate is already red, before any change:{list}{more}"))
-                .with_hint(format!("nothing was written; if this change is the fix, pass {flag}")));
-        }
-        let names: Vec<&str> = hosts.iter().map(String::as_str).collect();
-        let mut warnings =
-            if hosts.is_empty() { Vec::new() } else { self.hooks.check_hosts(self.planning, &names)? };
-        let mut needs = indexmap::IndexMap::<&String, Vec<&str>>::new();
-        for host in &names {
-            self.switches
-                .needs_controller(host)
-                .iter()
-                .for_each(|why| needs.entry(why).or_default().push(host));
-        }
-        warnings.extend(needs.into_iter().map(|(why, hosts)| {
-            let others =
-                if hosts.len() > 1 { format!(" and {} more", hosts.len() - 1) } else { String::new() };
-            Error::invalid(format!("undoing {}{others} would need the controller: {why}", hosts[0]))
-        }));
-        warnings.iter().for_each(|warning| self.spectator.see(Progress::Warning(warning)));
-        Ok(())
-    }
-
-    async fn land(&self, planned: &Planned, record: &Record) -> Verdict {
+    async fn land(&self, inputs: &mut Inputs, record: &Record) -> Verdict {
         let number = record.wave as usize;
         let hosts = &record.waves[number];
-        if let Some(file) = planned.premises.inputs.first_moved() {
-            let detail =
-                format!("{file} changed during the rollout, so later waves would get what no canary tried.");
-            return Err(vec![Alarm::new("the repository", None, detail)]);
-        }
+        unmoved(inputs.renew())?;
         let work = self.work_for(hosts);
         let record = Record { run: self.ledger.run.id.clone(), ..record.clone() };
         let records = hosts.iter().map(|host| (host.clone(), record.clone())).collect();
@@ -254,6 +241,7 @@ impl<'r> Rollout<'r> {
             hosts: records,
             work: Some(work.clone()),
             is_drained: true,
+            unarmed: hosts.clone(),
         });
         self.gates.wait_for(record.waves[number + 1..].concat());
 
@@ -262,6 +250,13 @@ impl<'r> Rollout<'r> {
         self.arm(&work.run, hosts, &record).await?;
         let applied = work.run.execute(self.playbooks.to_vec()).await;
         work.witness.judge("the playbook", &work.run, applied)?;
+        self.require_no_new_host(&work.run)?;
+        if work.run.trail().wrote_locally || work.witness.saw_fetch() {
+            // What the wave itself wrote into the repository is part of the change.
+            inputs.renew();
+        } else if number > 0 {
+            unmoved(inputs.renew())?;
+        }
         self.enter(number, Phase::Soaking);
         self.soak(hosts, number + 1 == record.waves.len()).await?;
         self.around(Phase::Returning, number, hosts).await?;
@@ -270,9 +265,17 @@ impl<'r> Rollout<'r> {
         Ok(())
     }
 
+    /// One that the plan could not foresee has no wave, so its plays would never run.
+    fn require_no_new_host(&self, wave: &Run) -> Verdict {
+        let (inventory, foreseen) = (wave.inventory(), self.planning.inventory().len());
+        let detail = "The plan could not predict this host, so it has no wave. List it in the inventory, or use `apply`.";
+        let new = inventory.hosts().filter(|host| host.0 >= foreseen);
+        none_of(new.map(|host| Alarm::new("add_host", Some(inventory.name(host).as_str()), detail)).collect())
+    }
+
     /// It starts from what the wave before it learned.
     fn work_for(&self, hosts: &[String]) -> Work {
-        let witness = Rc::new(Witness::new(self.spectator.clone()));
+        let witness = Rc::new(Witness::new(self.spectator.clone()).protecting(&self.rules.limits.protected));
         self.witnesses.borrow_mut().push(witness.clone());
         let begun = self.begun.borrow();
         let before = begun.last().and_then(|wave| wave.work.as_ref()).map_or(self.planning, |work| &work.run);
@@ -288,6 +291,8 @@ impl<'r> Rollout<'r> {
                 Err(why) => alarms.push(Alarm::new("the dead-man switch", Some(host), why)),
             }
         }
+        let unarmed = || alarms.iter().filter_map(|alarm| alarm.host.clone()).collect();
+        self.begun.borrow_mut().last_mut().into_iter().for_each(|wave| wave.unarmed = unarmed());
         for (why, host) in frail {
             let warning =
                 Error::invalid(format!("the dead-man switch on {host} would not survive a reboot: {why}"));
@@ -311,6 +316,12 @@ impl Wave {
     fn names(&self) -> Vec<String> {
         self.hosts.iter().map(|(host, _)| host.clone()).collect()
     }
+}
+
+fn unmoved(moved: Option<String>) -> Verdict {
+    let detail =
+        |file| format!("{file} changed during the rollout, so hosts would get what no canary tried.");
+    none_of(moved.into_iter().map(|file| Alarm::new("the repository", None, detail(file))).collect())
 }
 
 fn none_of(alarms: Vec<Alarm>) -> Verdict {

@@ -1,6 +1,6 @@
 //! What the hosts remember of the latest rollout, from which any controller can carry on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use aplomb_engine::Run;
 use aplomb_engine::ledger::Account;
@@ -18,6 +18,8 @@ pub struct Sights(BTreeMap<String, Sight>);
 pub struct Past {
     pub id: String,
     pub waves: Vec<Vec<String>>,
+    /// The digest of its playbooks and tags.
+    pub(super) scope: String,
     /// Of the hosts that it got to.
     records: BTreeMap<String, Record>,
     /// The hosts of its waves that were not asked.
@@ -26,8 +28,7 @@ pub struct Past {
 
 impl Sights {
     pub async fn take(run: &Run, account: &Account) -> Result<Sights> {
-        let names: std::collections::BTreeSet<&String> =
-            account.coverage().map(|one| &one.owner.host).collect();
+        let names: BTreeSet<&String> = account.coverage().map(|one| &one.owner.host).collect();
         let books =
             names.into_iter().filter_map(|name| Some((name, run.own_book(run.inventory().find(name)?)?)));
         let sights = books.map(async |(name, book)| {
@@ -58,6 +59,7 @@ impl Sights {
         Some(Past {
             id: newest.id.clone(),
             waves: newest.waves.clone(),
+            scope: newest.plan.clone(),
             records: own.map(|(host, record)| (host.clone(), record.clone())).collect(),
             unseen: newest
                 .waves
@@ -88,15 +90,20 @@ impl Past {
         status == Status::Confirmed
     }
 
+    /// No controller has taken it back. A host that did so by itself may still be drained, or half restored.
     pub fn stands(status: Status) -> bool {
-        Past::is_in_flight(status) || Past::is_landed(status)
+        status != Status::Restored
+    }
+
+    pub(super) fn runs(&self) -> BTreeSet<String> {
+        self.records.values().map(|record| record.run.clone()).chain([self.id.clone()]).collect()
     }
 
     pub fn has_landed(&self) -> bool {
         self.hosts_where(Past::is_landed).len() + self.unseen.len() >= self.waves.iter().map(Vec::len).sum()
     }
 
-    /// An undo that leaves hosts out must not pass for a whole one.
+    /// An undo or a resumption that leaves hosts out must not pass for a whole one.
     pub fn require_all_seen(&self) -> Result<()> {
         let Some(host) = self.unseen.first() else { return Ok(()) };
         Err(Error::invalid(format!(
@@ -118,6 +125,8 @@ impl Past {
                 .filter(|hosts| !hosts.is_empty())
         };
         let waves = self.waves.iter().filter_map(of_wave).enumerate();
-        waves.map(|(number, hosts)| Wave { number, hosts, work: None, is_drained: false }).collect()
+        waves
+            .map(|(number, hosts)| Wave { number, hosts, work: None, is_drained: false, unarmed: Vec::new() })
+            .collect()
     }
 }

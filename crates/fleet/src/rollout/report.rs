@@ -149,7 +149,11 @@ impl Ending {
     pub fn fate(&self) -> Fate {
         let Some(retreat) = &self.retreat else { return Fate::Landed };
         let all_back = retreat.restorations.iter().all(|one| one.is_whole(retreat.has_revert));
-        if all_back && retreat.still_red.is_empty() { Fate::Restored } else { Fate::NotRestored }
+        if all_back && retreat.still_red.is_empty() && retreat.drained.is_empty() {
+            Fate::Restored
+        } else {
+            Fate::NotRestored
+        }
     }
 
     /// Whether no host is left with a change that could have been undone.

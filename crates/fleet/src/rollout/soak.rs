@@ -34,7 +34,9 @@ impl Rollout<'_> {
             verdict = self.stay_green(counts, self.rules.soak) => verdict?,
             alarms = self.keep_logging_in(&changed, settled) => return Err(alarms),
         }
-        let logins = self.log_in(hosts, settled).await?;
+        // The last wave ends the rollout, so it answers for the earlier ones too.
+        let earlier = if is_last { &changed[..changed.len() - hosts.len()] } else { &[] };
+        let (logins, _) = tokio::try_join!(self.log_in(hosts, settled), self.log_in(earlier, settled))?;
         // A login takes a while, and the gates have been read meanwhile.
         none_of(alarms(
             self.gates.latest().iter().flat_map(|round| &round.readings).filter(|one| counts(one)),

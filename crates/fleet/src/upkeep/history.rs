@@ -1,6 +1,6 @@
 //! Past runs, put together from what each host remembers of them, and taking one back.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use aplomb_protocol::ledger::{Call, Handled, PastRun, RunInfo};
 use aplomb_template::{Error, Result};
@@ -102,6 +102,20 @@ impl History {
         };
         Ok(sort_out(part, ledger.handle(Call::Undo { run: episode.run.id.clone(), dry_run }).await?))
     }
+}
+
+/// Takes back what still stands of `runs` on one machine, the latest first.
+pub async fn undo_runs(ledger: Ledger<'_>, runs: &BTreeSet<String>) -> Result<Undone> {
+    let (log, mut all) = (ledger.log(None).await?, Undone::default());
+    let standing = |id: &String| log.iter().find(|part| part.run.id == *id && part.undone_by.is_none());
+    for part in runs.iter().rev().filter_map(standing) {
+        let undone =
+            sort_out(part, ledger.handle(Call::Undo { run: part.run.id.clone(), dry_run: false }).await?);
+        all.restored.extend(undone.restored);
+        all.spared.extend(undone.spared);
+        all.irreversible.extend(undone.irreversible);
+    }
+    Ok(all)
 }
 
 /// What became of one host's part of a run.

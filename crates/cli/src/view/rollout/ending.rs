@@ -26,7 +26,11 @@ pub fn write(page: &mut Page, rows: &[Row], ending: &Ending, was_asked: bool) {
         (_, true) => (Tone::Good, "restored"),
         (_, false) => (Tone::Changed, "halted and restored"),
     };
-    let gates = if retreat.still_red.is_empty() { "the gates are green" } else { "not all is green" };
+    let gates = match () {
+        () if !retreat.still_red.is_empty() => "not all is green",
+        () if ending.outages.iter().all(|outage| outage.is_over) => "the gates are green",
+        () => "what was expected to be red still is",
+    };
     let untouched = rows.iter().skip(retreat.waves).map(|row| row.hosts.len()).sum::<usize>();
     let untouched = if untouched > 0 {
         format!("; {} never got the change", counted(untouched, "host"))

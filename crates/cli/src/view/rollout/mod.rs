@@ -79,9 +79,17 @@ impl Board {
     pub fn explain(&self, mut stop: Stop) -> Stop {
         let has_begun = self.state.borrow().rows.iter().any(|row| row.phase != Phase::Waiting);
         if has_begun {
-            stop.error = stop.error.with_hint(
-                "the open wave takes itself back at its deadline; `aplomb rollout --resume` carries on, and --undo takes all back",
-            );
+            let rows = &self.state.borrow().rows;
+            let drained: Vec<&String> =
+                rows.iter().filter(|row| row.is_drained()).flat_map(|row| &row.hosts).collect();
+            let drained = if drained.is_empty() {
+                String::new()
+            } else {
+                format!(", and leaves {} drained", briefly(drained))
+            };
+            stop.error = stop.error.with_hint(format!(
+                "the open wave takes itself back at its deadline{drained}; `aplomb rollout --resume` carries on, and --undo takes all back",
+            ));
             stop.code = if stop.code == exit::INTERRUPTED { stop.code } else { exit::HALTED_NOT_RESTORED };
         }
         self.output.print(|_| (), || json::of_failure(&stop.error, has_begun));
@@ -171,6 +179,13 @@ impl Row {
             Phase::Undoing | Phase::Undone => Tone::Bad,
             _ => Tone::Changed,
         }
+    }
+
+    /// `before_wave` has begun for it, and `after_wave` has not ended since.
+    fn is_drained(&self) -> bool {
+        let mut past = self.times.iter().rev().map(|(phase, _)| *phase);
+        let last = past.find(|phase| matches!(phase, Phase::Draining | Phase::Returning));
+        self.phase == Phase::Draining || last == Some(Phase::Draining)
     }
 
     /// Since it began, or since it began to be undone.

@@ -35,6 +35,10 @@ pub struct Errand {
 }
 
 impl ErrandFlags {
+    pub fn vault_passwords(&self) -> aplomb_project::VaultPasswords {
+        self.project.vault_passwords()
+    }
+
     pub fn load(&self, playbooks: &[String]) -> Result<Errand> {
         let project = Project::load(&self.project, |settings, environment| {
             self.connection.adjust(settings, environment)

@@ -73,6 +73,9 @@ enum Command {
     /// Plan, apply and restore OpenTofu, Terraform and Packer stacks
     #[command(subcommand)]
     Stack(commands::stack::Stack),
+    /// Say what a lost machine would take with it, and prove that the backups restore
+    #[command(subcommand)]
+    Recover(commands::recover::Recover),
     /// Write an aplomb.yml for this repository
     Init(commands::init::Init),
     /// Run one module on many hosts, as ansible does
@@ -114,6 +117,7 @@ fn main() -> ExitCode {
             Command::Log(log) => log.execute(),
             Command::Secret(secret) => secret.execute(),
             Command::Stack(stack) => stack.execute(),
+            Command::Recover(recover) => recover.execute(),
             Command::Init(init) => init.execute(),
             Command::Run(run) => run.execute(),
             Command::Inventory(show) => show.execute(),

@@ -1,7 +1,7 @@
 //! Gathers vault passwords from files, scripts and the user.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use aplomb_secrets::{Password, Vault};
@@ -49,6 +49,12 @@ impl VaultPasswords {
             return Err(failures.swap_remove(0));
         }
         Ok((Vault::new(passwords).matching_ids(settings.vault_id_match), failures))
+    }
+
+    /// The files that hold a password themselves.
+    pub fn stored_in(&self, settings: &Settings, environment: &Environment) -> Vec<PathBuf> {
+        let named = self.sources(settings).filter(|(_, source)| *source != "prompt");
+        named.map(|(_, path)| environment.absolute(path)).filter(|path| !is_program(path)).collect()
     }
 
     fn sources<'a>(&'a self, settings: &'a Settings) -> impl Iterator<Item = (Option<&'a str>, &'a str)> {

@@ -33,6 +33,7 @@ pub enum Check<T = String> {
     },
     Shell(T),
     Program(Vec<T>),
+    Restic(Box<Restic<T>>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -58,6 +59,62 @@ pub struct Dns<T = String> {
     pub name: T,
     pub server: Option<T>,
     pub answer: Vec<T>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Restic<T = String> {
+    pub repository: T,
+    pub paths: Vec<T>,
+    pub fresh: Duration,
+    /// The host name in the snapshots. Without one, that of the machine that looks.
+    pub machine: Option<T>,
+    /// The paths are another machine's, so there are no live files to compare.
+    pub is_elsewhere: bool,
+    pub password: Option<T>,
+    pub password_file: Option<T>,
+    /// Variables for restic, from a sealed file.
+    pub environment: Vec<(String, String)>,
+    pub drill: Option<Drill>,
+}
+
+/// Asks for what is found to be restored as well.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Drill {
+    /// Where a private folder is made for it.
+    pub scratch: Option<String>,
+    /// The caller reads the files, and removes `scratch` itself.
+    pub is_kept: bool,
+}
+
+impl Drill {
+    /// Without `TMPDIR`. Unlike `/tmp`, it is seldom in memory.
+    pub const USUAL_SCRATCH: &'static str = "/var/tmp";
+}
+
+/// A path's copy in a recent snapshot.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Saved {
+    pub snapshot: String,
+    /// Seconds since 1970.
+    pub time: i64,
+    /// Whether the live file has changed since. Not known of a folder, nor from another machine.
+    pub is_outdated: Option<bool>,
+    /// The repository is a folder on the path's own file system.
+    pub is_beside: bool,
+    pub restored: Option<Restored>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Restored {
+    pub place: String,
+    pub files: u64,
+    pub bytes: u64,
+    /// Files that equal the live ones.
+    pub matching: u64,
+    /// Files that were changed or removed after the snapshot.
+    pub changed: u64,
+    /// Live files that are older than the snapshot and not in it.
+    pub left_out: u64,
 }
 
 pub trait Render<T> {
@@ -95,6 +152,17 @@ impl<T> Check<T> {
             Check::Unit { name, fresh } => Check::Unit { name: render.one(name)?, fresh: *fresh },
             Check::Shell(line) => Check::Shell(render.one(line)?),
             Check::Program(words) => Check::Program(render.all(words)?),
+            Check::Restic(restic) => Check::Restic(Box::new(Restic {
+                repository: render.one(&restic.repository)?,
+                paths: render.all(&restic.paths)?,
+                fresh: restic.fresh,
+                machine: optional(&restic.machine)?,
+                is_elsewhere: restic.is_elsewhere,
+                password: optional(&restic.password)?,
+                password_file: optional(&restic.password_file)?,
+                environment: restic.environment.clone(),
+                drill: restic.drill.clone(),
+            })),
         })
     }
 
@@ -123,6 +191,8 @@ pub enum Seen {
     Gone(String),
     Unreadable(String),
     TimedOut(String),
+    /// It holds, for a backup.
+    Saved(Box<Saved>),
 }
 
 impl Seen {

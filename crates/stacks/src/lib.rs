@@ -1,5 +1,6 @@
 //! OpenTofu, Terraform and Packer, through their own programs. `docs/stacks.md` describes the behaviour.
 
+pub mod backup;
 pub mod change;
 pub mod drift;
 mod estate;

@@ -59,7 +59,7 @@ impl Drift {
             self.connection.adjust(settings, environment);
             self.tasks.adjust(settings);
         })?;
-        let repository = Repository::with_any_playbooks(&project, &self.playbooks)?;
+        let mut repository = Repository::with_any_playbooks(&project, &self.playbooks)?;
         let selects_tasks = !project.settings.tags_run.is_empty() || self.tasks.start_at_task.is_some();
         let asks_for_hosts =
             selects_tasks || self.record || project.limit.is_some() || !self.playbooks.is_empty();
@@ -87,6 +87,7 @@ impl Drift {
             } else if !self.project.names_inventory() {
                 survey.add_hosts(&mut project)?;
             }
+            super::recover::complete_guards(&project, &mut repository);
             self.assess(project, &repository)
         })?;
         self.output.print(&Report {

@@ -36,7 +36,8 @@ impl Check {
     }
 
     fn run(&self) -> Outcome {
-        let errand = self.flags.load(&self.playbooks)?;
+        let mut errand = self.flags.load(&self.playbooks)?;
+        super::recover::complete_guards(&errand.project, &mut errand.repository);
         let assessment = errand.drive(None, Rc::new(view::WarningsOnly), async |run, repository| {
             let names: Vec<Text> = self.names.iter().map(|name| name.as_str().into()).collect();
             let chosen = choose(&repository.guards, &names)?;

@@ -19,6 +19,7 @@ pub mod promote;
 pub mod prune;
 pub mod pull;
 pub mod react;
+pub mod recover;
 pub mod release;
 pub mod rollout;
 pub mod run;

@@ -21,6 +21,7 @@ mod plan;
 mod proxmox;
 mod pulling;
 mod react;
+mod recover;
 mod rollout;
 mod secrets;
 mod settings;
@@ -53,6 +54,7 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     pulling::tests,
     plan::tests,
     proxmox::tests,
+    recover::tests,
     rollout::tests,
     secrets::tests,
     settings::tests,

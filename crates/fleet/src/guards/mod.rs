@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use aplomb_engine::{GuardVars, Run};
 use aplomb_project::{Guard, HostId};
-use aplomb_protocol::guard::{Probe, Seen};
+use aplomb_protocol::guard::{Check, Observation, Probe, Seen};
 use aplomb_template::{ErrorKind, Result, Text};
 
 use reading::Evidence;
@@ -24,6 +24,22 @@ struct Post<'g> {
 /// Looks now. A guard's hosts are those of its pattern that are within `--limit` and `only`, and a guard whose hosts
 /// are all left out gives no reading. In the order of `guards`, then of their hosts.
 pub async fn check(run: &Run, guards: &[&Guard], only: Option<&[HostId]>) -> Result<Vec<Reading>> {
+    Ok(look(run, guards, only).await?.into_iter().map(|post| conclude(run, post)).collect())
+}
+
+/// The same, each reading with the observations that it rests on. They are not masked.
+pub async fn check_in_detail(run: &Run, guards: &[&Guard]) -> Result<Vec<(Reading, Vec<Observation>)>> {
+    let in_detail = |post: Post| {
+        let observations = match &post.evidence {
+            Some(Evidence::Observed(observations)) => observations.clone(),
+            _ => Vec::new(),
+        };
+        (conclude(run, post), observations)
+    };
+    Ok(look(run, guards, None).await?.into_iter().map(in_detail).collect())
+}
+
+async fn look<'g>(run: &Run, guards: &[&'g Guard], only: Option<&[HostId]>) -> Result<Vec<Post<'g>>> {
     let mut posts = posts(run, guards, only)?;
     let (mut asking, mut probes) = (Vec::new(), Vec::new());
     for (post, probe) in rendered_with_facts(run, &mut posts).await {
@@ -49,7 +65,7 @@ pub async fn check(run: &Run, guards: &[&Guard], only: Option<&[HostId]>) -> Res
             identical::compare(&mut observed.collect::<Vec<_>>());
         }
     }
-    Ok(posts.into_iter().map(|post| conclude(run, post)).collect())
+    Ok(posts)
 }
 
 /// Before a run that changes nothing: lets the next [`check`] use what hosts answer in the run's first message.
@@ -115,10 +131,19 @@ fn rendered<'p, 'g: 'p>(
         let Guard { check, timeout, from_controller, folder, .. } = post.guard;
         let variables = variables.entry(post.host).or_insert_with(|| run.guard_vars(post.host, ahead));
         let check = variables.as_ref().map_err(Clone::clone).and_then(|variables| variables.render(check));
+        let check = check.and_then(|check| with_credentials(run, post.guard, check));
         let folder = from_controller.then(|| folder.to_string_lossy().into_owned());
         (post, check.map(|check| Probe { check, timeout: *timeout, folder }))
     };
     posts.into_iter().filter(|post| post.evidence.is_none()).map(render).collect()
+}
+
+fn with_credentials(run: &Run, guard: &Guard, mut check: Check) -> Result<Check> {
+    if let (Check::Restic(restic), Some(file)) = (&mut check, &guard.credentials) {
+        let variables = run.loader().secret_environment(file)?;
+        restic.environment = variables.into_iter().map(|(name, value)| (name, value.to_string())).collect();
+    }
+    Ok(check)
 }
 
 /// Facts are gathered only for a host whose values lack a variable.

@@ -86,7 +86,8 @@ impl Reading {
             }
             Evidence::Observed(observations) => observations,
         };
-        let was_examined = |it: &&Observation| matches!(it.seen, Seen::Holds | Seen::Violates(_));
+        let was_examined =
+            |it: &&Observation| matches!(it.seen, Seen::Holds | Seen::Saved(_) | Seen::Violates(_));
         let examined =
             observations.iter().filter(was_examined).map(|it| &it.target).collect::<HashSet<_>>().len();
         let mut problems: Vec<Problem> = observations.iter().filter_map(Problem::of).collect();
@@ -143,7 +144,7 @@ struct Problem<'a> {
 impl Problem<'_> {
     fn of(Observation { target, seen }: &Observation) -> Option<Problem<'_>> {
         let (status, reason, predicate) = match seen {
-            Seen::Holds => return None,
+            Seen::Holds | Seen::Saved(_) => return None,
             Seen::Violates(how) => (Status::Fail, "violated", how.as_str()),
             Seen::Gone(how) => (Status::Fail, "target-gone", how.as_str()),
             Seen::Unreadable(why) => (Status::Unknown, "unreadable", why.as_str()),

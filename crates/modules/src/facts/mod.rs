@@ -37,6 +37,7 @@ use subsets::Selection;
 
 pub use self::fqdn::of as fqdn_of;
 pub(crate) use self::mounts::unescape;
+pub use self::platform::node_name;
 use crate::host::process::{Command, Output, Running};
 use crate::{Failure, Host, Result};
 

@@ -5,6 +5,7 @@ mod dns;
 mod files;
 mod glob;
 mod network;
+mod restic;
 #[cfg(test)]
 mod tests;
 mod unit;
@@ -94,6 +95,10 @@ fn look(probe: &Probe, host: &mut Host) -> Vec<Observation> {
             Ok(observations) => return observations,
             Err(failure) => Err(failure),
         },
+        Check::Restic(restic) => match restic::observe(restic, folder, host) {
+            Ok(observations) => return observations,
+            Err(seen) => Ok(seen),
+        },
         Check::Http(http) => network::http(http, host),
         Check::Tcp(address) => network::tcp(address, host),
         Check::Dns(dns) => dns::observe(dns, host),
@@ -113,6 +118,7 @@ fn subject(probe: &Probe) -> String {
         Check::Tcp(address) => address.clone(),
         Check::Dns(dns) => dns.name.clone(),
         Check::Unit { name, .. } => crate::host::units::full_name(name),
+        Check::Restic(restic) => format!("The repository {}", restic::shown(&restic.repository)),
         Check::Shell(_) | Check::Program(_) => "The command".to_owned(),
     }
 }

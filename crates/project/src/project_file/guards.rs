@@ -5,13 +5,15 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use aplomb_protocol::guard::{Check, Dns, Files, Http, endpoint, split_port};
+use aplomb_protocol::guard::{Check, Dns, Files, Http, Restic, endpoint, split_port};
 use aplomb_pytext::{Flags, Regex};
 use aplomb_template::{Error, Origin, Result, Text, Value};
 
 use super::section::Section;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+/// restic first reads its repository's whole index.
+const BACKUP_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
 const COMMON_KEYS: &[&str] = &["name", "hosts", "from", "timeout"];
 
@@ -25,6 +27,7 @@ const KINDS: &[Kind] = &[
     ("dns", &["server", "answer"], dns),
     ("unit", &["fresh"], unit),
     ("command", &[], command),
+    ("restic", &["paths", "fresh", "machine", "password", "password_file", "credentials"], restic),
 ];
 
 #[derive(Clone, Debug)]
@@ -36,6 +39,8 @@ pub struct Guard {
     pub from_controller: bool,
     pub timeout: Duration,
     pub check: Check<Text>,
+    /// A sealed file of variables for the program that it runs.
+    pub credentials: Option<PathBuf>,
     /// That of the project file.
     pub folder: PathBuf,
 }
@@ -98,12 +103,15 @@ fn guard(value: &Value, origin: Option<&Origin>, folder: &Path) -> Result<Guard>
         (Some("host"), None) => return Err(entry.fault("from", "is `host`, and the guard has no `hosts`")),
         _ => return Err(entry.fault("from", "takes `host` or `controller`")),
     };
-    let timeout = period(&entry, "timeout")?.unwrap_or(DEFAULT_TIMEOUT);
+    let check = check(&entry, &name, place)?;
+    let usual = if matches!(check, Check::Restic(_)) { BACKUP_TIMEOUT } else { DEFAULT_TIMEOUT };
+    let timeout = period(&entry, "timeout")?.unwrap_or(usual);
     if timeout > MAX_TIMEOUT {
         return Err(entry.fault("timeout", "is at most 1h"));
     }
-    let check = check(&entry, &name, place)?;
+    let absolute = |file: Text| aplomb_pytext::path::normalize(&folder.join(file.as_str()).to_string_lossy());
     Ok(Guard {
+        credentials: entry.text("credentials")?.map(|file| absolute(file).into()),
         name,
         hosts,
         from_controller: place != Place::EachHost,
@@ -246,6 +254,36 @@ fn command(entry: &Section, place: Place) -> Result<Check<Text>> {
     Ok(Check::Shell(words.remove(0)))
 }
 
+fn restic(entry: &Section, place: Place) -> Result<Check<Text>> {
+    let is_placed = |path: &str| path.starts_with('/') || place == Place::Controller;
+    let is_elsewhere = place == Place::ControllerForEachHost;
+    let own_name = is_elsewhere.then(|| Text::trusted("{{ inventory_hostname }}", None));
+    let restic = Restic {
+        repository: entry.text("restic")?.ok_or_else(|| entry.fault("restic", "has no value"))?,
+        paths: checked(entry, "paths", "absolute paths, for a guard with `hosts`", is_placed)?,
+        fresh: period(entry, "fresh")?
+            .ok_or_else(|| entry.fault("fresh", "must say how old a snapshot may be, such as 1d"))?,
+        machine: entry.text("machine")?.or(own_name),
+        is_elsewhere,
+        password: entry.text("password")?,
+        password_file: entry.text("password_file")?,
+        environment: Vec::new(),
+        drill: None,
+    };
+    if restic.paths.is_empty() && place != Place::Controller {
+        return Err(entry.fault("paths", "must say what the hosts' snapshots have to hold"));
+    }
+    if restic.password.is_some() && restic.password_file.is_some() {
+        return Err(entry.fault("password", "and `password_file` cannot be in one guard"));
+    }
+    // It has no place, whose line would be shown.
+    if restic.password.as_ref().is_some_and(|password| !password.is_template()) {
+        return Err(Error::invalid("a guard's `password` takes a sealed variable, not the password itself")
+            .with_hint("write it as \"{{ restic_password }}\", or use `password_file` or `credentials`"));
+    }
+    Ok(Check::Restic(restic.into()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::super::tests::read;
@@ -299,6 +337,11 @@ mod tests {
             ("name: g, dns: 10.0.0.1", "`dns` takes a name"),
             ("name: g, dns: a, answer: b", "`answer` takes IP addresses"),
             ("name: g, dns: a, server: 'a:b'", "`server` takes HOST or HOST:PORT"),
+            ("name: g, restic: /r, paths: /a", "`fresh` must say how old"),
+            ("name: g, hosts: a, restic: /r, fresh: 1d", "`paths` must say what"),
+            ("name: g, hosts: a, restic: /r, fresh: 1d, paths: a", "`paths` takes absolute paths"),
+            ("name: g, restic: /r, fresh: 1d, password: '{{ a }}', password_file: b", "`password` and"),
+            ("name: g, tcp: 1, credentials: a.env", "`credentials` does not go with `tcp`"),
             ("name: g, unit: 'ssh*'", "`unit` takes the name of one unit"),
             ("name: g, hosts: a, from: controller, command: 'ping {{ a }}'", "`command` takes templates on"),
         ] {

@@ -98,19 +98,25 @@ impl Keys {
         [summary].into_iter().chain(found.problems.iter().map(String::as_str)).collect::<Vec<_>>().join("; ")
     }
 
+    /// The files that keys are read from.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let home = self.variable("HOME").map(|home| PathBuf::from(home).join(".config"));
+        let usual = self.variable("XDG_CONFIG_HOME").map(PathBuf::from).or(home);
+        let usual = usual.map(|folder| folder.join("sops/age/keys.txt")).filter(|file| file.exists());
+        let named = self.variable("SOPS_AGE_KEY_FILE").map(PathBuf::from);
+        named.into_iter().chain(usual).map(|file| self.folder.join(file)).collect()
+    }
+
     fn found(&self) -> MutexGuard<'_, Found> {
         let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
         if !std::mem::replace(&mut found.has_read_files, true) {
             if let Some(text) = self.variable("SOPS_AGE_KEY") {
                 found.take_in("SOPS_AGE_KEY", Ok(text.into()));
             }
-            let home = self.variable("HOME").map(|home| PathBuf::from(home).join(".config"));
-            let usual = self.variable("XDG_CONFIG_HOME").map(PathBuf::from).or(home);
-            let usual = usual.map(|folder| folder.join("sops/age/keys.txt")).filter(|file| file.exists());
-            for file in self.variable("SOPS_AGE_KEY_FILE").map(PathBuf::from).into_iter().chain(usual) {
+            for file in self.files() {
                 // The key itself is often put where its file's name belongs.
                 let name = file.to_str().filter(|name| !name.contains("AGE-SECRET-KEY-"));
-                found.take_in(name.unwrap_or("SOPS_AGE_KEY_FILE"), std::fs::read(self.folder.join(&file)));
+                found.take_in(name.unwrap_or("SOPS_AGE_KEY_FILE"), std::fs::read(&file));
             }
         }
         found

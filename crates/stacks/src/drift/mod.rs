@@ -14,7 +14,7 @@ use crate::{Estate, Instance};
 type Survey = fn(&Estate, &[&Instance]) -> Assessment;
 
 /// They run side by side. Each is given the selected instances, of which there may be none.
-const SURVEYS: &[Survey] = &[stacks];
+const SURVEYS: &[Survey] = &[stacks, crate::backup::survey];
 
 /// `with_proxmox`: no stack was named, so guests that none declares count too.
 pub fn assess(estate: &Estate, selected: &[&Instance], with_proxmox: bool) -> Assessment {

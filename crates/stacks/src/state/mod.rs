@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 pub use self::restore::{Consent, Restored};
+pub(crate) use self::snapshot::own_key_file;
 pub use self::snapshot::{Kept, Snapshot};
 use crate::estate::lock;
 use crate::process::Purpose;
@@ -194,7 +195,7 @@ impl Instance {
 }
 
 /// By OpenTofu, which alone can open it.
-fn is_encrypted(text: &str) -> bool {
+pub(crate) fn is_encrypted(text: &str) -> bool {
     #[derive(Deserialize)]
     struct Head {
         #[serde(rename = "encrypted_data")]

@@ -57,7 +57,7 @@ impl Snapshot {
 }
 
 /// Apart from the snapshots, so that a copy of those alone tells nothing.
-fn own_key_file(shared: &Shared) -> PathBuf {
+pub(crate) fn own_key_file(shared: &Shared) -> PathBuf {
     shared.user_folder("XDG_CONFIG_HOME", ".config").join("aplomb/snapshot-key.txt")
 }
 

@@ -92,7 +92,7 @@ fn described(Property { name, applied, live, wanted }: &Property) -> String {
     format!("{name} is {}, and should be {}{earlier}", shown(live), shown(wanted))
 }
 
-fn age(seconds: Time) -> String {
+pub fn age(seconds: Time) -> String {
     let mut units = [(86_400, "day"), (3_600, "hour"), (60, "minute")].into_iter();
     units.find(|(length, _)| seconds >= *length).map_or_else(
         || "just now".to_owned(),

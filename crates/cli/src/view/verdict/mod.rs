@@ -19,7 +19,9 @@ use aplomb_protocol::ledger::Time;
 use aplomb_template::Error;
 use clap::{Args, ValueEnum};
 
+pub use self::evidence::age;
 pub use self::guards::GuardFlags;
+pub use self::outline::subject_of;
 use super::page::counted;
 use super::{Page, Tone, console, diagnostic};
 use crate::invocation::Invocation;

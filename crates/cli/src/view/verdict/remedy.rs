@@ -61,6 +61,9 @@ impl Remedies<'_> {
                     remedy("or add to drift.ignore in aplomb.yml", ignored),
                 ]
             }
+            Kind::Guard if finding.reason == "no-backup" => {
+                advice("Back it up, and add a `restic` guard without `hosts` to aplomb.yml.")
+            }
             Kind::Guard if finding.reason == "target-gone" => {
                 advice("If it was renamed, correct the guard. If it is gone for good, remove the guard.")
             }

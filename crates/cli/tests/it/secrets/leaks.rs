@@ -33,6 +33,10 @@ const DRIVES: &[(i32, &str)] = &[
     (2, "aplomb run all -vvv -m fail -a 'msg={{ secret }}' --format plain|json"),
     (0, "aplomb inventory --list|--graph|--host=h --vars"),
     (0, "aplomb explain h secret|pin|$OUT/whole|$OUT/lines --format text|json"),
+    (
+        0,
+        "aplomb secret exec $SEALED -- sh -c 'export RESTIC_PASSWORD=$secret; restic init -r ../backup && restic backup -r ../backup .'",
+    ),
     (0, "aplomb guard passes -vvv --format text|json"),
     (2, "aplomb guard -vvv --format text|json"),
     (0, "aplomb apply -vvv --check --diff -e round=2"),
@@ -40,6 +44,8 @@ const DRIVES: &[(i32, &str)] = &[
     (0, "sh -c 'echo by hand >>out/whole; echo by hand >>out/page; cat out/page >>out/open'"),
     (2, "aplomb drift -vvv --diff -e round=2 -e fail=1 --format text|json|markdown|junit|prometheus"),
     (2, "aplomb apply -vvv --diff --format plain|json"),
+    (2, "aplomb recover report -vvv --format text|json"),
+    (0, "aplomb recover drill -vvv --format text|json"),
     (1, "aplomb adopt h $OUT/whole|$OUT/open"),
     (0, "aplomb explain h $OUT/page|$OUT/open"),
     (0, "sh -c 'echo by hand >out/open'"),
@@ -89,6 +95,7 @@ inventory: hosts
 guards:
   - {name: passes, hosts: all, files: "$OUT/whole", contains: "{{ secret }}"}
   - {name: fails, hosts: all, files: "$OUT/*", never: "{{ secret }}"}
+  - {name: backup, restic: ../backup, password: "{{ secret }}", paths: [out], fresh: 1d}
   - {name: prints, hosts: all, command: "grep -lsFf $OUT/../../traces /proc/[0-9]*/cmdline >>$OUT/../../seen; echo {{ secret }}; false"}
 "#;
 
@@ -280,7 +287,9 @@ fn every_command_is_driven() {
     };
     let mut commands = listed(&[]);
     assert!(commands.iter().any(|name| name == "apply"), "{commands:?}");
-    commands.extend(listed(&["secret"]).iter().map(|name| format!("secret {name}")));
+    for group in ["secret", "recover"] {
+        commands.extend(listed(&[group]).iter().map(|name| format!("{group} {name}")));
+    }
     commands.retain(|name| {
         !DRIVES.iter().any(|(_, line)| format!("{line} ").contains(&format!("aplomb {name} ")))
     });

@@ -52,6 +52,11 @@ impl Project {
         project
     }
 
+    /// Destroys its hosts, and goes on with these.
+    pub fn replace_bed(&mut self, bed: Bed) {
+        self.bed = Some(bed);
+    }
+
     pub fn bed(&self) -> Option<&Bed> {
         self.bed.as_ref()
     }

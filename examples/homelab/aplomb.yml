@@ -34,7 +34,8 @@ rollout:
   gates: [names resolve]
   apart: [dns]
 
-# Lets `drift` find guests that no stack declares, and guests in no backup job.
-# proxmox:
-#   - {url: "https://pve-1.lab.example:8006", credentials: secrets/proxmox.sops.env}
-#   - {url: "https://pve-2.lab.example:8006", credentials: secrets/proxmox.sops.env}
+# `drift` finds guests that no stack declares, and guests in no backup job.
+proxmox:
+  url: https://192.0.2.2:8006
+  credentials: secrets/proxmox.sops.env
+  ca: pve-root-ca.pem

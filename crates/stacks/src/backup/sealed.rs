@@ -21,6 +21,7 @@ pub fn find(estate: &Estate) -> BTreeSet<PathBuf> {
     let mut found: BTreeSet<PathBuf> = (file.secrets.files.iter().map(|file| &file.sealed))
         .chain(of_stacks.flat_map(|files| files.read.iter().chain(&files.write)))
         .chain(file.guards.iter().flat_map(|guard| &guard.credentials))
+        .chain(file.proxmox.iter().flat_map(|entry| &entry.credentials))
         .filter(|path| path.is_file())
         .cloned()
         .collect();

@@ -107,11 +107,14 @@ impl Sheet {
         for of_machine in self.lines.chunk_by(|a, b| a.host == b.host) {
             page.line(Tone::Heading, (self.heading)(of_machine[0].host.as_deref()));
             for alike in of_machine.chunk_by(|a, b| (a.verdict, a.kind) == (b.verdict, b.kind)) {
-                for Line { subject, kind, verdict, detail, .. } in alike.iter().take(MAX_ALIKE) {
+                let mut shown = alike.iter().take(MAX_ALIKE).peekable();
+                while let Some(Line { subject, kind, verdict, detail, .. }) = shown.next() {
                     page.indent(2)
                         .put(tone_of(*verdict), format_args!("{:WORD_COLUMNS$}", self.word(*verdict)));
                     page.put(Tone::Plain, subject).line(Tone::Faint, format_args!("  {kind}"));
-                    page.block(WORD_COLUMNS + 4, Tone::Plain, detail);
+                    if shown.peek().is_none_or(|next| next.detail != *detail) {
+                        page.block(WORD_COLUMNS + 4, Tone::Plain, detail);
+                    }
                 }
                 if let more @ 1.. = alike.len().saturating_sub(MAX_ALIKE) {
                     let more = format!("And {more} more, which --format json lists.");

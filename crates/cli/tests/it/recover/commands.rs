@@ -3,12 +3,14 @@
 use libtest_mimic::Trial;
 
 use super::{BACKUP, Lab};
+use crate::support::wait_until;
 
 pub fn tests() -> Vec<Trial> {
     tests![
         the_report_says_what_a_reinstall_would_lose,
         the_report_and_the_drill_cover_what_only_the_controller_has,
         a_drill_fails_for_what_does_not_come_back,
+        an_interrupted_drill_leaves_nothing,
     ]
 }
 
@@ -148,4 +150,27 @@ fn a_drill_fails_for_what_does_not_come_back() {
     ));
     lab.aplomb(&["guard"]).success();
     drill(2).says("cannot be restored");
+}
+
+fn an_interrupted_drill_leaves_nothing() {
+    let lab = Lab::new();
+    lab.write("data/f", "content");
+    lab.write("aplomb.yml", format!("guards: [{}]", BACKUP.replace("fresh", "paths: data, fresh")));
+    // It goes on writing to its target, as a long restore does.
+    lab.write(
+        "../slow/restic",
+        r#"#!/bin/sh
+        for word; do case $word in --target=*) target=${word#*=} ;; esac; done
+        [ -n "$target" ] || exec /usr/bin/restic "$@"
+        echo $$ >../restoring
+        for turn in $(seq 3000); do mkdir -p "$target/$turn"; sleep 0.05; done"#,
+    );
+    let script = r#"r backup "$PWD/data" && chmod +x ../slow/restic
+        PATH=$(realpath ../slow):$PATH aplomb recover drill &
+        for _ in $(seq 2400); do [ -s ../restoring ] && break; sleep 0.05; done
+        kill $! && wait $!"#;
+    lab.try_run(script).ends_with(99);
+    let restorer = format!("/proc/{}/cwd", lab.run("cat ../restoring").trim());
+    wait_until("restic is ended", || !std::path::Path::new(&restorer).exists());
+    wait_until("its files are removed", || lab.scratch().join("tmp").read_dir().unwrap().next().is_none());
 }

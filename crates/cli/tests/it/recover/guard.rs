@@ -2,7 +2,7 @@
 
 use libtest_mimic::Trial;
 
-use super::{BACKUP, Lab};
+use super::{BACKUP, Lab, PASSWORD};
 
 pub fn tests() -> Vec<Trial> {
     tests![
@@ -78,7 +78,7 @@ fn the_password_goes_in_no_argument_and_nothing_is_locked() {
         let run = lab.try_run(&format!(
             "{variables} PATH=$(realpath ../spy):$PATH aplomb guard {names} -e @../sealed.yml --vault-password-file ../vault --format json"
         ));
-        assert!(!run.to_string().contains("sesame"), "{run}");
+        assert!(!run.to_string().contains(PASSWORD), "{run}");
         let verdict: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
         lab.table(&verdict["guards"], &["name", "reason"])
     };
@@ -89,7 +89,7 @@ fn the_password_goes_in_no_argument_and_nothing_is_locked() {
     assert_eq!(results("RESTIC_PASSWORD=$(cat ../password)", "ambient"), ["ambient holds"]);
     assert_eq!(results("", "ambient"), ["ambient unreadable"]);
     let arguments = lab.run("cat ../spy/arguments");
-    assert!(arguments.contains(" ls ") && !arguments.contains("sesame"), "{arguments}");
+    assert!(arguments.contains(" ls ") && !arguments.contains(PASSWORD), "{arguments}");
     assert!(arguments.lines().all(|line| line.starts_with("--no-lock ")), "{arguments}");
 }
 

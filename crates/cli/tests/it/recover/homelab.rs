@@ -45,6 +45,7 @@ fn the_example_runs_and_a_destroyed_host_is_rebuilt() {
     project.write("containers/lxc/main.tf", WITHOUT_PROXMOX);
     let adapt = r#"sed -i 's/192\.0\.2\./10.77.1./' inventory.ini
         sed -i "s|/mnt/backup/controller|$HOME/backup|g" aplomb.yml scripts/*
+        sed -i '/^proxmox:/,$d' aplomb.yml
         git init -qb main && git init -q --bare ../remote && git remote add origin ../remote"#;
     shell(project, adapt).success();
     install_restic(&fleet);

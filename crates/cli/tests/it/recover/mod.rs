@@ -10,13 +10,22 @@ use std::path::Path;
 use libtest_mimic::Trial;
 use serde_json::Value;
 
-use crate::support::{Project, Run, tool};
+use crate::support::{Project, Run, in_repository, tool};
 
 pub fn tests() -> Vec<Trial> {
     [commands::tests, guard::tests, homelab::tests].iter().flat_map(|suite| suite()).collect()
 }
 
 const BACKUP: &str = "{name: backup, restic: ../repository, password_file: ../password, fresh: 1d}";
+
+pub const PASSWORD: &str = "quagga-Marmot-zebu";
+
+/// An empty restic repository in `../repository`. `restic init` would make each later call spend half a second on its key.
+pub fn add_repository(project: &Project) {
+    let empty = in_repository("crates/cli/tests/it/recover/repository");
+    Run::of(project.command("cp").arg("-R").arg(empty).arg("..")).success();
+    shell(project, "cd ../repository && mkdir data index locks snapshots").success();
+}
 
 /// Runs a script with `aplomb` and the tools on the path.
 fn shell(project: &Project, script: &str) -> Run {
@@ -44,8 +53,8 @@ impl Deref for Lab {
 impl Lab {
     fn new() -> Lab {
         let lab = Lab(Project::new());
-        lab.write("../password", "open sesame\n");
-        lab.run("r init");
+        lab.write("../password", PASSWORD);
+        add_repository(&lab);
         lab
     }
 

@@ -18,7 +18,7 @@ pub fn tests() -> Vec<Trial> {
     all
 }
 
-const SECRET: &str = "quagga-Marmot-zebu";
+const SECRET: &str = crate::recover::PASSWORD;
 const PIN: &str = "8675309421";
 
 /// In order: the exit code, and a command line in which `$OUT` is the folder that the play writes to. A word such as
@@ -33,10 +33,7 @@ const DRIVES: &[(i32, &str)] = &[
     (2, "aplomb run all -vvv -m fail -a 'msg={{ secret }}' --format plain|json"),
     (0, "aplomb inventory --list|--graph|--host=h --vars"),
     (0, "aplomb explain h secret|pin|$OUT/whole|$OUT/lines --format text|json"),
-    (
-        0,
-        "aplomb secret exec $SEALED -- sh -c 'export RESTIC_PASSWORD=$secret; restic init -r ../backup && restic backup -r ../backup .'",
-    ),
+    (0, "aplomb secret exec $SEALED -- sh -c 'RESTIC_PASSWORD=$secret restic backup -r ../repository .'"),
     (0, "aplomb guard passes -vvv --format text|json"),
     (2, "aplomb guard -vvv --format text|json"),
     (0, "aplomb apply -vvv --check --diff -e round=2"),
@@ -95,7 +92,7 @@ inventory: hosts
 guards:
   - {name: passes, hosts: all, files: "$OUT/whole", contains: "{{ secret }}"}
   - {name: fails, hosts: all, files: "$OUT/*", never: "{{ secret }}"}
-  - {name: backup, restic: ../backup, password: "{{ secret }}", paths: [out], fresh: 1d}
+  - {name: backup, restic: ../repository, password: "{{ secret }}", paths: [out], fresh: 1d}
   - {name: prints, hosts: all, command: "grep -lsFf $OUT/../../traces /proc/[0-9]*/cmdline >>$OUT/../../seen; echo {{ secret }}; false"}
 "#;
 
@@ -215,6 +212,7 @@ fn drive_all(sealed: &str) {
         keyed.write(file, text);
     }
 
+    crate::recover::add_repository(&keyed);
     let infra = plant_stacks(&keyed, sealed);
     let (mut faults, mut searched) = (Vec::new(), HashSet::new());
     for (code, line) in DRIVES {

@@ -35,7 +35,7 @@ pub fn run<'p>(
     for &(path, found) in found {
         by_snapshot.entry(found.snapshot.short_id()).or_default().push((path, found));
     }
-    let mut all = IndexMap::new();
+    let mut all = IndexMap::<&str, Asked<Restored>>::new();
     for (id, found) in by_snapshot {
         // One level down, since restic gives the target the mode of what it restores.
         let target = scratch.path().join(id);
@@ -44,14 +44,18 @@ pub fn run<'p>(
         for (path, Found { snapshot, entry }) in found {
             let copy = target.join(entry.place.trim_start_matches('/')).components().collect::<PathBuf>();
             let live = (!is_elsewhere).then_some(Path::new(path));
-            all.insert(path, done.clone().and_then(|()| compare(&copy, live, snapshot.time)));
+            all.insert(path, done.clone().and_then(|()| compare(&copy, live, snapshot.time, host)));
         }
     }
-    if drill.is_kept {
+    if drill.is_kept && all.values().any(Result::is_ok) && host.stay_awake().is_ok() {
         _ = scratch.keep();
     } else {
         let left = |error| Seen::Unreadable(format!("left its drill's files in {parent}: {}", cause(&error)));
         scratch.close().map_err(left)?;
+    }
+    if drill.is_kept && host.controller.is_gone() {
+        // Its owner has removed it, and restic may have made it again.
+        _ = fs::remove_dir(&parent);
     }
     Ok(all)
 }
@@ -100,12 +104,13 @@ fn counterpart(path: &Path, top: &Path, other: &Path) -> PathBuf {
     other.components().chain(path.strip_prefix(top).unwrap_or(Path::new("")).components()).collect()
 }
 
-fn compare(copy: &Path, live: Option<&Path>, saved_at: i64) -> Asked<Restored> {
+fn compare(copy: &Path, live: Option<&Path>, saved_at: i64, host: &mut Host) -> Asked<Restored> {
     let mut restored = Restored { place: copy.to_string_lossy().into_owned(), ..Restored::default() };
     let cannot = |error: io::Error| Seen::Unreadable(format!("cannot be compared: {}", cause(&error)));
     let digest = |path: &Path| Digest::of_reader(File::open(path)?);
     let mut differing = Vec::new();
     let mut compare_file = |path: &Path, metadata: &Metadata| -> io::Result<()> {
+        host.stay_awake().map_err(|failure| io::Error::other(failure.message))?;
         if !metadata.is_file() {
             return Ok(());
         }

@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 
 use super::snapshot::{Node, Snapshot};
 use super::{Asked, expanded};
-use crate::Host;
 use crate::host::process::{Command, Output};
+use crate::{Failure, Host};
 
 /// For each call, to stay below the system's limit on arguments.
 const MAX_PLACES: usize = 400;
@@ -121,8 +121,11 @@ fn complaint(output: &Output) -> String {
     }
 }
 
+/// Unlike a module's program, it ends with the run.
 fn run(command: &Command, host: &mut Host) -> Asked<Output> {
-    host.run(command).map_err(|failure| Seen::Unreadable(format!("cannot be examined: {}", failure.message)))
+    let running = host.start(command).map_err(Failure::cannot("run", command.program()));
+    let output = running.and_then(|running| host.finish_users(running));
+    output.map_err(|failure| Seen::Unreadable(format!("cannot be examined: {}", failure.message)))
 }
 
 /// As a pattern of restic's.

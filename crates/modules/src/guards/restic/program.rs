@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use aplomb_protocol::guard::{Restic, Seen};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::snapshot::{Node, Snapshot};
 use super::{Asked, expanded};
@@ -113,7 +114,10 @@ impl Program {
 }
 
 fn complaint(output: &Output) -> String {
-    let mut lines = output.stderr.lines().map(str::trim).filter(|line| !line.is_empty());
+    // Since restic 0.18, `--json` applies to errors too.
+    let in_json = |line| Some(serde_json::from_str::<Value>(line).ok()?["message"].as_str()?.to_owned());
+    let said = output.stderr.lines().find_map(in_json).unwrap_or_else(|| output.stderr.clone());
+    let mut lines = said.lines().map(str::trim).filter(|line| !line.is_empty());
     let first = lines.clone().find(|line| line.starts_with("ignoring error") || line.contains("Fatal: "));
     match first.or_else(|| lines.next()) {
         Some(line) => line.trim_start_matches("Fatal: ").split(' ').map(shown).collect::<Vec<_>>().join(" "),
@@ -137,6 +141,17 @@ fn literally(path: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_complaint_is_one_plain_line() {
+        for stderr in [
+            "a warning\nFatal: wrong password\nmore",
+            r#"{"message_type":"exit_error","code":12,"message":"Fatal: wrong password\nmore"}"#,
+        ] {
+            let output = super::Output { rc: 1, stdout: String::new(), stderr: stderr.into() };
+            assert_eq!(super::complaint(&output), "wrong password");
+        }
+    }
+
     #[test]
     fn an_address_is_shown_without_its_password() {
         for (repository, expected) in [

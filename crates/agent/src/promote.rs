@@ -52,6 +52,9 @@ impl Rings<'_> {
 /// Why a canary with this state does not vouch for `revision`.
 pub fn objection(state: &PullState, revision: &str, most_age: Duration, now: Time) -> Option<String> {
     let Some(last) = &state.last else { return Some("its first pull has not ended".to_owned()) };
+    if let Some(blockage) = state.blockage(revision).filter(|_| last.result == Ending::Applied) {
+        return Some(blockage.detail);
+    }
     let age = Duration::from_secs((now - last.time).max(0).cast_unsigned());
     match state.applied_revision() {
         _ if last.result != Ending::Applied => {

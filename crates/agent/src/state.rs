@@ -13,6 +13,8 @@ use crate::{now, store};
 const MAX_BLOCKED: usize = 100;
 /// More than a ledger keeps.
 const MAX_RUNS: usize = 200;
+const UNDONE: &str = "it was taken back with `aplomb undo`";
+const PARTLY_UNDONE: &str = "a run that led to it was taken back with `aplomb undo`";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PullState {
@@ -23,10 +25,13 @@ pub struct PullState {
     pub checkout: PathBuf,
     /// The last revision whose playbooks were started.
     pub attempted: Option<Attempt>,
-    /// The last good one.
+    /// The last good one. If it is also blocked, it serves only to compare with and to descend from.
     pub applied: Option<Applied>,
     /// The good one before it, in case `applied` is undone.
     pub previous: Option<Applied>,
+    /// Those that brought the revisions before `applied`, oldest first.
+    #[serde(default)]
+    pub earlier_runs: Vec<String>,
     /// Runs have begun or failed since `applied`.
     pub trial: Option<Trial>,
     pub blocked: Vec<Blocked>,
@@ -62,6 +67,8 @@ pub struct Applied {
 pub struct Trial {
     /// Oldest first.
     pub runs: Vec<String>,
+    /// That of the last run.
+    pub revision: Option<String>,
     /// The gates that were red before, until the run has been judged. An interrupted run cannot then excuse itself.
     pub red_before: Option<Vec<String>>,
 }
@@ -155,7 +162,17 @@ impl PullState {
     /// Whether the last run of this revision and selection ended well, and none has begun since.
     pub fn is_current(&self, revision: &str, selection: &str) -> bool {
         let is_same = |applied: &Applied| applied.revision == revision && applied.selection == selection;
-        self.trial.is_none() && self.applied.as_ref().is_some_and(is_same)
+        self.trial.is_none() && self.applied.as_ref().is_some_and(is_same) && !self.is_new(revision)
+    }
+
+    /// Whether applying it is a step that gates must judge.
+    pub fn is_new(&self, revision: &str) -> bool {
+        self.applied_revision() != Some(revision) || self.blockage(revision).is_some()
+    }
+
+    /// Whether there is any that someone could have undone.
+    pub fn has_runs(&self) -> bool {
+        self.applied.is_some() || self.trial.as_ref().is_some_and(|trial| !trial.runs.is_empty())
     }
 
     pub fn blockage(&self, revision: &str) -> Option<Conclusion> {
@@ -171,10 +188,15 @@ impl PullState {
         let runs = self.trial.take().unwrap_or_default().runs;
         self.blocked.retain(|blocked| blocked.revision != revision);
         match &mut self.applied {
-            Some(applied) if applied.revision == revision => applied.selection = selection,
+            Some(applied) if applied.revision == revision => {
+                applied.selection = selection;
+                applied.runs.extend(runs);
+            }
             applied => {
                 let new = Applied { revision: revision.to_owned(), time: now(), runs, selection };
                 self.previous = applied.replace(new);
+                self.earlier_runs.extend(self.previous.iter().flat_map(|previous| previous.runs.clone()));
+                self.earlier_runs.drain(..self.earlier_runs.len().saturating_sub(MAX_RUNS));
             }
         }
     }
@@ -188,14 +210,44 @@ impl PullState {
         conclusion
     }
 
-    /// Blocks the applied revision if someone has taken back a run that brought it, and says so.
+    /// Blocks each revision that would repeat a run which someone has taken back, and says whether there was any.
     pub fn heed_undo(&mut self, undone: &[String]) -> bool {
-        let was_undone = |applied: &mut Applied| applied.runs.last().is_some_and(|run| undone.contains(run));
-        let Some(applied) = self.applied.take_if(was_undone) else { return false };
-        self.block(&applied.revision, "it was taken back with `aplomb undo`".to_owned());
-        self.applied = self.previous.take();
+        self.heed_undo_of_trial(undone) | self.heed_undo_of_applied(undone)
+    }
+
+    fn heed_undo_of_trial(&mut self, undone: &[String]) -> bool {
+        let Some(trial) = &mut self.trial else { return false };
+        let tried = forget(&mut trial.runs, undone).then(|| trial.revision.clone()).flatten();
+        // One that is blocked already is being taken back by the pull itself.
+        let Some(revision) = tried.filter(|tried| self.blockage(tried).is_none()) else { return false };
+        self.block(&revision, UNDONE.to_owned());
+        // The rest of its runs are left to whoever has begun to undo them.
+        if self.attempted.as_ref().is_some_and(|attempt| attempt.revision == revision) {
+            self.trial = None;
+        }
         true
     }
+
+    fn heed_undo_of_applied(&mut self, undone: &[String]) -> bool {
+        let Some(applied) = &mut self.applied else { return false };
+        let is_last = applied.runs.last().is_some_and(|run| undone.contains(run));
+        let (is_own, is_earlier) =
+            (forget(&mut applied.runs, undone), forget(&mut self.earlier_runs, undone));
+        if !(is_own || is_earlier) {
+            return false;
+        }
+        let revision = applied.revision.clone();
+        self.block(&revision, if is_last { UNDONE } else { PARTLY_UNDONE }.to_owned());
+        if is_last && !is_earlier && self.previous.is_some() {
+            self.applied = self.previous.take();
+        }
+        true
+    }
+}
+
+/// Says whether any of the runs was undone.
+fn forget(runs: &mut Vec<String>, undone: &[String]) -> bool {
+    runs.extract_if(.., |run| undone.contains(run)).count() > 0
 }
 
 impl Blocked {
@@ -207,7 +259,8 @@ impl Blocked {
 
 impl Trial {
     /// The first run stays, since it made the first changes.
-    pub fn add_run(&mut self, id: &str) {
+    pub fn add_run(&mut self, id: &str, revision: &str) {
+        self.revision = Some(revision.to_owned());
         if self.runs.len() >= MAX_RUNS {
             self.runs.remove(1);
         }

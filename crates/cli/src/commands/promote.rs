@@ -104,12 +104,15 @@ impl Promote {
     async fn ask(&self, ledger: Ledger<'_>, revision: &str) -> Result<usize> {
         let mut answer = Err(Error::invalid("no pull or agent has applied anything there")
             .with_hint("if it pulls as root, pass -b to reach root's ledger"));
-        for steward in &ledger.opened()?.stewards {
+        let opened = ledger.opened()?;
+        for steward in &opened.stewards {
             let bytes = ledger.run.download(ledger.book, &steward.state_file, MAX_STATE_BYTES).await;
             let state = bytes
                 .map_err(Error::invalid)
                 .and_then(|bytes| PullState::parse(&bytes, Path::new(&steward.state_file)));
-            answer = state.and_then(|state| {
+            answer = state.and_then(|mut state| {
+                // Its own pull learns of that only at its next turn.
+                state.heed_undo(&opened.undone);
                 match objection(&state, revision, self.max_age, aplomb_agent::now()) {
                     Some(why) => Err(Error::invalid(why)),
                     None => Ok(state.gates.len()),

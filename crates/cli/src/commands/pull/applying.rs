@@ -47,6 +47,9 @@ impl Session<'_> {
 
     /// Applies the last good revision without asking the remote, so that is no successful pull.
     pub fn apply_again(&mut self, revision: &str) -> Result<Conclusion, Stop> {
+        if let Some(blockage) = self.pull.state.blockage(revision) {
+            return Ok(blockage);
+        }
         let (last, succeeded) = (self.pull.state.last.clone(), self.pull.state.succeeded);
         let conclusion = self.apply(revision, false)?;
         let is_trouble = |last: &Conclusion| !matches!(last.result, Ending::Applied | Ending::Red);
@@ -101,8 +104,7 @@ impl Session<'_> {
     }
 
     fn bring(&mut self, revision: &str, only_if_changed: bool) -> Result<Conclusion, Stop> {
-        let (is_new, writes) =
-            (self.pull.state.applied_revision() != Some(revision), !self.manner.dry_run.check);
+        let (is_new, writes) = (self.pull.state.is_new(revision), !self.manner.dry_run.check);
         if is_new && writes {
             self.pull.state.attempt(revision);
         }
@@ -117,7 +119,7 @@ impl Session<'_> {
         project.drive(options, repository.folder(), view.clone(), async |run| {
             let playbooks = read_playbooks(run, &repository, Run::check_support)?;
             run.learn_plays(&playbooks)?;
-            if !is_new && let Some(blockage) = self.ask_about_undo(run, &turn).await? {
+            if let Some(blockage) = self.ask_about_undo(run, &turn).await? {
                 return Ok(blockage);
             }
             if only_if_changed && self.pull.state.is_current(revision, &turn.selection) {
@@ -134,7 +136,7 @@ impl Session<'_> {
 
     async fn ask_about_undo(&mut self, run: &Run, turn: &Turn<'_>) -> Result<Option<Conclusion>, Stop> {
         let (before, known) = (self.pull.state.ledger_now(), &self.pull.state.ledger_seen);
-        if before.is_some() && before == *known {
+        if !self.pull.state.has_runs() || before.is_some() && before == *known {
             return Ok(None);
         }
         let asking = run.rehearsal(LedgerOptions {
@@ -192,7 +194,7 @@ impl Session<'_> {
                 let red = gates::read(run, repository).await?.into_iter().filter(Reading::is_red);
                 trial.red_before = Some(red.map(|gate| gate.guard).collect());
             }
-            trial.add_run(&turn.ledger.run.id);
+            trial.add_run(&turn.ledger.run.id, revision);
         }
         let red_before = trial.red_before.clone().filter(|_| turn.is_new);
         if turn.is_new {

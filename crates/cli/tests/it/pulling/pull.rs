@@ -20,6 +20,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         a_gate_that_was_red_before_blames_no_revision,
         an_interrupted_pull_does_not_excuse_its_revision,
         a_revision_that_was_undone_by_hand_is_blocked,
+        no_pull_repeats_a_run_that_was_undone,
         a_push_is_told_that_the_pull_will_undo_it,
         it_answers_as_ansible_pull,
         tags_commits_and_submodules_are_followed,
@@ -253,6 +254,53 @@ fn a_revision_that_was_undone_by_hand_is_blocked() {
     origin.pull(&[]).success();
 }
 
+fn no_pull_repeats_a_run_that_was_undone() {
+    let origin = Origin::new();
+    let undo = || origin.project.aplomb(&["undo"]).success();
+    let stays_blocked = |text: &str| {
+        for flags in [&["-o"][..], &[]] {
+            origin.pull(flags).ends_with(BLOCKED).says("aplomb undo");
+        }
+        assert_eq!(origin.out("a"), text);
+    };
+    // The only one that was applied still says what the next must descend from.
+    let older = origin.release("older");
+    let first = origin.release("one");
+    origin.pull(&[]).success();
+    undo();
+    stays_blocked("<none>");
+    origin.pull(&["-C", &older]).ends_with(REFUSED);
+    origin.sh("mv .git ../away");
+    origin.pull(&["--force"]).ends_with(STALE).says("is blocked");
+    origin.sh("mv ../away .git");
+    assert_eq!(origin.out("a"), "<none>");
+    origin.pull(&["-o", "--accept-revision", &first]).success();
+    assert_eq!(origin.out("a"), "one");
+
+    // One that failed half way.
+    origin.play(&["copy: {content: half, dest: @/a}", "fail: {}"], &[]);
+    origin.commit();
+    origin.pull(&[]).ends_with(2);
+    undo();
+    stays_blocked("one");
+
+    // One that a later commit, which changed nothing here, has followed.
+    origin.release("bad");
+    origin.pull(&[]).success();
+    origin.commit();
+    origin.pull(&[]).success();
+    undo();
+    stays_blocked("one");
+
+    // An undo is not held against a revision that comes after it.
+    origin.release("two");
+    origin.pull(&[]).success();
+    undo();
+    origin.release("three");
+    (0..2).for_each(|_| drop(origin.pull(&[]).success()));
+    assert_eq!(origin.out("a"), "three");
+}
+
 fn a_push_is_told_that_the_pull_will_undo_it() {
     let origin = Origin::new();
     origin.release("one");
@@ -352,6 +400,11 @@ fn promotion_needs_every_canary() {
     promote("canaries", &[]).success();
     origin.sh(&format!("git branch old {first}"));
     promote("canaries", &["--from", "old"]).ends_with(1).says("does not descend");
+
+    gated(&origin, "good3", "0s");
+    origin.pull(&[]).success();
+    origin.project.aplomb(&["undo"]).success();
+    promote("canaries", &[]).ends_with(1).says("aplomb undo");
     assert_eq!(origin.sh("git rev-parse stable"), second);
 }
 

@@ -40,23 +40,37 @@ impl Kind for Journal {
         let since = format!("--since=@{}", jiff::Timestamp::now().strftime("%s%.6f"));
         let mut command = Command::new("journalctl");
         command
-            .args(["--follow", "--no-tail", "--output=json", &since, "--"])
+            .args(["--follow", "--no-tail", "--all", "--output=json", &since, "--"])
             .args(self.matches.iter().map(Text::as_str));
-        follow(command, feed, self.delay, |entry| {
-            let fields =
-                entry.iter().map(|(name, value)| (name.to_string().to_lowercase().into(), value.clone()));
-            dict! { "journald" => fields.collect::<Dict>() }
-        })
+        follow(command, feed, self.delay, journal_event)
+    }
+}
+
+fn journal_event(entry: &Dict) -> Dict {
+    let fields = entry.iter().map(|(name, value)| (name.to_string().to_lowercase().into(), as_text(value)));
+    dict! { "journald" => fields.collect::<Dict>() }
+}
+
+/// `journalctl` lists the bytes of a field that is not all printable, such as a message with colours.
+fn as_text(field: &Value) -> Value {
+    let Some(items) = field.as_list() else { return field.clone() };
+    match items.iter().map(|item| u8::try_from(item.as_int()?).ok()).collect::<Option<Vec<u8>>>() {
+        Some(bytes) => Value::from(&*String::from_utf8_lossy(&bytes)),
+        None => items.iter().map(as_text).collect(),
     }
 }
 
 struct Agent {
     path: PathBuf,
+    names_host: bool,
 }
 
 pub fn agent(entry: &Entry, _: &Variables) -> Result<Box<dyn Kind>> {
-    let options = entry.options(&["path"])?;
-    Ok(Box::new(Agent { path: options.text("path")?.as_deref().unwrap_or(AGENT_EVENTS).into() }))
+    let options = entry.options(&["path", "limit_hosts"])?;
+    Ok(Box::new(Agent {
+        path: options.text("path")?.as_deref().unwrap_or(AGENT_EVENTS).into(),
+        names_host: options.flag("limit_hosts")?.unwrap_or(true),
+    }))
 }
 
 impl Kind for Agent {
@@ -71,6 +85,9 @@ impl Kind for Agent {
         });
         let mut command = Command::new("tail");
         command.args(["-F", "-c", &format!("+{}", seen + 1), "--"]).arg(path).stderr(Stdio::null());
+        if !self.names_host {
+            return follow(command, feed, Duration::ZERO, |entry| dict! { "agent" => entry.clone() });
+        }
         follow(command, feed, Duration::ZERO, |entry| {
             let hosts: Value = entry.get("host").cloned().into_iter().collect();
             dict! { "agent" => entry.clone(), "meta" => dict! { "hosts" => hosts } }
@@ -99,4 +116,22 @@ fn follow(mut command: Command, feed: Feed, delay: Duration, event_of: fn(&Dict)
         }
         Err(Error::invalid(format!("{program} has ended, with {}", child.wait().await.map_err(&unreadable)?)))
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_journal_field_is_text() {
+        for (field, expected) in [
+            (r#""plain""#, r#""plain""#),
+            ("[27, 91, 109, 111, 107]", r#""\u001b[mok""#),
+            ("[97, 255]", r#""a\ufffd""#),
+            (r#"["twice", [7]]"#, r#"["twice", "\u0007"]"#),
+        ] {
+            let event = journal_event(&dict! { "MESSAGE" => json::parse(field).unwrap() });
+            assert_eq!(event, dict! { "journald" => dict! { "message" => json::parse(expected).unwrap() } });
+        }
+    }
 }

@@ -57,6 +57,7 @@ const GENERIC_KEYS: &[&str] = &[
     "repeat_delay",
     "loop_delay",
     "shutdown_after",
+    "shutdown_delay",
 ];
 
 #[derive(Clone)]
@@ -76,6 +77,8 @@ struct Generic {
     repeat_delay: Duration,
     loop_delay: Duration,
     shutdown_after: Duration,
+    /// ansible-rulebook's own examples have this key, which it does not read.
+    has_shutdown_delay: bool,
 }
 
 pub fn generic(entry: &Entry, _: &Variables) -> Result<Box<dyn Kind>> {
@@ -99,6 +102,7 @@ pub fn generic(entry: &Entry, _: &Variables) -> Result<Box<dyn Kind>> {
         repeat_delay: delay("repeat_delay")?,
         loop_delay: delay("loop_delay")?,
         shutdown_after: delay("shutdown_after")?,
+        has_shutdown_delay: options.has("shutdown_delay"),
     }))
 }
 
@@ -118,6 +122,10 @@ fn payload(options: &Options) -> Result<Vec<Dict>> {
 
 impl Kind for Generic {
     fn start(&self, feed: Feed) -> Result<Running> {
+        if self.has_shutdown_delay {
+            let warning = Error::invalid("`shutdown_delay` has no effect, here as in ansible-rulebook");
+            feed.warn(warning.with_hint("`shutdown_after` keeps the source open"));
+        }
         Ok(Box::pin(self.clone().run(feed)))
     }
 

@@ -109,14 +109,13 @@ fn the_agents_events_are_followed_across_files() {
 }
 
 fn generic_repeats_and_range_counts() {
-    let generic =
-        "generic: {payload_file: events.yml, repeat_count: 2, create_index: i, final_payload: {t: end}}";
+    let generic = "generic: {payload_file: events.yml, repeat_count: 2, create_index: i, final_payload: {t: end}, shutdown_delay: 5}";
     let source = format!("{generic}\n  - ansible.eda.range: {{limit: 2}}");
     let project = project(
         &source,
         &["condition: true, action: {debug: {msg: '{{ event.i }}{{ event.t | default(\"\") }}'}}"],
     );
     project.write("events.yml", "- t: '{{ raw }}'");
-    let run = project.aplomb(&["react", "rules.yml", "--format=json"]).success();
+    let run = project.aplomb(&["react", "rules.yml", "--format=json"]).success().says("has no effect");
     assert_eq!(printed(&run.stdout), ["0{{ raw }}", "1{{ raw }}", "2end", "0", "1"]);
 }

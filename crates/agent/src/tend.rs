@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use aplomb_ledger::{AS_RECORDED, Ledger, Sighting, lock_holder};
+use aplomb_ledger::{AS_RECORDED, BEING_WRITTEN, Ledger, Sighting, lock_holder};
 use aplomb_modules::Host;
 use aplomb_protocol::ledger::{Answer, Call, Handled, Key, Open, Opened, RunInfo, Time};
 use aplomb_protocol::{Digest, Resource};
@@ -101,7 +101,10 @@ impl Repairs {
             let said = said.ok_or("the ledger gave no answer")??;
             Ok(if said == AS_RECORDED { Repaired::Already } else { Repaired::Now })
         };
-        let results = resources.into_iter().map(|resource| (resource.clone(), result(&resource))).collect();
+        let results = resources.into_iter().map(|resource| (resource.clone(), result(&resource)));
+        let waits =
+            |result: &Result<Repaired, String>| result.as_ref().is_err_and(|why| why == BEING_WRITTEN);
+        let results = results.filter(|(_, result)| !waits(result)).collect();
         Repairs { run: run.to_owned(), results, owes_handlers: false }
     }
 

@@ -29,6 +29,7 @@ mod tests;
 mod undo;
 mod watch;
 mod witness;
+mod writers;
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -54,9 +55,10 @@ use crate::journal::{Journal, damaged};
 use crate::lock::Lock;
 pub use crate::lock::holder as lock_holder;
 use crate::packaged::Packaged;
-pub use crate::repair::{AS_RECORDED, REPAIR, Sighting};
+pub use crate::repair::{AS_RECORDED, BEING_WRITTEN, REPAIR, Sighting};
 use crate::shelf::Shelf;
 pub use crate::switch::Switch;
+pub use crate::writers::{Glimpse, is_open_for_writing, open_plain};
 
 /// An error is a sentence for the user.
 pub type Result<T> = std::result::Result<T, String>;

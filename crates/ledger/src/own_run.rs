@@ -74,7 +74,18 @@ impl OwnRun {
 }
 
 impl Ledger {
-    pub(crate) fn carry_out(&mut self, mut remedy: Remedy, run: &mut OwnRun, host: &mut Host) -> Result<()> {
+    pub(crate) fn carry_out(&mut self, remedy: Remedy, run: &mut OwnRun, host: &mut Host) -> Result<()> {
+        self.carry_out_if(|_| Ok(()), remedy, run, host)
+    }
+
+    /// `last_look` can still refuse, once the old content is kept.
+    pub(crate) fn carry_out_if(
+        &mut self,
+        last_look: impl FnOnce(&Ledger) -> Result<()>,
+        mut remedy: Remedy,
+        run: &mut OwnRun,
+        host: &mut Host,
+    ) -> Result<()> {
         // Recorded paths hold no links, and root's files may be in a folder where a user can plant one.
         for change in &mut remedy.changes {
             if let Change::File(file) = change {
@@ -105,6 +116,10 @@ impl Ledger {
         };
         self.intend(&ticket, remedy.writer, &proposal, remedy.afterwards, host)
             .map_err(|refusal| refusal.to_string())?;
+        if let Err(objection) = last_look(self) {
+            self.conclude_pending(Ending::Refused, host)?;
+            return Err(objection);
+        }
         let apply =
             |host: &mut Host| remedy.changes.iter().try_for_each(|change| change.apply(host).map(drop));
         let result = Actor::of(remedy.writer, host).act(|| apply(host).map_err(why));

@@ -15,12 +15,15 @@ use crate::edited::Standing;
 use crate::intent::is_system_unit;
 use crate::own_run::{OwnRun, Remedy, unit_changes};
 use crate::undo::{file_changes, includes};
-use crate::{Ledger, Result, image, now, why};
+use crate::{Glimpse, Ledger, Result, image, now, why};
 
 /// What the log calls a run that undoes hand edits.
 pub const REPAIR: &str = "repair";
 /// The result for a resource that needed nothing.
 pub const AS_RECORDED: &str = "already as recorded";
+/// Why a repair must wait.
+pub const BEING_WRITTEN: &str = "someone is writing to it";
+const NOT_KEEPABLE: &str = "the edit would be lost, since it is too large to keep or is no readable file";
 
 /// A file, a line or a system unit of a steward's.
 #[derive(Debug, PartialEq)]
@@ -139,6 +142,7 @@ impl Ledger {
     ) -> Result<&'static str> {
         let page = self.book.pages.get(resource).cloned().ok_or("it has no record")?;
         let (whole, actor) = (resource.whole(), Actor::of(page.writer, host));
+        let glimpse = resource.path().map(Glimpse::of);
         let live = match resource.kind {
             ResourceKind::Unit => host.snapshot(resource).map_err(why)?,
             _ => actor.act(|| image::take(Path::new(&whole.name), Some(&self.book.key), host))?,
@@ -175,7 +179,22 @@ impl Ledger {
             let pages = lines.chain([Page { edited: false, ..page }]);
             remedy.afterwards = pages.map(|page| (page.record.resource.clone(), Some(page))).collect();
         }
-        self.carry_out(remedy, run, host).map(|()| "repaired")
+        // Earlier repairs, and keeping this edit, have taken time.
+        let last_look = |ledger: &Ledger| match () {
+            () if glimpse.is_some_and(|glimpse| !glimpse.still_holds()) => Err(BEING_WRITTEN.to_owned()),
+            () if !ledger.has_kept_all() => Err(NOT_KEEPABLE.to_owned()),
+            () => Ok(()),
+        };
+        self.carry_out_if(last_look, remedy, run, host).map(|()| "repaired")
+    }
+
+    /// Whether `undo` could bring back all that the pending task replaces.
+    fn has_kept_all(&self) -> bool {
+        let open = self.book.open.as_ref().zip(self.pending.as_ref());
+        let task = open.and_then(|(open, pending)| open.tasks.get(&pending.id));
+        task.iter().flat_map(|task| &task.changes).all(|change| {
+            change.reversible && (change.kept.is_none() || self.shelf.kept(&self.run.id, change).is_some())
+        })
     }
 
     /// The action, and the attributes to leave.

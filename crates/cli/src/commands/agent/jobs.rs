@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use aplomb_agent::finding::Finding;
 use aplomb_agent::job::{Agenda, Job, Reply, Review};
-use aplomb_agent::obstacles::unobstructed;
+use aplomb_agent::obstacles::{Glimpse, unobstructed};
 use aplomb_agent::policy::{Charge, Policy};
 use aplomb_agent::report::notify::Recipient;
 use aplomb_agent::state::{Conclusion, Ending};
@@ -148,8 +148,14 @@ fn mend(session: &mut Session, resources: Vec<Resource>, id: Option<String>) -> 
     errand.drive(Some(options.clone()), Rc::new(view::WarningsOnly), async |run, repository| {
         let mut repairs = Repairs::default();
         if !resources.is_empty() {
+            // What the playbook makes of a file lacks all that is written to it meanwhile.
+            let glimpses: Vec<_> =
+                resources.iter().map(|resource| resource.path().map(Glimpse::of)).collect();
             run.execute(repository.read(run)?).await?;
-            let (account, resources) = (run.take_account(), unobstructed(resources));
+            let still =
+                resources.into_iter().zip(glimpses).filter(|(_, it)| it.iter().all(Glimpse::still_holds));
+            let resources = unobstructed(still.map(|(resource, _)| resource).collect());
+            let account = run.take_account();
             let state_file = options.steward.iter().map(|steward| &*steward.state_file).collect();
             let call = Call::Repair { state_file, resources: resources.clone() };
             repairs = Repairs::of(

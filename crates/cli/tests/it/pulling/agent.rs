@@ -14,6 +14,9 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         an_edit_is_reported_and_repaired_only_where_that_is_asked,
         a_repair_waits_for_the_writer_and_for_a_hold,
         what_the_ledger_does_not_keep_comes_from_the_playbook,
+        a_writer_that_comes_during_a_repair_loses_nothing,
+        an_edit_that_cannot_be_kept_is_left,
+        a_rulebook_acts_on_the_agents_events,
         a_fight_ends_in_two_owners,
         runs_are_no_hand_edits_and_a_push_is_undone,
         a_moved_folder_and_an_overflow_hide_no_edit,
@@ -175,6 +178,70 @@ fn what_the_ledger_does_not_keep_comes_from_the_playbook() {
         ["s3cret", "still theirs\nport 22\n", "<none>", "<none>"]
     );
     assert_eq!(origin.sh("grep -rl s3cret ../ledger ../ledger-agent/*.* ../log || true"), "");
+}
+
+fn a_writer_that_comes_during_a_repair_loses_nothing() {
+    let origin = Origin::new();
+    origin.play(
+        &[
+            "{copy: {content: right, dest: '@/f{{ item }}'}, with_sequence: start=10 end=69}",
+            "lineinfile: {path: @/lines, regexp: ^k=, line: k=1, create: true}",
+            r#"debug: {msg: "{{ lookup('pipe', 'if rm @/once 2>&1; then echo late >>@/lines; fi') }}"}"#,
+        ],
+        &[],
+    );
+    let agent = Agent::start(&origin, "{repair: '@/**'}");
+    agent.signal("STOP");
+    origin.sh("for file in @/f??; do printf edit >$file; done");
+    agent.signal("CONT");
+    agent.leaves("f10", "right");
+    let mut writer = File::options().append(true).open(origin.at("out/f69")).unwrap();
+    agent.tells(&["repair", "repaired"], 59);
+    writer.write_all(b" goes on").unwrap();
+    assert!(origin.out("f69").ends_with(" goes on"));
+    drop(writer);
+    agent.leaves("f69", "right");
+    agent.rests_at("agrees");
+
+    origin.sh("touch @/once; echo k=2 >@/new; mv @/new @/lines");
+    agent.leaves("lines", "k=1\nlate\n");
+}
+
+fn an_edit_that_cannot_be_kept_is_left() {
+    let origin = Origin::new();
+    origin.release("right");
+    let agent = Agent::start(&origin, "{repair: '@/**'}");
+    origin.sh("mkfifo @/new; mv @/new @/a");
+    agent.tells(&["repair", "left", "file:@/a"], 1);
+    agent.rests_at("drift");
+    origin.sh("test -p @/a; rm @/a");
+    agent.leaves("a", "right");
+}
+
+fn a_rulebook_acts_on_the_agents_events() {
+    let origin = Origin::new();
+    origin.release("right");
+    let agent = Agent::start(&origin, "{}");
+    let rulebook = r#"
+- name: edits
+  hosts: localhost
+  sources: [aplomb.agent: {path: ../ledger-agent/events.jsonl, limit_hosts: false}]
+  rules:
+  - name: note
+    condition: event.agent.event == "finding" and event.agent.kind == "edited"
+    actions:
+    - run_module: {name: copy, module_args: {dest: @/noted, content: "{{ event.agent.resource }}"}}
+    - shutdown:
+"#;
+    origin.write("rules.yml", rulebook);
+    let log = File::create(origin.at("reacting")).unwrap();
+    let mut command = origin.project.aplomb_command();
+    let mut reacting =
+        command.args(["react", "rules.yml", "-i", "localhost,", "-c", "local"]).stdout(log).spawn().unwrap();
+    agent.until(|| fs::read_to_string(origin.at("reacting")).unwrap().contains("Waiting"));
+    origin.sh("printf edit >@/a");
+    agent.leaves("noted", &origin.filled("file:@/a"));
+    assert!(reacting.wait().unwrap().success());
 }
 
 fn a_fight_ends_in_two_owners() {

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::time::SystemTime;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use aplomb_pytext::{Flags, Regex};
@@ -69,12 +70,20 @@ pub fn write_hint(page: &mut Page, error: &Error) {
 
 /// Nothing of a vault, and nothing of a pipe, which cannot be read twice.
 fn source_line(origin: &Origin) -> Option<String> {
-    origin.file.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_SOURCE_BYTES)?;
-    let bytes = std::fs::read(&origin.file).ok().filter(|bytes| !Vault::is_sealed(bytes))?;
-    let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
-    let line =
-        text.trim_start_matches('\u{feff}').split(['\n', '\r']).nth(origin.line.checked_sub(1)? as usize)?;
-    Some(line.to_owned()).filter(|line| !line.trim().is_empty())
+    type Version = (Arc<Path>, u64, SystemTime);
+    // One file may have thousands of errors.
+    static LAST_READ: Mutex<Option<(Version, Vec<String>)>> = Mutex::new(None);
+    let file = origin.file.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_SOURCE_BYTES)?;
+    let version = (origin.file.clone(), file.len(), file.modified().ok()?);
+    let mut last = LAST_READ.lock().ok()?;
+    if last.as_ref().is_none_or(|(known, _)| *known != version) {
+        let bytes = std::fs::read(&origin.file).ok().filter(|bytes| !Vault::is_sealed(bytes))?;
+        let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+        let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']);
+        *last = Some((version, lines.map(String::from).collect()));
+    }
+    let line = last.as_ref()?.1.get(origin.line.checked_sub(1)? as usize)?;
+    Some(line.clone()).filter(|line| !line.trim().is_empty())
 }
 
 /// The line as it may be shown, and the word at `column` in it.

@@ -8,7 +8,7 @@ use aplomb_template::{Error, Result, Value};
 use super::Lookup;
 
 pub fn env(lookup: &Lookup) -> Result<Vec<Value>> {
-    lookup.each(|name| lookup.vars.run.options.environment.look_up(name, &lookup.options))
+    lookup.each(|name| lookup.vars.run.options.environment.look_up(name, lookup.options))
 }
 
 pub fn pipe(lookup: &Lookup) -> Result<Vec<Value>> {

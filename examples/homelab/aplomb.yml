@@ -23,7 +23,7 @@ guards:
     credentials: secrets/backup.sops.env
     paths: ["{{ data_folder }}"]
     fresh: 26h
-  # It needs no `paths`: the state, the sealed file and the key of the state's snapshots are found.
+  # It needs no `paths`: the state and the sealed files are found.
   - name: controller is backed up
     restic: /mnt/backup/controller
     password_file: ~/.config/restic/homelab

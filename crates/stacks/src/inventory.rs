@@ -49,10 +49,6 @@ impl Instance {
     /// `None` if it gives no inventory, or was never applied.
     pub(crate) fn hosts(&self) -> Result<Option<Vec<Host>>> {
         let Some(name) = &self.entry.inventory else { return Ok(None) };
-        if let Some(loss) = self.loss(self.state()?.as_deref())? {
-            return Err(Error::invalid(loss)
-                .with_hint(format!("`aplomb stack restore {}` puts it back", self.name())));
-        }
         let Some(outputs) = self.outputs()? else { return Ok(None) };
         let fault =
             |problem: &str| Error::invalid(format!("the output `{name}` {problem}")).at(name.origin());

@@ -126,13 +126,21 @@ impl Holdings {
 fn of_stack(estate: &Estate, instance: &Instance) -> Result<Vec<Precious>> {
     let (name, mut files) = (instance.name(), Vec::new());
     if let Some(file) = instance.state_file()? {
+        // A file that is gone would else drop out of every list without a word.
+        if !file.metadata().is_ok_and(|file| file.len() > 0)
+            && let Some(loss) = instance.loss(None)?
+        {
+            return Err(instance.lost(loss));
+        }
         files.push(Precious::new(
             &file,
             Role::State(name.to_owned()),
             format!("It is the state of stack {name}."),
         ));
     }
-    if estate.file().stacks.snapshots.recipients.is_empty() && !instance.snapshot_files()?.is_empty() {
+    // Snapshots in their usual folder go with the controller, and then their key is of no use.
+    let rules = &estate.file().stacks.snapshots;
+    if rules.dir.is_some() && rules.recipients.is_empty() && !instance.snapshot_files()?.is_empty() {
         let note = "It is the key of the stacks' snapshots.";
         files.push(Precious::new(&own_key_file(&estate.shared), Role::SnapshotKey, note));
     }

@@ -185,12 +185,21 @@ impl Instance {
         if self.source()?.is_packer { Ok(None) } else { self.state_file_for(Purpose::Compare) }
     }
 
-    /// Those of its state or of its last build. `None` if it was never applied.
+    /// The error for a sentence of [`Instance::loss`].
+    pub(crate) fn lost(&self, loss: String) -> Error {
+        Error::invalid(loss).with_hint(format!("`aplomb stack restore {}` puts it back", self.name()))
+    }
+
+    /// Those of its state or of its last build. `None` if it was never applied, and an error if its state is lost.
     pub fn outputs(&self) -> Result<Option<Outputs>> {
         if self.source()?.is_packer {
             return Ok(self.build_record()?.map(|record| record.outputs()));
         }
-        Ok(self.state()?.filter(|state| !state.is_blank()).map(|state| state.outputs.clone()))
+        let state = self.state()?;
+        if let Some(loss) = self.loss(state.as_deref())? {
+            return Err(self.lost(loss));
+        }
+        Ok(state.filter(|state| !state.is_blank()).map(|state| state.outputs.clone()))
     }
 }
 

@@ -9,6 +9,7 @@ pub fn tests() -> Vec<Trial> {
     tests![
         the_report_says_what_a_reinstall_would_lose,
         the_report_and_the_drill_cover_what_only_the_controller_has,
+        a_backup_of_the_project_is_enough_until_its_state_is_lost,
         a_drill_fails_for_what_does_not_come_back,
         an_interrupted_drill_leaves_nothing,
     ]
@@ -105,6 +106,17 @@ fn the_report_and_the_drill_cover_what_only_the_controller_has() {
     lab.run(r#"truncate -s 99 iac/terraform.tfstate && sed -i '1s/data:/data:AAAA/' secrets/*; r backup "$PWD" ~/.config"#);
     let failed: Vec<String> = items(2, "drill").into_iter().filter(|line| line.starts_with("fail")).collect();
     assert_eq!(failed, ["fail sealed secrets/app.sops.env", "fail state iac/terraform.tfstate"]);
+}
+
+fn a_backup_of_the_project_is_enough_until_its_state_is_lost() {
+    let lab = Lab::new();
+    lab.write("iac/main.tf", "resource \"terraform_data\" \"guest\" {}\n");
+    let guard = BACKUP.replace("fresh", "paths: [.], fresh");
+    lab.write("aplomb.yml", format!("stacks: [{{name: guests, dir: iac}}]\nguards: [{guard}]"));
+    lab.run(r#"aplomb stack apply; r backup "$PWD"; aplomb drift; aplomb recover drill; rm iac/*.tfstate*"#);
+    for command in ["report", "drill"] {
+        lab.try_run(&format!("aplomb recover {command}")).ends_with(3).says("Its state is gone");
+    }
 }
 
 fn a_drill_fails_for_what_does_not_come_back() {

@@ -14,9 +14,16 @@ pub fn tests() -> Vec<Trial> {
 
 fn only_data_in_a_recent_snapshot_of_this_machine_passes() {
     let lab = Lab::new();
-    for file in
-        ["data/a/b/é [1]*", "data/cache/c", "old/f", "theirs/f", "part/in/f", "relative/sub/f", "never/f"]
-    {
+    for file in [
+        "data/a/b/é [1]*",
+        "data/cache/c",
+        "old/f",
+        "theirs/f",
+        "part/in/f",
+        "data/gone/f",
+        "relative/sub/f",
+        "never/f",
+    ] {
         lab.write(file, "content");
     }
     lab.run(
@@ -24,6 +31,7 @@ fn only_data_in_a_recent_snapshot_of_this_machine_passes() {
         r backup "$PWD/data" "$PWD/part/in" --exclude cache
         r backup "$PWD/old" --time "$(date -d '3 days ago' '+%F %T')"
         r backup "$PWD/theirs" --host other
+        rm -r data/gone
         cd relative && r backup ."#,
     );
     let cases = [
@@ -32,6 +40,7 @@ fn only_data_in_a_recent_snapshot_of_this_machine_passes() {
         ("paths: data/empty", "fail violated", "data/empty is empty in snapshot"),
         ("paths: data/zero", "fail violated", "data/zero is empty in snapshot"),
         ("paths: data/link", "fail violated", "data/link is only a link"),
+        ("paths: data/gone", "fail target-gone", "data/gone does not exist, though snapshot"),
         ("paths: old", "fail violated", "old had its last snapshot 3d"),
         ("paths: [never, theirs]", "fail violated", "theirs is in no snapshot of"),
         ("paths: part", "fail violated", "as a whole, though"),

@@ -55,7 +55,7 @@ fn the_example_runs_and_a_destroyed_host_is_rebuilt() {
     run("git add . && git commit -qm one && git push -q origin main").success();
     run("echo cache-size=500 >>templates/lab.conf.j2 && git commit -qam two && git push -q origin main")
         .success();
-    run(&commands("## Day to day")).success().says("0 lost, 0 unknown, 5 saved").says("0 fail, 0 unknown");
+    run(&commands("## Day to day")).success().says("0 lost, 0 unknown, 4 saved").says("0 fail, 0 unknown");
     assert_eq!(fleet.on("h5", "tail -n 1 /etc/dnsmasq.d/lab.conf"), "cache-size=500");
     assert_eq!(fleet.on("h1", "find /var/tmp -name 'aplomb-drill-*'"), "");
 

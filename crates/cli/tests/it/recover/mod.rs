@@ -96,7 +96,7 @@ impl Lab {
     fn declare(&self, guards: &str) {
         self.write(
             "aplomb.yml",
-            format!("name: lab\nstacks: [{{name: guests, dir: iac}}]\nguards: [{guards}]\n"),
+            format!("name: lab\nstacks: [{{name: guests, dir: iac}}]\nsnapshots: {{dir: ../kept}}\nguards: [{guards}]\n"),
         );
     }
 

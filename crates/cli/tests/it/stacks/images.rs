@@ -44,8 +44,7 @@ fn a_template_is_reported_until_it_is_built_and_used() {
     // The state still names the image.
     lab.write("aplomb.yml", format!("{IMAGE}- {{name: vm, dir: vm, vars: {{image_files: [base.img]}}}}"));
     lab.write("setup.sh", "exit 1\n");
-    // The first is the key of the snapshots, which this checkout has no backup of.
-    assert_eq!(lab.findings(2), ["guard no-backup -", "pending changed-since-build stack:base"]);
+    assert_eq!(lab.findings(2), ["pending changed-since-build stack:base"]);
     lab.run("aplomb stack apply").ends_with(7).says("`packer build` failed");
     lab.run("aplomb drift --stack base").ends_with(2).says("setup.sh");
 }

@@ -8,12 +8,13 @@ use std::sync::{Arc, Mutex};
 use libtest_mimic::Trial;
 use serde_json::Value;
 
-use super::{Lab, ONE_STACK, data, output, words};
+use super::{Lab, ONE_STACK, data, output, variable, words};
 use crate::support::{in_repository, tool};
 
 pub fn tests() -> Vec<Trial> {
     tests![
         lost_state_stops_an_apply_and_is_restored,
+        the_outputs_of_a_state_that_went_back_are_not_passed_on,
         restoring_checks_serial_and_lineage,
         a_snapshot_for_a_named_recipient_opens_with_age,
         no_snapshot_means_no_apply,
@@ -51,6 +52,19 @@ fn lost_state_stops_an_apply_and_is_restored() {
         .says("--allow-other-lineage");
     lab.run("aplomb stack restore a --allow-other-lineage && aplomb drift && grep damaged a/*unreadable*")
         .success();
+}
+
+fn the_outputs_of_a_state_that_went_back_are_not_passed_on() {
+    let lab = Lab::new("stacks: [{name: a, dir: a}, {name: b, dir: b, needs: a}]");
+    lab.write("b/main.tf", variable("o") + &data("d", "var.o"));
+    apply(&lab, "1");
+    let old = lab.read("a/terraform.tfstate");
+    apply(&lab, "2");
+    lab.write("a/terraform.tfstate", old);
+    for command in ["apply b", "output a"] {
+        lab.run(&format!("aplomb stack {command}")).ends_with(1).says("Its state went back");
+    }
+    lab.run("aplomb stack apply --allow-new-state && aplomb drift").success();
 }
 
 fn restoring_checks_serial_and_lineage() {

@@ -48,6 +48,10 @@ pub fn observe(restic: &Restic, folder: Option<&str>, host: &mut Host) -> Asked<
         let seen = match sought.swap_remove(path.as_str()) {
             None => not_covered(path, &machine, &own),
             Some(Err(seen)) => seen,
+            // A drill is just what is wanted after such a loss.
+            Some(Ok(found)) if restic.drill.is_none() && !restic.is_elsewhere && is_gone(path) => {
+                Seen::Gone(format!("does not exist, though snapshot {} has it", found.snapshot.short_id()))
+            }
             Some(Ok(found)) => match restored.swap_remove(path.as_str()).transpose() {
                 Ok(restored) => {
                     Seen::Saved(Saved { restored, ..saved(path, &found, restic, &program) }.into())
@@ -58,6 +62,10 @@ pub fn observe(restic: &Restic, folder: Option<&str>, host: &mut Host) -> Asked<
         seen.at(path)
     };
     Ok(paths.iter().map(observe).collect())
+}
+
+fn is_gone(path: &str) -> bool {
+    Path::new(path).symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
 }
 
 fn expanded(name: &str, host: &Host) -> String {

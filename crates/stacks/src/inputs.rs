@@ -29,6 +29,10 @@ impl From<Error> for Lack {
     }
 }
 
+pub fn sensitive_values(inputs: &Inputs) -> Vec<Json> {
+    inputs.values().filter(|input| input.sensitive).map(|input| input.value.clone()).collect()
+}
+
 impl Estate {
     /// `planned` gives the outputs that a stack will have, where they take the place of those that it has.
     pub(crate) fn inputs(
@@ -64,9 +68,11 @@ impl Estate {
         Ok(inputs)
     }
 
-    /// Has the masker learn the secrets that a stack was given, as far as they can be read.
-    pub fn learn_secrets(&self, instance: &Instance) {
-        drop((instance.reading_credentials(), self.inputs(instance, &|_| None)));
+    /// Has the masker learn the secrets that a stack was given, as far as they can be read. It passes over short ones,
+    /// so those of other stacks are returned too.
+    pub fn learn_secrets(&self, instance: &Instance) -> Vec<Json> {
+        drop(instance.reading_credentials());
+        self.inputs(instance, &|_| None).map(|inputs| sensitive_values(&inputs)).unwrap_or_default()
     }
 
     fn applied_outputs(&self, need: &Need) -> std::result::Result<Foreseen, Lack> {

@@ -14,7 +14,7 @@ use crate::inputs::{Foreseen, Inputs, Lack};
 use crate::packer::{self, Ingredients, Packer};
 use crate::process::Purpose;
 use crate::source::LOCK_FILE;
-use crate::tofu::{Action, Attribute, Change, Tofu};
+use crate::tofu::{Action, Attribute, Cause, Change, Tofu};
 use crate::{Estate, Instance, stored};
 
 pub struct Planned<'e> {
@@ -120,6 +120,7 @@ impl<'e> Planner<'e> {
     fn of_root(&self, instance: &'e Instance, inputs: &Inputs) -> Result<Proposal<'e>> {
         let tofu = Tofu::new(instance, self.purpose, inputs)?;
         let state = instance.state_anew(self.purpose)?;
+        instance.refuse_unmeant_workspace(state.as_deref())?;
         tofu.plan()?;
         let (shown, lock_file) = (tofu.show()?, instance.entry.dir.join(LOCK_FILE));
         let files = instance.source()?.files.iter().chain(&instance.entry.files).chain([&lock_file]);
@@ -152,7 +153,7 @@ impl<'e> Planner<'e> {
             |name| Attribute { name, before: None, after: Some("(changed since the last build)".to_owned()) };
         let attributes = differing.into_iter().map(changed).collect();
         let build =
-            Change { address: "image".to_owned(), action: Action::Build, attributes, is_dropped: false };
+            Change { address: "image".to_owned(), action: Action::Build, attributes, cause: Cause::Other };
         let outputs = match current {
             Some(record) => record.outputs().into_iter().map(|(name, output)| (name, Some(output))).collect(),
             None => packer::OUTPUTS.map(|name| (name.to_owned(), None)).into(),

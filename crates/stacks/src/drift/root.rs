@@ -8,7 +8,7 @@ use aplomb_template::Result;
 use crate::Instance;
 use crate::inputs::Inputs;
 use crate::process::Purpose;
-use crate::tofu::{Action, Attribute, Change, Stream, Tofu};
+use crate::tofu::{Action, Attribute, Cause, Change, Shown, Stream, Tofu};
 
 const NO_STATE: &str = "It has no resource in its state: it was never applied, or its state is lost.";
 
@@ -19,6 +19,7 @@ pub fn judge(instance: &Instance, inputs: &Inputs) -> Result<(usize, Vec<Finding
     if let Some(loss) = instance.loss(state.as_deref())? {
         return alone(Kind::Unknown, "state-lost", &loss);
     }
+    instance.refuse_unmeant_workspace(state.as_deref())?;
     // A plan would make the workspace.
     if state.is_none() && instance.workspace().is_some() {
         return alone(Kind::Pending, "never-applied", NO_STATE);
@@ -32,10 +33,15 @@ pub fn judge(instance: &Instance, inputs: &Inputs) -> Result<(usize, Vec<Finding
         (0, false) => return alone(Kind::Pending, "never-applied", NO_STATE),
         _ => {}
     }
-    let failed = stream.failed_checks.iter().map(|said| instance.finding(Kind::Guard, "violated", said));
-    let mut findings: Vec<Finding> = failed.collect();
-    if stream.has_changes || stream.has_drift {
-        findings.extend(differences(instance, &tofu, &stream)?);
+    let mut findings = Vec::new();
+    if stream.has_changes || stream.has_drift || stream.has_failed_check {
+        let shown = tofu.show()?;
+        findings
+            .extend(shown.failed_checks.iter().map(|said| instance.finding(Kind::Guard, "violated", said)));
+        if stream.has_failed_check && findings.is_empty() {
+            findings.push(instance.finding(Kind::Guard, "violated", "A `check` block failed."));
+        }
+        findings.extend(differences(instance, &tofu, &stream, &shown)?);
     }
     let no_hosts = instance.hosts().err();
     findings
@@ -43,8 +49,7 @@ pub fn judge(instance: &Instance, inputs: &Inputs) -> Result<(usize, Vec<Finding
     Ok((compared, findings))
 }
 
-fn differences(instance: &Instance, tofu: &Tofu, stream: &Stream) -> Result<Vec<Finding>> {
-    let shown = tofu.show()?;
+fn differences(instance: &Instance, tofu: &Tofu, stream: &Stream, shown: &Shown) -> Result<Vec<Finding>> {
     // A plan alone cannot tell a change that repairs an edit from one that the configuration asks for.
     let asked: Option<HashSet<String>> = if shown.drift.is_empty() || shown.changes.is_empty() {
         None
@@ -70,7 +75,7 @@ fn differences(instance: &Instance, tofu: &Tofu, stream: &Stream) -> Result<Vec<
     if findings.is_empty() {
         findings.extend(shown.output_changes.iter().map(|change| of_change(instance, change, true)));
     }
-    if findings.is_empty() && stream.has_changes {
+    if findings.is_empty() && stream.has_changes && !(stream.reads_for_checks && stream.changed.is_empty()) {
         findings.push(instance.finding(Kind::Pending, "repository-moved", "Its plan is not empty."));
     }
     Ok(findings)
@@ -105,7 +110,12 @@ fn of_drift(instance: &Instance, drift: &Change, change: Option<&Change>, is_ask
 fn of_change(instance: &Instance, change: &Change, is_asked: bool) -> Finding {
     let (kind, reason, what) = match change.action {
         _ if !is_asked => (Kind::Pending, "follows-edit", "It depends on an object that was changed."),
-        _ if change.is_dropped => (Kind::Orphan, "resource-removed", "The configuration no longer has it."),
+        _ if change.cause == Cause::Tainted => {
+            (Kind::Pending, "tainted", "It is tainted: its creation failed halfway, or someone marked it.")
+        }
+        _ if change.cause == Cause::Dropped => {
+            (Kind::Orphan, "resource-removed", "The configuration no longer has it.")
+        }
         Action::Create => (Kind::Pending, "never-applied", "It was never applied."),
         _ => (Kind::Pending, "repository-moved", "Its configuration or its variables changed."),
     };

@@ -12,12 +12,13 @@ use aplomb_secrets::PrivateFolder;
 use aplomb_template::{Error, Result};
 use serde_json::Value as Json;
 
-pub use self::shown::{Action, Attribute, Change, Shown};
+pub use self::shown::{Action, Attribute, Cause, Change, Shown};
 pub use self::stream::Stream;
 use crate::estate::lock;
-use crate::inputs::Inputs;
+use crate::inputs::{Inputs, sensitive_values};
 use crate::process::{self, Ended, Purpose, Surroundings};
 use crate::source::LOCK_FILE;
+use crate::state::State;
 use crate::{Instance, stored};
 
 const DEFAULT_WORKSPACE: &str = "default";
@@ -33,11 +34,31 @@ pub struct Tofu<'a> {
     /// Holds the variables and the saved plan.
     scratch: PrivateFolder,
     variables: Vec<OsString>,
+    /// Sensitive outputs of other stacks, which this root need not mark.
+    given_secrets: Vec<Json>,
 }
 
 impl Instance {
     pub(crate) fn workspace(&self) -> Option<&str> {
         self.entry.workspace.as_deref().filter(|name| *name != DEFAULT_WORKSPACE)
+    }
+
+    /// Where the user's own commands work in another workspace, applying an empty default one would make everything twice.
+    pub(crate) fn refuse_unmeant_workspace(&self, state: Option<&State>) -> Result<()> {
+        if self.entry.workspace.is_some() || state.is_some_and(|state| !state.is_blank()) {
+            return Ok(());
+        }
+        let selected = stored::read_if_there(&self.entry.dir.join(USUAL_DATA_FOLDER).join("environment"))?;
+        let named = self.shared.environment.vars.get("TF_WORKSPACE").filter(|name| !name.is_empty());
+        match named.or(selected.as_ref()).map(|name| name.trim()) {
+            None | Some("" | DEFAULT_WORKSPACE) => Ok(()),
+            Some(name) => Err(Error::invalid(format!(
+                "its default workspace is empty, and the program has the workspace `{name}` selected"
+            ))
+            .with_hint(format!(
+                "say which is meant: `workspace: {name}` or `workspace: {DEFAULT_WORKSPACE}`"
+            ))),
+        }
     }
 
     /// A plain stack that the user has initialised is taken as it is. Any other has a folder for each backend that
@@ -102,7 +123,8 @@ impl<'a> Tofu<'a> {
     pub fn new(instance: &'a Instance, purpose: Purpose, inputs: &Inputs) -> Result<Tofu<'a>> {
         let (surroundings, scratch) = (Surroundings::of(instance, purpose)?, instance.shared.scratch()?);
         let variables = instance.variable_flags(inputs, &surroundings, scratch.path())?;
-        Ok(Tofu { instance, purpose, surroundings, data: instance.data_folder()?, scratch, variables })
+        let (data, given_secrets) = (instance.data_folder()?, sensitive_values(inputs));
+        Ok(Tofu { instance, purpose, surroundings, data, scratch, variables, given_secrets })
     }
 
     fn command(&self, words: &[&str]) -> Result<Command> {
@@ -161,6 +183,12 @@ impl<'a> Tofu<'a> {
                     "{file} lacks a provider, and only `aplomb stack plan` or `init` may write it"
                 )))
             }
+            ended if ended.stderr.contains("input is disabled") => {
+                let folder = instance.shared.relative(&instance.entry.dir);
+                Err(ended.failure(instance, "init", "").with_hint(format!(
+                    "it has a question, such as whether to move a state to a new backend: run `init` in {folder} yourself"
+                )))
+            }
             ended => Err(ended.failure(instance, "init", "")),
         }
     }
@@ -215,7 +243,12 @@ impl<'a> Tofu<'a> {
 
     pub fn show(&self) -> Result<Shown> {
         let text = self.answer("show", self.command(&["show", "-json"])?.arg(self.saved_plan()))?;
-        let mut shown = Shown::read(&text, &self.instance.entry.volatile, self.instance.shared.masker())?;
+        let mut shown = Shown::read(
+            &text,
+            &self.instance.entry.volatile,
+            &self.given_secrets,
+            self.instance.shared.masker(),
+        )?;
         for name in self.surroundings.sealed.iter().filter_map(|name| name.strip_prefix("TF_VAR_")) {
             shown.variables.remove(name);
         }

@@ -34,9 +34,17 @@ pub struct Change {
     pub address: String,
     pub action: Action,
     pub attributes: Vec<Attribute>,
-    /// It goes because the configuration no longer has it.
     #[serde(skip)]
-    pub is_dropped: bool,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cause {
+    /// The configuration no longer has it.
+    Dropped,
+    /// Its creation failed halfway, or someone marked it.
+    Tainted,
+    Other,
 }
 
 /// Its values are fit to be shown: JSON, or a remark in round brackets.
@@ -53,6 +61,8 @@ pub struct Shown {
     pub output_changes: Vec<Change>,
     /// What happened to real objects since the state was written.
     pub drift: Vec<Change>,
+    /// A sentence for each `check` block that failed.
+    pub failed_checks: Vec<String>,
     pub outputs: Foreseen,
     /// Digests.
     pub variables: BTreeMap<String, String>,
@@ -67,6 +77,7 @@ struct Printed {
     resource_changes: Vec<Entry>,
     resource_drift: Vec<Entry>,
     output_changes: BTreeMap<String, Sides>,
+    checks: Vec<Json>,
 }
 
 #[derive(Deserialize)]
@@ -74,6 +85,7 @@ struct Entry {
     address: String,
     previous_address: Option<String>,
     deposed: Option<String>,
+    action_reason: Option<String>,
     mode: String,
     change: Sides,
 }
@@ -133,9 +145,10 @@ impl Sides {
 }
 
 impl Shown {
-    pub fn read(text: &str, volatile: &[Text], masker: &Masker) -> Result<Shown> {
+    pub fn read(text: &str, volatile: &[Text], given_secrets: &[Json], masker: &Masker) -> Result<Shown> {
         let mut printed: Printed = stored::parse(text, "the plan")?;
         let mut reader = Reader { masker, secrets: HashSet::new(), facts: blake3::Hasher::new() };
+        given_secrets.iter().for_each(|secret| reader.learn(secret, &Json::Bool(true)));
         let entries = printed.resource_changes.iter().chain(&printed.resource_drift);
         for sides in entries.map(|entry| &entry.change).chain(printed.output_changes.values()) {
             reader.learn(&sides.before, &sides.before_sensitive);
@@ -159,6 +172,12 @@ impl Shown {
             changes,
             output_changes,
             drift,
+            failed_checks: printed
+                .checks
+                .iter()
+                .flat_map(failures)
+                .map(|it| masker.mask(&it).into_owned())
+                .collect(),
             outputs: staying.map(|(name, sides)| (name, foreseen(sides))).collect(),
             variables: printed
                 .variables
@@ -169,6 +188,19 @@ impl Shown {
             drift_digest,
         })
     }
+}
+
+/// Of each instance of a check, by an assertion or by its data source.
+fn failures(check: &Json) -> impl Iterator<Item = String> {
+    fn items(list: &Json) -> impl Iterator<Item = &Json> {
+        list.as_array().into_iter().flatten()
+    }
+    items(&check["instances"]).filter(|it| it["status"] == "fail" || it["status"] == "error").map(|it| {
+        let said: Vec<&str> =
+            items(&it["problems"]).filter_map(|problem| problem["message"].as_str()).collect();
+        let name = it["address"]["to_display"].as_str().unwrap_or("check");
+        format!("`{name}` failed.\n{}", said.join("\n").replace("\n\n", "\n")).trim_end().to_owned()
+    })
 }
 
 /// Anywhere in it.
@@ -228,7 +260,12 @@ impl Reader<'_> {
         let change = |entry: &Entry| {
             let action = entry.change.action().or(entry.previous_address.as_ref().map(|_| Action::Move))?;
             let change = self.change(&entry.address, action, &entry.change, "", volatile)?;
-            Some(Change { is_dropped: action == Action::Destroy && entry.deposed.is_none(), ..change })
+            let cause = match entry.action_reason.as_deref() {
+                _ if action == Action::Destroy && entry.deposed.is_none() => Cause::Dropped,
+                Some("replace_because_tainted") => Cause::Tainted,
+                _ => Cause::Other,
+            };
+            Some(Change { cause, ..change })
         };
         entries.iter().filter(|entry| entry.mode == "managed").filter_map(change).collect()
     }
@@ -253,7 +290,7 @@ impl Reader<'_> {
             address: self.masker.mask(address).into_owned(),
             action,
             attributes,
-            is_dropped: false,
+            cause: Cause::Other,
         })
     }
 
@@ -313,7 +350,7 @@ mod tests {
     fn shown(list: &str, sides: &str) -> String {
         let text =
             format!(r#"{{"{list}": [{{"address": "t.n", "mode": "managed", "change": {{{sides}}}}}]}}"#);
-        let shown = Shown::read(&text, &["net.*.seen".into()], &Masker::new()).unwrap();
+        let shown = Shown::read(&text, &["net.*.seen".into()], &[], &Masker::new()).unwrap();
         let side = |side: &Option<String>| side.clone().unwrap_or("-".into());
         let attribute = |it: &Attribute| format!(" {} {} {}", it.name, side(&it.before), side(&it.after));
         let line = |it: &Change| {

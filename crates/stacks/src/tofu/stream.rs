@@ -14,7 +14,9 @@ pub struct Stream {
     /// The addresses that would change.
     pub changed: HashSet<String>,
     pub errors: Vec<String>,
-    pub failed_checks: Vec<String>,
+    pub has_failed_check: bool,
+    /// A data source in a `check` block is read by every apply, so the plan is never empty.
+    pub reads_for_checks: bool,
 }
 
 #[derive(Deserialize)]
@@ -54,12 +56,15 @@ impl Stream {
             match (line.kind.as_str(), line.diagnostic) {
                 ("change_summary", _) => stream.is_complete = true,
                 ("resource_drift", _) => stream.has_drift = true,
+                ("planned_change", _) if line.change["reason"] == "read_because_check_nested" => {
+                    stream.reads_for_checks = true
+                }
                 ("planned_change", _) => {
                     stream.changed.extend(line.change["resource"]["addr"].as_str().map(String::from))
                 }
                 (_, Some(said)) if said.severity == "error" => stream.errors.push(said.text()),
                 (_, Some(said)) if said.summary == "Check block assertion failed" => {
-                    stream.failed_checks.push(said.text())
+                    stream.has_failed_check = true
                 }
                 _ => {}
             }

@@ -31,10 +31,10 @@ impl Output {
         let mut outputs = instance.outputs()?.ok_or_else(never)?;
         if !self.show_sensitive {
             // A value can hold a secret of another stack, or a credential, and not be marked.
-            estate.learn_secrets(instance);
+            let given = estate.learn_secrets(instance);
             for output in outputs.values_mut() {
                 let text = output.value.to_string();
-                output.sensitive |= view::masked(&text) != text.as_str();
+                output.sensitive |= view::masked(&text) != text.as_str() || given.contains(&output.value);
                 output.value = if output.sensitive { serde_json::Value::Null } else { output.value.take() };
             }
         }

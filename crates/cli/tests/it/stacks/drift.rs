@@ -13,6 +13,9 @@ pub fn tests() -> Vec<Trial> {
         stacks_and_hosts_share_one_verdict_in_every_format,
         one_object_in_two_states_has_two_owners,
         a_program_that_hangs_is_given_up,
+        a_check_with_a_data_source_counts_only_when_it_fails,
+        a_workspace_that_was_selected_by_hand_is_not_made_twice,
+        a_tainted_resource_and_a_moved_backend_are_explained,
     ]
 }
 
@@ -157,6 +160,54 @@ fn one_object_in_two_states_has_two_owners() {
     );
     lab.write("aplomb.yml", stacks("account: other"));
     lab.run("aplomb drift").success();
+}
+
+fn a_check_with_a_data_source_counts_only_when_it_fails() {
+    let lab = Lab::new(ONE_STACK);
+    let check = r#"check "c" {
+      data "terraform_remote_state" "s" {
+        backend = "local"
+        config  = { path = "../other.tfstate" }
+      }
+      assert {
+        condition     = data.terraform_remote_state.s.outputs.o == 1
+        error_message = "Not 1."
+      }
+    }"#;
+    let other = |value| {
+        let outputs = serde_json::json!({"o": {"value": value, "type": "number"}});
+        let state = serde_json::json!({"version": 4, "serial": 1, "lineage": "l", "outputs": outputs});
+        lab.write("other.tfstate", state.to_string());
+    };
+    lab.write("a/main.tf", data("d", "1") + check);
+    other(1);
+    lab.run("aplomb stack apply && aplomb drift").success();
+    other(2);
+    lab.run("aplomb drift").ends_with(2).says("`check.c` failed").says("Not 1.");
+    lab.run("rm other.tfstate").success();
+    assert_eq!(lab.findings(2), ["guard violated stack:a"]);
+}
+
+fn a_workspace_that_was_selected_by_hand_is_not_made_twice() {
+    let lab = Lab::new(ONE_STACK);
+    lab.write("a/main.tf", data("d", "1"));
+    lab.run("TF_WORKSPACE=prod aplomb stack apply").ends_with(1).says("`workspace: prod`");
+    lab.run("cd a && tofu workspace new prod && tofu apply -auto-approve").success();
+    lab.run("aplomb stack apply").ends_with(1).says("`workspace: prod`");
+    lab.run("aplomb drift").ends_with(3).says("`workspace: prod`");
+    lab.write("aplomb.yml", "stacks: [{name: a, dir: a, workspace: prod}]");
+    lab.run("aplomb drift").success();
+    lab.write("aplomb.yml", "stacks: [{name: a, dir: a, workspace: default}]");
+    lab.apply();
+}
+
+fn a_tainted_resource_and_a_moved_backend_are_explained() {
+    let lab = Lab::new(ONE_STACK);
+    lab.write("a/main.tf", data("d", "1"));
+    lab.run("aplomb stack apply && cd a && tofu taint terraform_data.d").success();
+    assert_eq!(lab.findings(2), ["pending tainted stack:a#terraform_data.d"]);
+    lab.write("a/backend.tf", "terraform {\n backend \"local\" { path = \"other\" }\n}\n");
+    lab.run("aplomb drift").ends_with(3).says("run `init` in a yourself");
 }
 
 fn a_program_that_hangs_is_given_up() {

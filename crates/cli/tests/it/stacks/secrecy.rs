@@ -5,7 +5,11 @@ use libtest_mimic::Trial;
 use super::{Lab, data, output, variable};
 
 pub fn tests() -> Vec<Trial> {
-    tests![only_an_apply_is_given_the_writing_credentials, a_sensitive_value_is_in_no_output_and_no_argument]
+    tests![
+        only_an_apply_is_given_the_writing_credentials,
+        a_sensitive_value_is_in_no_output_and_no_argument,
+        a_short_secret_of_another_stack_is_withheld
+    ]
 }
 
 fn only_an_apply_is_given_the_writing_credentials() {
@@ -30,6 +34,14 @@ fn only_an_apply_is_given_the_writing_credentials() {
     assert_eq!(lab.read("used"), "writing-token\n");
     lab.write("r.env", "TF_VAR_token=clear\n");
     lab.run("aplomb drift").ends_with(3).says("r.env is not sealed");
+}
+
+fn a_short_secret_of_another_stack_is_withheld() {
+    let lab = Lab::new("stacks: [{name: a, dir: a}, {name: b, dir: b, needs: a}]");
+    lab.write("a/main.tf", data("d", "1") + "output \"pin\" {\n value = \"Q7\"\n sensitive = true\n}\n");
+    lab.write("b/main.tf", variable("pin") + &data("d", "var.pin") + &output("copy", "var.pin"));
+    let run = lab.run("aplomb stack apply && aplomb stack output b").success().says("copy = (sensitive)");
+    assert!(!run.stdout.contains("\"Q7\""), "{run}");
 }
 
 fn a_sensitive_value_is_in_no_output_and_no_argument() {

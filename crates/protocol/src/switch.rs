@@ -100,6 +100,14 @@ pub struct Report {
     pub ran: Vec<Handled>,
 }
 
+impl Report {
+    /// For the steps that the host left, and that a controller has run since.
+    pub fn count_as_run(&mut self, is_meant: impl Fn(&str) -> bool) {
+        let done = self.spared.extract_if(.., |left| is_meant(&left.what));
+        self.ran.extend(done.map(|done| Handled { result: Ok("ran".to_owned()), ..done }));
+    }
+}
+
 /// What follows the undo, already rendered.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lifeline {

@@ -142,7 +142,9 @@ impl Job<'_> {
     }
 
     fn to_resume(&self, past: Option<Past>) -> Result<Option<Past>> {
-        let unfinished = past.filter(|past| !past.has_landed());
+        // No host knows whether the last wave was returned to service.
+        let may_be_drained = self.flags.resume && self.repository.rollout.after_wave.is_some();
+        let unfinished = past.filter(|past| !past.has_landed() || may_be_drained);
         let Some(past) = unfinished else {
             return match self.flags.resume {
                 true => Err(Error::invalid("no rollout was interrupted on these hosts")),

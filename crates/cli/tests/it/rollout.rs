@@ -269,7 +269,23 @@ fn what_was_delegated_is_undone_and_what_cannot_be_is_reported() {
     set_rules(&fleet, "revert: [{file: {path: /srv/migrated, state: absent}}]");
     aplomb(&fleet, "rollout").ends_with(RESTORED);
     fleet.on("h1", "test ! -e /srv/migrated");
+    let by_result = "[{command: echo /srv/migrated, register: found}, {command: 'rm {{ found.stdout }}'}]";
+    set_rules(&fleet, &format!("revert: {by_result}"));
+    aplomb(&fleet, "rollout").ends_with(RESTORED).says("would need the controller: the revert task");
+    fleet.on("h1", "test ! -e /srv/migrated");
     assert_eq!(loaded(&fleet, 3), ["good 1"; 3]);
+
+    // As after a controller that died between the last wave's soak and `after_wave`.
+    set_value(&fleet, "good 2");
+    set_more(&fleet, "[]");
+    fleet
+        .project
+        .write("back.yml", "- {hosts: fleet, gather_facts: false, tasks: [command: touch /run/back]}");
+    set_rules(&fleet, "waves: 100%, after_wave: back.yml");
+    aplomb(&fleet, "rollout").success();
+    fleet.on("h3", "rm /run/back");
+    aplomb(&fleet, "rollout --resume").success();
+    fleet.on("h3", "test -e /run/back");
 }
 
 fn what_a_plan_cannot_foresee_is_still_accounted_for() {

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aplomb_project::Loader;
+use aplomb_project::playbook::Play;
 use aplomb_protocol::switch::{Lifeline, Record};
 use aplomb_template::Value;
 use aplomb_transport::{Session, Transport};
@@ -35,6 +36,7 @@ struct Member {
     lifeline: Lifeline,
     handlers: Vec<String>,
     obstacles: Vec<String>,
+    revert_play: Option<Play>,
 }
 
 /// One machine's switch, since it was first armed.
@@ -94,7 +96,9 @@ impl Run {
             obstacles.extend(delegates.map(|machine| format!("a delegated task changes {machine}")));
             let mut said = BTreeSet::new();
             obstacles.retain(|obstacle| said.insert(obstacle.clone()));
-            Some((name, Member { book, lifeline: foreseen.lifeline, handlers: foreseen.expected, obstacles }))
+            let (lifeline, handlers, revert_play) =
+                (foreseen.lifeline, foreseen.expected, foreseen.revert_play);
+            Some((name, Member { book, lifeline, handlers, obstacles, revert_play }))
         };
         Switches {
             transport: self.links.transport.clone(),
@@ -115,6 +119,12 @@ impl Switches {
     /// Those that the change would notify, in the order in which they run.
     pub fn handlers(&self, host: &str) -> Vec<String> {
         self.hosts.get(host).map(|member| member.handlers.clone()).unwrap_or_default()
+    }
+
+    /// If the host cannot run all revert tasks by itself: those as a play, and their names.
+    pub fn revert_by_controller(&self, host: &str) -> Option<(&Play, Vec<&String>)> {
+        let member = self.hosts.get(host)?;
+        Some((member.revert_play.as_ref()?, member.lifeline.reverts.iter().map(|step| &step.name).collect()))
     }
 
     fn member(&self, host: &str) -> Result<&Member, String> {

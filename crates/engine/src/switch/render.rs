@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use aplomb_project::HostId;
-use aplomb_project::playbook::{Keyword, Node, Task};
+use aplomb_project::playbook::{Found, Keyword, Node, Play, Task};
 use aplomb_protocol::switch::{Deed, Lifeline, Step, Topic};
 use aplomb_protocol::{Digest, Outcome, Request};
 use aplomb_template::{Error, ErrorKind, Text, Value};
@@ -37,6 +37,8 @@ pub(crate) struct Foreseen {
     pub expected: Vec<String>,
     pub obstacles: Vec<String>,
     pub revert_obstacles: Vec<String>,
+    /// The revert tasks as a play, if some are beyond the host.
+    pub revert_play: Option<Play>,
     /// By whether their play changes the host, and whether they had no obstacle.
     revert_rank: Option<(bool, bool)>,
     /// Some task of the current play would change the host, or may.
@@ -151,10 +153,11 @@ impl Flow<'_> {
             let mut renderer =
                 Renderer { is_expected: changes, ..Renderer::new(*self, host, "the revert task") };
             let (variables, context) = (self.stage.static_variables(), &self.stage.play.context);
-            match self.run.read_with(&variables, |reader| reader.loose_tasks(tasks, folder, context)) {
-                Ok(nodes) => renderer.walk(&nodes),
+            let nodes = self.run.read_with(&variables, |reader| reader.loose_tasks(tasks, folder, context));
+            match &nodes {
+                Ok(nodes) => renderer.walk(nodes),
                 Err(error) => {
-                    let (name, why) = ("the revert tasks".to_owned(), self.run.masked(&error).to_string());
+                    let (name, why) = ("the revert tasks".to_owned(), self.run.masked(error).to_string());
                     renderer.obstacles.push(format!("{name} cannot be read: {why}"));
                     renderer.steps.push(Step { name, obstacle: Some(why), ..Step::default() });
                 }
@@ -162,6 +165,8 @@ impl Flow<'_> {
             let rank = Some((changes, renderer.obstacles.is_empty()));
             self.foreseen(host, |foreseen| {
                 if rank > foreseen.revert_rank {
+                    let left = nodes.ok().filter(|_| !renderer.obstacles.is_empty());
+                    foreseen.revert_play = left.map(|nodes| self.play_of(nodes));
                     (foreseen.lifeline.reverts, foreseen.revert_obstacles) =
                         (renderer.steps, renderer.obstacles);
                     foreseen.revert_rank = rank;
@@ -170,6 +175,18 @@ impl Flow<'_> {
         }
         self.foresee_handlers(host);
         self.foreseen(host, |foreseen| (foreseen.pending, foreseen.play_changes) = Default::default());
+    }
+
+    /// The current play, with its variables and handlers, and with `nodes` as its only tasks.
+    fn play_of(&self, nodes: Vec<Node>) -> Play {
+        let found = Found {
+            handlers: self.stage.handlers.borrow().iter().cloned().map(Node::Task).collect(),
+            public_roles: self.stage.public_roles.borrow().clone(),
+            ..Found::default()
+        };
+        let mut play = self.stage.play.clone();
+        (play.sections, play.found) = ([Vec::new(), nodes, Vec::new()], found);
+        play
     }
 }
 

@@ -7,6 +7,8 @@ use aplomb_engine::{Options, Run};
 use aplomb_project::combine;
 use aplomb_project::playbook::Play;
 use aplomb_project::project_file::RolloutRules;
+use aplomb_protocol::ledger::Handled;
+use aplomb_protocol::switch::Report;
 use aplomb_template::{Error, Result, Value, dict};
 
 use super::witness::Witness;
@@ -98,6 +100,25 @@ impl Rollout<'_> {
                 .err()
                 .unwrap_or_default(),
         )
+    }
+
+    /// Plays `rollout.revert` on a host that could not run all of it, and corrects its report.
+    pub(super) async fn finish_revert(&self, wave: usize, host: &str, report: &mut Report) {
+        let Some((play, names)) = self.switches.revert_by_controller(host) else { return };
+        if !report.spared.iter().any(|one| names.contains(&&one.what)) {
+            return;
+        }
+        let (hosts, witness) = ([host.to_owned()], Rc::new(Witness::new(self.spectator.clone())));
+        let playing = Vec::from_iter(self.planning.inventory().find(host));
+        let run = self.planning.part(self.hook_options(wave, &hosts, &[]), &playing, witness.clone());
+        match witness.judge("revert", &run, run.execute(vec![vec![play.clone()]]).await) {
+            Ok(()) => report.count_as_run(|what| names.iter().any(|name| *name == what)),
+            Err(alarms) => {
+                report.spared.extend(
+                    alarms.into_iter().map(|one| Handled { what: one.what, result: Err(one.detail) }),
+                );
+            }
+        }
     }
 
     /// Hooks keep no ledger: the waves hold the locks, and undoing a wave must not undo its drain.

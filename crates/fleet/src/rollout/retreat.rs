@@ -8,7 +8,7 @@ use aplomb_engine::ledger::{Book, LedgerOptions, Purpose};
 use aplomb_engine::{Options, Run};
 use aplomb_project::playbook::Keyword;
 use aplomb_protocol::Resource;
-use aplomb_protocol::ledger::{Handled, RunInfo};
+use aplomb_protocol::ledger::RunInfo;
 use aplomb_protocol::switch::{Record, Status};
 use aplomb_template::{Error, Result};
 use futures_util::future::{join, join_all};
@@ -125,6 +125,7 @@ impl Rollout<'_> {
             Ok(record) => record,
             Err(fault) => return Restoration { host, fault: Some(fault), ..Restoration::default() },
         };
+        self.finish_revert(wave.number, &host, &mut report).await;
         let was_rerun = |what: &str| report.ran.iter().any(|ran| ran.what == what);
         let had_effect =
             |what: &str| self.had_effect(Some(&host), what) || wave.work.is_none() && !was_rerun(what);
@@ -216,11 +217,7 @@ impl Rollout<'_> {
         let paid = payer.execute(self.playbooks.to_vec()).await;
         retreat.still_red.extend(witness.judge("the handlers", &payer, paid).err().into_iter().flatten());
         for one in &mut retreat.restorations {
-            let is_paid = |left: &mut Handled| witness.saw_handler(&one.host, &left.what);
-            let paid: Vec<Handled> = one.report.spared.extract_if(.., is_paid).collect();
-            one.report
-                .ran
-                .extend(paid.into_iter().map(|paid| Handled { result: Ok("ran".to_owned()), ..paid }));
+            one.report.count_as_run(|what| witness.saw_handler(&one.host, what));
         }
     }
 

@@ -1,26 +1,7 @@
 //! This machine, as the modules and the ledger see it.
 
-use std::io::{self, Write};
-
-use aplomb_modules::{Controller, Host};
-use aplomb_protocol::Blob;
-
-/// There is no run, so nothing to send or receive.
-struct Alone;
-
-impl Controller for Alone {
-    fn receive(&mut self, _: &Blob, _: &mut dyn Write) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    fn send(&mut self, _: &[u8]) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    fn show_output(&mut self, _: &[u8]) {}
-
-    fn keep_alive(&mut self) {}
-}
+use aplomb_modules::Host;
+use aplomb_modules::host::Alone;
 
 pub(crate) fn with_host<T>(work: impl FnOnce(&mut Host) -> T) -> T {
     work(&mut Host::new(&mut Alone))

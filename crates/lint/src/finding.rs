@@ -86,11 +86,5 @@ impl Finding {
 
 /// `a, b, c and 4 more`.
 pub fn listed<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
-    const SHOWN: usize = 5;
-    let mut names = names.into_iter();
-    let first: Vec<String> = names.by_ref().take(SHOWN).map(|name| name.as_ref().to_owned()).collect();
-    match names.count() {
-        0 => first.join(", "),
-        more => format!("{} and {more} more", first.join(", ")),
-    }
+    aplomb_pytext::abridge(names, 5, ", ")
 }

@@ -1,5 +1,6 @@
 //! Python's regular expressions, shell words and wildcards, for the controller and the worker alike.
 
+mod abridge;
 mod encoding;
 mod lines;
 pub mod path;
@@ -8,6 +9,7 @@ pub mod shell;
 mod truth;
 pub mod wildcard;
 
+pub use abridge::abridge;
 pub use encoding::{Encoding, EncodingError};
 pub use lines::{is_space, split_lines, split_lines_inclusive};
 pub use regex::{Flags, Match, Matches, Regex, RegexError, escape};

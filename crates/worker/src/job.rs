@@ -1,13 +1,14 @@
 //! A copy of the worker that runs one request on its own, and outlives the connection.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use aplomb_modules::{Controller, Host, jobs};
-use aplomb_protocol::{Blob, Request};
+use aplomb_modules::host::Alone;
+use aplomb_modules::{Host, jobs};
+use aplomb_protocol::Request;
 use rustix::process::{Signal, kill_current_process_group};
 
 use crate::runner::{STACK_BYTES, TIMEOUT_GRACE, run_module};
@@ -27,27 +28,11 @@ pub fn run(result: &Path) -> io::Result<()> {
     let request: Request = postcard::from_bytes(&bytes).map_err(io::Error::other)?;
     let limit = Duration::from_secs(request.timeout.unwrap_or(u32::MAX).into()) + TIMEOUT_GRACE;
     let (sender, outcome) = mpsc::channel();
-    let work = move || drop(sender.send(run_module(&request, &mut Host::new(&mut Nobody))));
+    let work = move || drop(sender.send(run_module(&request, &mut Host::new(&mut Alone))));
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work)?;
     match outcome.recv_timeout(limit) {
         Ok(outcome) => jobs::finish(result, outcome),
         // The module is stuck in a system call.
         Err(_) => jobs::expire(result).and(kill_current_process_group(Signal::KILL).map_err(Into::into)),
     }
-}
-
-pub struct Nobody;
-
-impl Controller for Nobody {
-    fn receive(&mut self, _: &Blob, _: &mut dyn Write) -> io::Result<()> {
-        self.send(&[])
-    }
-
-    fn send(&mut self, _: &[u8]) -> io::Result<()> {
-        Err(io::Error::other("no content moves between the controller and a job"))
-    }
-
-    fn show_output(&mut self, _: &[u8]) {}
-
-    fn keep_alive(&mut self) {}
 }

@@ -73,13 +73,8 @@ pub(crate) fn touches(resource: &str, effect: Effect, pattern: &Text) -> bool {
 }
 
 fn named<'a>(changes: impl Iterator<Item = &'a Change>) -> Option<String> {
-    let mut names: Vec<String> =
-        changes.map(|change| format!("{} on {}", change.resource, change.machine())).collect();
-    if names.len() > MAX_NAMED {
-        names[MAX_NAMED] = format!("and {} more", names.len() - MAX_NAMED);
-        names.truncate(MAX_NAMED + 1);
-    }
-    Some(names.join(", ")).filter(|names| !names.is_empty())
+    let names = changes.map(|change| format!("{} on {}", change.resource, change.machine()));
+    Some(aplomb_pytext::abridge(names, MAX_NAMED, ", ")).filter(|names| !names.is_empty())
 }
 
 #[cfg(test)]

@@ -120,15 +120,11 @@ impl Premises {
             (Some(_), None) => Some(format!("{name} is no longer part of it")),
             _ => Some(format!("{name} was not part of it")),
         });
-        let mut moved: Vec<String> = moved.collect();
-        if moved.len() > MAX_NAMED {
-            moved[MAX_NAMED] = format!("and {} more", moved.len() - MAX_NAMED);
-            moved.truncate(MAX_NAMED + 1);
-        }
+        let moved: Vec<String> = moved.collect();
         let cause = match &moved[..] {
             [] => " a variable, a fact or a secret has changed, or the plan's file was edited".to_owned(),
             [only] => format!(" {only}"),
-            several => several.iter().flat_map(|one| ["\n  ", one]).collect(),
+            several => format!("\n  {}", aplomb_pytext::abridge(several, MAX_NAMED, "\n  ")),
         };
         Err(Error::invalid(format!("the plan no longer holds:{cause}"))
             .with_hint("nothing was changed; make a new plan, or pass the same -e flags as for this one"))

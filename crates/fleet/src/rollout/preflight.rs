@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use aplomb_project::playbook::{Keyword, Task};
+use aplomb_pytext::abridge;
 use aplomb_template::{Error, Result, Value};
 
 use super::{Past, Progress, Rollout, gates};
@@ -14,10 +15,9 @@ impl Rollout<'_> {
         let readings = self.gates.read_all().await?;
         let red = gates::alarms(readings.iter().filter(|reading| !self.expect_red.contains(&reading.guard)));
         if let Some(first) = red.first() {
-            let list: String = red.iter().take(5).map(|alarm| format!("\n  {alarm}")).collect();
-            let more = if red.len() > 5 { format!("\n  and {} more", red.len() - 5) } else { String::new() };
+            let list = abridge(red.iter().map(ToString::to_string), 5, "\n  ");
             let flag = aplomb_pytext::shell::join(["--expect-red", &first.what]);
-            return Err(Error::invalid(format!("a gate is already red, before any change:{list}{more}"))
+            return Err(Error::invalid(format!("a gate is already red, before any change:\n  {list}"))
                 .with_hint(format!("nothing was written; if this change is the fix, pass {flag}")));
         }
         let names: Vec<&str> = hosts.iter().map(String::as_str).collect();
@@ -85,6 +85,5 @@ impl Rollout<'_> {
 
 /// `h1 and 2 more`.
 pub(super) fn first_of(hosts: &[&str]) -> Option<String> {
-    let (first, others) = hosts.split_first()?;
-    Some(if others.is_empty() { (*first).to_owned() } else { format!("{first} and {} more", others.len()) })
+    (!hosts.is_empty()).then(|| abridge(hosts, 1, ""))
 }

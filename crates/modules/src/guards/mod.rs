@@ -10,13 +10,12 @@ mod restic;
 mod tests;
 mod unit;
 
-use std::io::{self, Write};
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use aplomb_protocol::Blob;
 use aplomb_protocol::guard::{Check, Observation, PROBE_GRACE, PROBES_AT_ONCE, Probe, Seen};
 
 use crate::{Controller, Failure, Host};
@@ -166,18 +165,6 @@ fn cause(error: &io::Error) -> String {
 struct Bystander(Arc<AtomicBool>);
 
 impl Controller for Bystander {
-    fn receive(&mut self, _: &Blob, _: &mut dyn Write) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    fn send(&mut self, _: &[u8]) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    fn show_output(&mut self, _: &[u8]) {}
-
-    fn keep_alive(&mut self) {}
-
     fn is_gone(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }

@@ -33,25 +33,34 @@ use crate::Pretence;
 use crate::change::transfer::Answer;
 use crate::warden::Warden;
 
-/// The other end of the connection.
+/// The other end of the connection. By default there is none.
 pub trait Controller {
     /// Writes the content of a payload's blob to `sink`, checked against its digest.
-    fn receive(&mut self, blob: &Blob, sink: &mut dyn Write) -> io::Result<()>;
+    fn receive(&mut self, _blob: &Blob, _sink: &mut dyn Write) -> io::Result<()> {
+        Err(io::Error::other("no content comes from a controller here"))
+    }
 
     /// Sends a piece of the file that the current request fetches.
-    fn send(&mut self, bytes: &[u8]) -> io::Result<()>;
+    fn send(&mut self, _bytes: &[u8]) -> io::Result<()> {
+        Err(io::Error::other("there is no controller to send a file to"))
+    }
 
     /// Sends what a running command has just printed.
-    fn show_output(&mut self, text: &[u8]);
+    fn show_output(&mut self, _text: &[u8]) {}
 
     /// Says that long work is still moving, so that the controller does not give the host up. Cheap to call.
-    fn keep_alive(&mut self);
+    fn keep_alive(&mut self) {}
 
     /// Whether the run was interrupted or the link is lost.
     fn is_gone(&self) -> bool {
         false
     }
 }
+
+/// For work that goes on with no controller, as a job's or an agent's does.
+pub struct Alone;
+
+impl Controller for Alone {}
 
 /// Lives for one batch of requests, which bounds the age of what it caches.
 pub struct Host<'a> {

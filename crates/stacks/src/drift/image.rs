@@ -21,10 +21,7 @@ pub fn judge(instance: &Instance, inputs: &Inputs) -> Result<(usize, Vec<Finding
         None => Some(instance.finding(Kind::Pending, "never-built", "No build of it is on record.")),
         Some(record) => {
             let differing = record.differing(&instance.ingredients(inputs)?);
-            let mut names = differing[..differing.len().min(MAX_NAMED)].join(", ");
-            names.extend(
-                (differing.len() > MAX_NAMED).then(|| format!(" and {} more", differing.len() - MAX_NAMED)),
-            );
+            let names = aplomb_pytext::abridge(&differing, MAX_NAMED, ", ");
             let detail = format!("Changed since its build of {}: {names}.", record.time);
             (!differing.is_empty()).then(|| instance.finding(Kind::Pending, "changed-since-build", detail))
         }

@@ -8,12 +8,12 @@ mod terminal;
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use aplomb_modules::{Controller, Host, Peer};
 use aplomb_protocol::message::Reply;
-use aplomb_protocol::{Become, Blob, Outcome};
+use aplomb_protocol::{Become, Outcome};
 use rustix::fs::Access;
 
 use crate::batch::{Answered, Segment};
@@ -208,16 +208,6 @@ fn not_yet_there(link: &Link, user: &str, segment: &Segment) -> Option<Outcome> 
 struct Nobody<'a>(Option<&'a Link>);
 
 impl Controller for Nobody<'_> {
-    fn receive(&mut self, _: &Blob, _: &mut dyn Write) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    fn send(&mut self, _: &[u8]) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    fn show_output(&mut self, _: &[u8]) {}
-
     fn keep_alive(&mut self) {
         if let Some(link) = self.0 {
             link.note_progress();

@@ -111,12 +111,4 @@ impl Controller for Stock {
         let stored = self.0.iter().find(|(digest, _)| *digest == blob.digest);
         sink.write_all(&stored.ok_or_else(|| io::Error::other("its content was not stored"))?.1)
     }
-
-    fn send(&mut self, _: &[u8]) -> io::Result<()> {
-        Err(io::Error::other("there is no controller to send a file to"))
-    }
-
-    fn show_output(&mut self, _: &[u8]) {}
-
-    fn keep_alive(&mut self) {}
 }

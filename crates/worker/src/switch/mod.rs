@@ -10,12 +10,11 @@ use std::time::Duration;
 
 use aplomb_ledger::{Ledger, Result, Switch};
 use aplomb_modules::Host;
+use aplomb_modules::host::Alone;
 use aplomb_protocol::ledger::Open;
 use aplomb_protocol::switch::{Arming, Order, Record, Sight, Status};
 pub use deed::{DEED, carry_out};
 pub use launch::{DETACH, WATCH, detach};
-
-use crate::job::Nobody;
 
 /// How soon the watcher notices that it was disarmed.
 const TICK: Duration = Duration::from_millis(250);
@@ -110,7 +109,7 @@ fn await_deadline(folder: &Path) -> Result<Option<Record>> {
 fn fire(folder: &Path, record: &Record) -> Result<()> {
     let charge = Switch::seize(folder)?.charge()?;
     evict::end_workers_of(&record.run, folder)?;
-    let mut nobody = Nobody;
+    let mut nobody = Alone;
     let mut host = Host::new(&mut nobody);
     let open = Open {
         folder: Some(folder.to_string_lossy().into_owned()),

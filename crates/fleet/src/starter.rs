@@ -91,7 +91,9 @@ fn import_of(entry: &Dict) -> Option<&Value> {
 }
 
 pub fn holds_plays(document: &Value) -> bool {
-    mappings(document).any(|entry| entry.contains_key("hosts") || import_of(entry).is_some())
+    // A rulebook's rulesets have hosts too.
+    let is_play = |entry: &Dict| entry.contains_key("hosts") && !entry.contains_key("rules");
+    mappings(document).any(|entry| is_play(entry) || import_of(entry).is_some())
 }
 
 pub fn is_playbook(path: &Path) -> bool {

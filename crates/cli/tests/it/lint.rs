@@ -17,6 +17,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         ansible_core_tells_a_typo_from_a_bridged_module,
         nothing_is_run_and_no_password_is_needed,
         a_named_playbook_narrows_the_tasks,
+        a_rulebook_is_no_playbook,
         invalid_input_is_never_green,
         a_closed_folder_is_a_finding,
         sarif_names_the_rule_and_the_place,
@@ -189,6 +190,12 @@ fn nothing_is_run_and_no_password_is_needed() {
         .says("the inventory inventory is dynamic")
         .says("1 note.");
     assert!(!marker.exists());
+}
+
+fn a_rulebook_is_no_playbook() {
+    let project = Project::new();
+    project.copy_from(&crate::support::in_repository("examples/alert-restart"));
+    lint(&project, 0).says("in 1 playbook");
 }
 
 fn a_named_playbook_narrows_the_tasks() {

@@ -22,6 +22,8 @@ params! {
         fail_on_missing: bool = "true",
         /// Fail if what arrived differs from what the host read.
         validate_checksum: bool = "true",
+        /// Has no effect, as in Ansible.
+        validate_md5: Option<bool>,
         /// From the controller: the SHA-1 of its copy, or `-` if it wants no content.
         _have: Option<String>,
     }

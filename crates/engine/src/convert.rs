@@ -71,11 +71,3 @@ pub fn number(value: &Value, what: &str) -> Result<f64> {
         value.to_string().trim().parse::<f64>().ok().filter(|number| number.abs() <= f64::from(u32::MAX));
     parsed.ok_or_else(|| Error::invalid(format!("`{what}` must be a number, not {}", value.repr())))
 }
-
-/// A list's items, or a single value as a list of one.
-pub fn as_items(value: &Value) -> &[Value] {
-    match value {
-        Value::None => &[],
-        _ => value.as_list().unwrap_or(std::slice::from_ref(value)),
-    }
-}

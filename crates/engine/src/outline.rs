@@ -4,7 +4,6 @@ use aplomb_project::playbook::{Node, Play, Task, each_task};
 use aplomb_template::{Error, Result, Text, Value, dict};
 
 use crate::actions;
-use crate::convert::as_items;
 use crate::preflight::{check_selection, each_static_task, tags_of};
 use crate::run::Run;
 use crate::stage::Stage;
@@ -80,7 +79,7 @@ async fn outline(run: &Run, mut play: Play) -> Result<Outline> {
     let patterns = stage.keyword(run, "hosts")?.unwrap_or_default();
     Ok(Outline {
         name: stage.name.clone(),
-        patterns: as_items(&patterns).iter().map(Value::to_string).collect(),
+        patterns: patterns.as_items().iter().map(Value::to_string).collect(),
         tags: tags_of(context, || Vars::of_play(run, &stage, context))?,
         hosts: stage.hosts.iter().map(|host| run.name(*host)).collect(),
         tasks,

@@ -3,7 +3,6 @@
 use aplomb_bridge::{Kind, Question};
 use aplomb_template::{Dict, Error, ErrorKind, Plugin, PluginKind, Result, Scope, Value};
 
-use crate::convert::as_items;
 use crate::variables::Vars;
 
 impl Vars<'_> {
@@ -40,7 +39,7 @@ impl Vars<'_> {
         let terms = terms.iter().map(|term| templar.materialize(term)).collect::<Result<_>>()?;
         let found = self.call_plugin(Kind::Lookup, name, terms, options.clone());
         let found = found.map_err(|error| error.context(format_args!("the lookup `{name}` failed")))?;
-        Ok(as_items(&found).to_vec())
+        Ok(found.as_items().to_vec())
     }
 
     /// Whether the project's own plugin takes the place of a native one.

@@ -8,7 +8,6 @@ use aplomb_project::playbook::{Context, Play, Task, each_task};
 use aplomb_pytext::wildcard;
 use aplomb_template::{Error, Origin, Result, Text, Value};
 
-use crate::convert::as_items;
 use crate::run::Run;
 use crate::variables::Vars;
 use crate::{Options, actions};
@@ -147,7 +146,7 @@ pub fn tags_of<'r>(context: &Context, vars: impl FnOnce() -> Result<Vars<'r>>) -
     if context.tags.iter().any(|tag| tag.as_text().is_some_and(Text::is_template)) {
         tags = vars()?.resolve(&tags)?;
     }
-    Ok(as_items(&tags).iter().flat_map(as_items).map(Value::to_string).collect())
+    Ok(tags.as_items().iter().flat_map(Value::as_items).map(Value::to_string).collect())
 }
 
 fn tags_select(tags: &[String], only: &[String], skip: &[String]) -> bool {

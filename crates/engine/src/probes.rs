@@ -12,7 +12,7 @@ use aplomb_transport::Target;
 use futures_util::future::join_all;
 use indexmap::IndexMap;
 
-use crate::convert::{as_items, from_data};
+use crate::convert::from_data;
 use crate::route::{self, Access, Route};
 use crate::run::Run;
 use crate::stage::Stage;
@@ -68,7 +68,7 @@ impl GuardVars<'_> {
             item if item.holds_secret() => Some(self.0.run.secret(item.to_string()).to_string()),
             item => Some(item.to_string()),
         };
-        let words: Option<Vec<String>> = as_items(&value).iter().map(word).collect();
+        let words: Option<Vec<String>> = value.as_items().iter().map(word).collect();
         words
             .filter(|words| !words.is_empty() && words.iter().all(|word| !word.trim().is_empty()))
             .ok_or_else(|| Error::invalid(format!("`{text}` gives no text")))

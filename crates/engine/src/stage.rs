@@ -7,7 +7,7 @@ use aplomb_project::playbook::{Found, Play, Prompt, Role, Task, each_task};
 use aplomb_project::{HostId, boolean, combine};
 use aplomb_template::{Dict, Error, Result, Text, Value};
 
-use crate::convert::{as_items, number};
+use crate::convert::number;
 use crate::redact;
 use crate::run::Run;
 use crate::variables::Vars;
@@ -151,12 +151,12 @@ impl Stage {
 
     fn pattern(&self, run: &Run) -> Result<String> {
         let hosts = self.keyword(run, "hosts")?.unwrap_or_default();
-        Ok(as_items(&hosts).iter().map(Value::to_string).collect::<Vec<_>>().join(","))
+        Ok(hosts.as_items().iter().map(Value::to_string).collect::<Vec<_>>().join(","))
     }
 
     fn select(&self, run: &Run, pattern: &str) -> Result<Vec<HostId>> {
         let origin =
-            self.play.keyword("hosts").and_then(|hosts| as_items(hosts).first()?.as_text()?.origin());
+            self.play.keyword("hosts").and_then(|hosts| hosts.as_items().first()?.as_text()?.origin());
         run.selected.hosts(run, pattern, origin)
     }
 
@@ -178,7 +178,7 @@ impl Stage {
     /// The hosts, cut as `serial` says.
     pub fn batches(&self, run: &Run) -> Result<Vec<Vec<HostId>>> {
         let serial = self.keyword(run, "serial")?.unwrap_or_default();
-        let sizes = as_items(&serial).iter().map(|size| batch_size(size, self.hosts.len()));
+        let sizes = serial.as_items().iter().map(|size| batch_size(size, self.hosts.len()));
         let sizes = sizes.collect::<Result<Vec<_>>>()?;
         let playing: Vec<HostId> = self.hosts.iter().copied().filter(|host| run.plays_on(*host)).collect();
         let (mut batches, mut rest) = (Vec::new(), playing.as_slice());

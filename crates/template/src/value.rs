@@ -76,6 +76,14 @@ impl Value {
         }
     }
 
+    /// A list's items, or a single value as a list of one. `None` has none.
+    pub fn as_items(&self) -> &[Value] {
+        match self {
+            Value::None => &[],
+            _ => self.as_list().unwrap_or(std::slice::from_ref(self)),
+        }
+    }
+
     pub fn as_dict(&self) -> Option<&Dict> {
         match self {
             Value::Dict(dict) => Some(dict),

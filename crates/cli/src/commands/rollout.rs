@@ -6,6 +6,7 @@ use aplomb_engine::ledger::{LedgerOptions, Purpose};
 use aplomb_engine::{Run, Summary};
 use aplomb_fleet::rollout::{Brief, Ending, Fate, Past, Rollout as Driver};
 use aplomb_project::Guard;
+use aplomb_protocol::switch::Status;
 use aplomb_template::{Error, Result};
 use clap::Args;
 
@@ -127,7 +128,7 @@ impl Job<'_> {
         }
         let past = self.to_resume(past)?;
         past.iter().try_for_each(|past| driver.require_same_selection(past))?;
-        if let Some(past) = past.as_ref().filter(|past| !past.hosts_where(Past::is_in_flight).is_empty()) {
+        if let Some(past) = past.as_ref().filter(|past| !past.hosts_where(Status::is_live).is_empty()) {
             if is_second {
                 return Ok(Step::PlanAgain);
             }
@@ -151,7 +152,7 @@ impl Job<'_> {
                 false => Ok(None),
             };
         };
-        let (in_flight, landed) = (past.hosts_where(Past::is_in_flight), past.hosts_where(Past::is_landed));
+        let (in_flight, landed) = (past.hosts_where(Status::is_live), past.hosts_where(Past::is_landed));
         if self.flags.resume {
             return Ok(Some(past));
         } else if !in_flight.is_empty() {

@@ -5,7 +5,6 @@ use aplomb_project::playbook::words;
 use aplomb_template::{Dict, Error, Result, Templar, Value, dict, yaml};
 
 use super::{Args, Prepared};
-use crate::convert::as_items;
 use crate::execution::{Execution, Reply};
 
 pub const PARAMETERS: &[&str] = &["argument_spec", "provided_arguments", "validate_args_context"];
@@ -52,7 +51,7 @@ fn field<'v>(option: &'v Value, name: &str) -> &'v Value {
 }
 
 fn spellings<'v>(name: &'v Value, option: &'v Value) -> impl Iterator<Item = &'v Value> {
-    [name].into_iter().chain(as_items(field(option, "aliases")))
+    [name].into_iter().chain(field(option, "aliases").as_items())
 }
 
 fn joined<'v>(values: impl IntoIterator<Item = &'v Value>, separator: &str) -> String {
@@ -105,9 +104,9 @@ impl Check<'_> {
         let Some(value) = self.convert(name, value, kind, place) else { return };
         let items: Vec<Value> = match (kind, field(option, "elements").as_str()) {
             ("list", Some(kind)) => {
-                as_items(&value).iter().filter_map(|item| self.convert(name, item, kind, place)).collect()
+                value.as_items().iter().filter_map(|item| self.convert(name, item, kind, place)).collect()
             }
-            ("list", None) => as_items(&value).to_vec(),
+            ("list", None) => value.as_items().to_vec(),
             _ => vec![value],
         };
         let choices = field(option, "choices").as_list();
@@ -176,7 +175,7 @@ fn converted(value: &Value, kind: &str, templar: &Templar) -> Option<Value> {
 
 /// The rules between the options inside one argument. `values` has the defaults too.
 fn broken_relations(option: &Value, given: &Dict, values: &Dict) -> Vec<String> {
-    let rules = |name: &str| as_items(field(option, name)).iter().map(as_items);
+    let rules = |name: &str| field(option, name).as_items().iter().map(Value::as_items);
     let count = |names: &[Value], among: &Dict| names.iter().filter(|name| among.contains_key(*name)).count();
     let mut faults = Vec::new();
     for names in rules("mutually_exclusive").filter(|names| count(names, given) > 1) {
@@ -190,7 +189,7 @@ fn broken_relations(option: &Value, given: &Dict, values: &Dict) -> Vec<String> 
     }
     for rule in rules("required_if") {
         let [name, value, needed, rest @ ..] = rule else { continue };
-        let needed = as_items(needed);
+        let needed = needed.as_items();
         let (enough, which) =
             if rest.first() == Some(&true.into()) { (1, "any") } else { (needed.len(), "all") };
         if values.get(name) == Some(value) && count(needed, values) < enough {
@@ -201,7 +200,7 @@ fn broken_relations(option: &Value, given: &Dict, values: &Dict) -> Vec<String> 
         }
     }
     for (name, needed) in field(option, "required_by").as_dict().into_iter().flatten() {
-        let needed = as_items(needed);
+        let needed = needed.as_items();
         if values.get(name).is_some_and(|value| !value.is_none()) && count(needed, values) < needed.len() {
             faults.push(format!("missing parameter(s) required by '{name}': {}", joined(needed, ", ")));
         }

@@ -8,7 +8,6 @@ use aplomb_project::playbook::{Context, Keyword, short_name, words};
 use aplomb_template::{Dict, Error, Result, Scope, Text, Value, dict};
 
 use super::{Action, Args, Prepared, canonical, resolve};
-use crate::convert::as_items;
 use crate::execution::{Execution, Manner};
 use crate::plugins::without_bridge;
 use crate::run::Run;
@@ -37,7 +36,7 @@ impl Bridged {
 }
 
 fn collections(context: &Context) -> Value {
-    let listed = context.values(Keyword::Collections).flat_map(as_items).map(Value::to_string);
+    let listed = context.values(Keyword::Collections).flat_map(Value::as_items).map(Value::to_string);
     let own = context.role.as_ref().and_then(|role| role.collection());
     own.into_iter().chain(listed).collect()
 }
@@ -51,7 +50,8 @@ fn is_replaced(loader: &Loader, context: &Context, name: &str, native: Action) -
         && (bridge.project_has(Kind::Action, short)
             || matches!(native, Action::Module(..)) && bridge.project_has(Kind::Module, short)
             || short == name
-                && as_items(&collections(context))
+                && collections(context)
+                    .as_items()
                     .iter()
                     .find(|collection| in_collection(collection))
                     .is_some_and(|collection| resolve(&format!("{collection}.{name}").into()).is_err()))
@@ -62,7 +62,7 @@ fn find(loader: &Loader, context: &Context, name: &str) -> Result<(Option<String
     let job = dict! { "name" => name, "collections" => collections(context) };
     let found = loader.bridge().look_up("find module", job)?;
     let part = |key: &str| found.as_dict().and_then(|found| found.get(key)).unwrap_or(&Value::None);
-    let redirects = as_items(part("redirects")).iter().filter_map(Value::as_text).cloned();
+    let redirects = part("redirects").as_items().iter().filter_map(Value::as_text).cloned();
     Ok((part("name").as_str().map(str::to_owned), redirects.collect()))
 }
 
@@ -127,7 +127,7 @@ pub fn has_parameters(
     let is_private = |key: &str| key.starts_with('_') && key != words::FREE_FORM;
     let is_known = |key: &Value| {
         key.as_str().is_some_and(|key| known.contains(&key) || is_private(key))
-            || as_items(&theirs).contains(key)
+            || theirs.as_items().contains(key)
     };
     if args.keys().all(is_known) { Ok(()) } else { Err(unknown) }
 }
@@ -157,7 +157,7 @@ pub fn groups_of(execution: &Execution, module: &str) -> Result<Vec<String>> {
     for key in keys {
         let members = run.loader.bridge().look_up("group", dict! { "name" => &key["group/".len()..] });
         let members = members.map_err(|error| error.context(format_args!("`{key}` in `module_defaults`")))?;
-        groups.extend(as_items(&members).iter().filter_map(Value::as_str).any(is_this).then_some(key));
+        groups.extend(members.as_items().iter().filter_map(Value::as_str).any(is_this).then_some(key));
     }
     Ok(groups)
 }

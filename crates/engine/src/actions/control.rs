@@ -8,7 +8,6 @@ use aplomb_pytext::{Flags, Regex};
 use aplomb_template::{Dict, Error, ErrorKind, Result, Text, Value, dict};
 
 use super::{Args, Prepared};
-use crate::convert::as_items;
 use crate::execution::{Effect, Execution, Reply};
 use crate::flow::{IncludeSource, Inclusion};
 use crate::variables::Learning;
@@ -94,7 +93,7 @@ pub fn fail(execution: &Execution, args: &Args) -> Result<Prepared> {
 pub fn assert(execution: &Execution, args: &Args) -> Result<Prepared> {
     let that = args.written("that").ok_or_else(|| Error::invalid("missing required arguments: that"))?;
     let listed = execution.vars.written_value_of(that).filter(|value| value.as_list().is_some());
-    let reply = match execution.vars.first_false(as_items(listed.as_ref().unwrap_or(that)))? {
+    let reply = match execution.vars.first_false(listed.as_ref().unwrap_or(that).as_items())? {
         Some(condition) => {
             let text = args.get(execution, "fail_msg")?.or(args.get(execution, "msg")?);
             Reply::failed(dict! {

@@ -5,13 +5,12 @@ use aplomb_project::playbook::words;
 use aplomb_template::{Error, Result, Value, dict};
 
 use super::{Args, Prepared};
-use crate::convert::as_items;
 use crate::execution::{Execution, Reply};
 
 /// A list, or text with commas.
 fn names(value: Option<Value>) -> Vec<String> {
     let value = value.unwrap_or_default();
-    let words = as_items(&value).iter().map(Value::to_string);
+    let words = value.as_items().iter().map(Value::to_string);
     let split = words.flat_map(|word| word.split(',').map(|name| name.trim().to_owned()).collect::<Vec<_>>());
     split.filter(|name| !name.is_empty()).collect()
 }

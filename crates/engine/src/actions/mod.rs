@@ -21,7 +21,7 @@ use aplomb_pytext::Encoding;
 use aplomb_template::{Dict, Error, Result, Text, Value, dict};
 use aplomb_transport::Target;
 
-use crate::convert::{as_items, to_fields};
+use crate::convert::to_fields;
 use crate::execution::{Call, Execution, Reply};
 use crate::sops;
 
@@ -180,7 +180,7 @@ fn defaults_for(execution: &Execution, module: &str) -> Result<Option<Value>> {
     for written in &execution.task.context.module_defaults {
         let by_module =
             if written.as_dict().is_some() { written.clone() } else { execution.vars.resolve(written)? };
-        let entries = as_items(&by_module).iter().filter_map(Value::as_dict).flatten();
+        let entries = by_module.as_items().iter().filter_map(Value::as_dict).flatten();
         let own = entries.filter(|(name, _)| name.as_str().map(canonical) == Some(module));
         defaults = own.map(|(_, args)| args.clone()).next_back().or(defaults);
     }
@@ -245,7 +245,7 @@ pub fn is_command(module: &str) -> bool {
 pub fn lacks_value(module: &str, args: &Dict) -> bool {
     let starts =
         |name, start| args.get(name).and_then(Value::as_str).is_some_and(|text| text.starts_with(start));
-    let mut options = args.get("extra_opts").into_iter().flat_map(as_items);
+    let mut options = args.get("extra_opts").into_iter().flat_map(Value::as_items);
     let lacks_encoding = |name| {
         let encoding = args.get(name).and_then(Value::as_str).filter(|encoding| !encoding.is_empty());
         encoding.is_some_and(|encoding| Encoding::named(encoding).is_err())

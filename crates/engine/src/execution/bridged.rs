@@ -18,7 +18,6 @@ use super::relay::Relay;
 use super::{Effect, Execution, Mode, Reply};
 use crate::Status;
 use crate::actions::bridged::Bridged;
-use crate::convert::as_items;
 use crate::route::{Delegate, Route};
 use crate::variables::{Learning, not_yet_known};
 
@@ -132,7 +131,7 @@ impl Execution<'_> {
                 variables: Arc::clone(variables),
                 owner,
             }),
-            diffs: as_items(part("diffs")).iter().filter_map(|diff| to_diff(diff, has_secret)).collect(),
+            diffs: part("diffs").as_items().iter().filter_map(|diff| to_diff(diff, has_secret)).collect(),
             is_message: part("is_message").is_truthy()?,
             status,
             changed,

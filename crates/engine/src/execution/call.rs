@@ -11,7 +11,7 @@ use aplomb_transport::{Content, Target};
 
 use super::Execution;
 use crate::actions::fetch::Download;
-use crate::convert::{as_items, number};
+use crate::convert::number;
 use crate::route::{self, Access, Delegate};
 
 const MAX_TIMEOUT: f64 = 1e8;
@@ -147,7 +147,8 @@ impl Execution<'_> {
                 rendered => rendered?,
             };
             secret |= rendered.holds_secret();
-            for mapping in as_items(&rendered)
+            for mapping in rendered
+                .as_items()
                 .iter()
                 .filter(|mapping| !matches!(mapping, Value::Omit) && mapping.as_str() != Some(""))
             {

@@ -11,7 +11,6 @@ use aplomb_transport::Target;
 
 use super::{Call, Effect, Execution, Finished, Mode, Reply, skipped_by};
 use crate::actions::Prepared;
-use crate::convert::as_items;
 use crate::variables::{Lead, not_yet_known, placeholder};
 use crate::{Event, Status, redact};
 
@@ -50,7 +49,7 @@ struct Queue {
 
 impl Turns {
     fn variables(&self, index: usize) -> Dict {
-        let items = as_items(&self.items);
+        let items = self.items.as_items();
         let mut variables = dict! { self.loop_var.clone() => items[index].clone(), "ansible_loop_var" => self.loop_var.clone() };
         if let Some(name) = &self.index_var {
             variables.extend(dict! { name.clone() => index, "ansible_index_var" => name.clone() });
@@ -83,11 +82,11 @@ impl Execution<'_> {
                 return self.finish(reply, false);
             }
         };
-        let break_when = as_items(looping.control.get("break_when").unwrap_or(&Value::None));
+        let break_when = looping.control.get("break_when").unwrap_or(&Value::None).as_items();
         let retries = !self.task.until.is_empty() || self.task.retries.is_some();
         let one_by_one = retries || !break_when.is_empty() || turns.pause > 0.0;
         let (mut tally, mut queue) = (Tally::default(), Queue::default());
-        for index in 0..as_items(&turns.items).len() {
+        for index in 0..turns.items.as_items().len() {
             if let Mode::Scout(findings) = self.mode
                 && !findings.borrow_mut().spend()
             {

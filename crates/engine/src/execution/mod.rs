@@ -25,7 +25,7 @@ pub use reply::{Effect, Finished, Reply};
 
 use crate::actions::{self, Prepared};
 use crate::ahead::Findings;
-use crate::convert::{as_items, number};
+use crate::convert::number;
 use crate::flow::{Flow, Rest};
 use crate::route::Delegate;
 use crate::variables::{Lead, Learned, Vars, not_yet_known};
@@ -347,7 +347,7 @@ impl<'r> Execution<'r> {
     /// What the current item would notify.
     pub fn item_topics(&self) -> Result<Vec<Text>> {
         let topics = self.vars.keyword(Keyword::Notify)?.unwrap_or_default();
-        Ok(as_items(&topics).iter().flat_map(as_items).map(|topic| topic.to_string().into()).collect())
+        Ok(topics.as_items().iter().flat_map(Value::as_items).map(|topic| topic.to_string().into()).collect())
     }
 
     /// The lead while no request is queued.

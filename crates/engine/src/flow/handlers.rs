@@ -5,7 +5,6 @@ use aplomb_project::playbook::Task;
 use aplomb_template::{Error, Result, Text, Value};
 
 use super::{Flow, Rest};
-use crate::convert::as_items;
 use crate::variables::Vars;
 
 impl Flow<'_> {
@@ -47,7 +46,7 @@ impl Flow<'_> {
         };
         let listens = |handler: &Task| {
             let mut topics = handler.listen.iter().filter_map(|listen| rendered(handler, listen));
-            topics.any(|listen| as_items(&listen).iter().any(|listen| listen.to_string() == topic))
+            topics.any(|listen| listen.as_items().iter().any(|listen| listen.to_string() == topic))
         };
         let numbered: Vec<_> = handlers.iter().enumerate().collect();
         let files = numbered.chunk_by(|(_, a), (_, b)| a.context.files.last() == b.context.files.last());

@@ -12,7 +12,6 @@ use aplomb_template::{Text, Value};
 use super::account::halves;
 use super::author::key_of;
 use super::{Account, Coverage};
-use crate::convert::as_items;
 use crate::run::Run;
 use crate::stage::Stage;
 
@@ -44,7 +43,8 @@ impl Played {
 
 /// Whether the task may put a host in a group that `pattern` names.
 fn may_add_to(task: &Task, pattern: &str) -> bool {
-    let named = GROUP_ARGUMENTS.iter().filter_map(|name| task.action.args.get(*name)).flat_map(as_items);
+    let named =
+        GROUP_ARGUMENTS.iter().filter_map(|name| task.action.args.get(*name)).flat_map(Value::as_items);
     let mut names = named.map(Value::to_string);
     let may_match = |name: &str| pattern.contains(name.split(['{', ' ']).next().unwrap_or_default());
     matches!(task.action.module(), "group_by" | "add_host")
@@ -56,7 +56,7 @@ impl Run {
     pub(crate) fn note_play(&self, stage: &Stage) {
         let Some(ledgers) = &self.ledgers else { return };
         let mut account = ledgers.account.borrow_mut();
-        let terms = stage.play.keyword("hosts").map(as_items).unwrap_or_default();
+        let terms = stage.play.keyword("hosts").map(Value::as_items).unwrap_or_default();
         let varies = terms
             .iter()
             .filter_map(Value::as_text)

@@ -5,7 +5,6 @@ use aplomb_pytext::path;
 use aplomb_template::{Dict, Error, ErrorKind, Result, Value};
 
 use super::{Lookup, check_option};
-use crate::convert::as_items;
 
 pub const OPTIONS: &[&str] = &["files", "paths", "skip"];
 
@@ -74,7 +73,7 @@ impl Search {
 /// A name that uses an undefined variable is left out.
 fn names(list: Option<&Value>, separators: &[char]) -> Result<Vec<String>> {
     let mut all = Vec::new();
-    for value in list.map(as_items).unwrap_or_default() {
+    for value in list.map(Value::as_items).unwrap_or_default() {
         match value {
             Value::Undefined(error) if error.kind() == ErrorKind::Undefined => {}
             Value::List(_) | Value::Tuple(_) => all.extend(names(Some(value), separators)?),

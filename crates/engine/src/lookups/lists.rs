@@ -99,7 +99,7 @@ pub fn subelements(lookup: &Lookup) -> Result<Vec<Value>> {
     let owners: Vec<&Value> = match owners.as_dict() {
         _ if was_skipped(owners) => Vec::new(),
         Some(owners) => owners.values().collect(),
-        None => crate::convert::as_items(owners).iter().collect(),
+        None => owners.as_items().iter().collect(),
     };
     let mut pairs = Vec::new();
     for owner in owners.into_iter().filter(|owner| !was_skipped(owner)) {

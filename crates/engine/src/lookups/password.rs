@@ -9,7 +9,6 @@ use aplomb_template::filters::{HashOptions, Random, password_hash};
 use aplomb_template::{Error, Result, Scope, Value};
 
 use super::Lookup;
-use crate::convert::as_items;
 use crate::sources::read_text;
 
 pub const OPTIONS: &[&str] = &["chars", "encrypt", "ident", "length", "seed"];
@@ -141,7 +140,7 @@ fn alphabet(lookup: &Lookup) -> String {
         Some(Value::Str(text)) => {
             text.contains(",,").then_some(",").into_iter().chain(text.split(',')).map(String::from).collect()
         }
-        Some(list) => as_items(list).iter().map(Value::to_string).collect(),
+        Some(list) => list.as_items().iter().map(Value::to_string).collect(),
     };
     let sets = names.iter().map(|name| match name.as_str() {
         "ascii_letters" => [LOWER, UPPER].concat(),

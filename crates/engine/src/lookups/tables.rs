@@ -68,7 +68,7 @@ pub fn csvfile(lookup: &Lookup) -> Result<Vec<Value>> {
                 return Ok(vec![lookup.extract(cell, table.vaulted)]);
             }
         }
-        Ok(lookup.option("default").map(crate::convert::as_items).unwrap_or_default().to_vec())
+        Ok(lookup.option("default").map(Value::as_items).unwrap_or_default().to_vec())
     })
 }
 

@@ -7,7 +7,7 @@ use aplomb_pytext::split_lines;
 use aplomb_template::{Error, Result, Value};
 
 use super::Lookup;
-use crate::convert::{as_items, number};
+use crate::convert::number;
 
 pub const OPTIONS: &[&str] = &[
     "ca_path",
@@ -77,7 +77,7 @@ fn download(url: &str, lookup: &Lookup) -> Result<String> {
 fn request(url: &str, lookup: &Lookup) -> Result<Request> {
     let environment = &lookup.vars.run.options.environment;
     let seconds = lookup.option("timeout").map_or(Ok(10.0), |seconds| number(seconds, "timeout"))?;
-    let unredirected = lookup.option("unredirected_headers").map(as_items).unwrap_or_default();
+    let unredirected = lookup.option("unredirected_headers").map(Value::as_items).unwrap_or_default();
     let login = |user| Login { user, password: lookup.text("password").unwrap_or_default() };
     let mut request = Request {
         login: lookup.text("username").map(login),

@@ -4,7 +4,6 @@ use aplomb_pytext::{Flags, Regex};
 use aplomb_template::{Error, ErrorKind, Result, Scope, Value};
 
 use super::Lookup;
-use crate::convert::as_items;
 
 fn name_in(term: &Value) -> Result<&str> {
     term.as_str().ok_or_else(|| {
@@ -41,7 +40,7 @@ pub fn varnames(lookup: &Lookup) -> Result<Vec<Value>> {
 }
 
 pub fn inventory_hostnames(lookup: &Lookup) -> Result<Vec<Value>> {
-    let patterns: Vec<String> = lookup.terms.iter().flat_map(as_items).map(Value::to_string).collect();
+    let patterns: Vec<String> = lookup.terms.iter().flat_map(Value::as_items).map(Value::to_string).collect();
     let inventory = lookup.vars.run.inventory.borrow();
     let hosts = inventory.select(&patterns.join(","))?.hosts;
     Ok(hosts.iter().map(|host| inventory.name(*host).clone().into()).collect())

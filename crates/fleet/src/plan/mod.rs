@@ -157,9 +157,10 @@ fn require_all_read(findings: &[Finding]) -> Result<()> {
     let is_unread = |finding: &&Finding| matches!(finding.reason, "unreachable" | "ledger" | "busy");
     let unread: Vec<&Finding> = findings.iter().filter(is_unread).collect();
     let Some(first) = unread.first() else { return Ok(()) };
-    let others = if unread.len() > 1 { format!(" and {} more", unread.len() - 1) } else { String::new() };
+    let hosts =
+        aplomb_pytext::abridge(unread.iter().map(|one| one.host.as_deref().unwrap_or_default()), 1, "");
     let host = first.host.as_deref().unwrap_or_default();
-    Err(Error::invalid(format!("there is no plan without {host}{others}: {}", first.detail))
+    Err(Error::invalid(format!("there is no plan without {hosts}: {}", first.detail))
         .with_hint(format!("leave it out with --limit '!{host}'")))
 }
 

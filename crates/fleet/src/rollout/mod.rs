@@ -20,7 +20,7 @@ use aplomb_engine::{Options, Run};
 use aplomb_project::playbook::Play;
 use aplomb_project::project_file::RolloutRules;
 use aplomb_project::{Guard, HostId};
-use aplomb_protocol::switch::Record;
+use aplomb_protocol::switch::{Record, Status};
 use aplomb_template::{Error, Result};
 use futures_util::future::join_all;
 
@@ -60,17 +60,11 @@ struct Wave {
     hosts: Vec<(String, Record)>,
     /// Absent for an earlier controller's wave. It holds the hosts' locks, and a way in that a broken sshd
     /// leaves open.
-    work: Option<Work>,
+    run: Option<Rc<Run>>,
     /// `before_wave` may have run for it, and `after_wave` has not.
     is_drained: bool,
     /// Those of its hosts that have no switch yet, so that nothing was written there.
     unarmed: Vec<String>,
-}
-
-#[derive(Clone)]
-struct Work {
-    run: Rc<Run>,
-    witness: Rc<Witness>,
 }
 
 pub struct Rollout<'r> {
@@ -129,7 +123,7 @@ impl<'r> Rollout<'r> {
     /// Carries the plan out, after the waves of `past` if it resumes those. An error means that nothing was
     /// written.
     pub async fn carry_out(&self, planned: &Planned, past: Option<&Past>) -> Result<Ending> {
-        self.begun.replace(past.map(Past::standing_waves).unwrap_or_default());
+        self.begun.replace(past.map(|past| past.waves_where(Past::is_landed)).unwrap_or_default());
         self.earlier_runs.replace(past.map(Past::runs).unwrap_or_default());
         let mut waves: Vec<Vec<String>> = self.begun.borrow().iter().map(Wave::names).collect();
         let landed = waves.len();
@@ -173,7 +167,7 @@ impl<'r> Rollout<'r> {
 
     /// On other machines its writes cannot be told from those of the waves that landed, so they stay.
     pub async fn take_open_wave_back(&self, past: &Past) -> Result<Ending> {
-        self.take_waves_back(past.waves_where(Past::is_in_flight), Reach::OwnHosts).await
+        self.take_waves_back(past.waves_where(Status::is_live), Reach::OwnHosts).await
     }
 
     async fn take_waves_back(&self, waves: Vec<Wave>, reach: Reach) -> Result<Ending> {
@@ -233,13 +227,13 @@ impl<'r> Rollout<'r> {
         let number = record.wave as usize;
         let hosts = &record.waves[number];
         unmoved(inputs.renew())?;
-        let work = self.work_for(hosts);
+        let (run, witness) = self.run_for(hosts);
         let record = Record { run: self.ledger.run.id.clone(), ..record.clone() };
         let records = hosts.iter().map(|host| (host.clone(), record.clone())).collect();
         self.begun.borrow_mut().push(Wave {
             number,
             hosts: records,
-            work: Some(work.clone()),
+            run: Some(run.clone()),
             is_drained: true,
             unarmed: hosts.clone(),
         });
@@ -247,11 +241,11 @@ impl<'r> Rollout<'r> {
 
         self.around(Phase::Draining, number, hosts).await?;
         self.enter(number, Phase::Applying);
-        self.arm(&work.run, hosts, &record).await?;
-        let applied = work.run.execute(self.playbooks.to_vec()).await;
-        work.witness.judge("the playbook", &work.run, applied)?;
-        self.require_no_new_host(&work.run)?;
-        if work.run.trail().wrote_locally || work.witness.saw_fetch() {
+        self.arm(&run, hosts, &record).await?;
+        let applied = run.execute(self.playbooks.to_vec()).await;
+        witness.judge("the playbook", &run, applied)?;
+        self.require_no_new_host(&run)?;
+        if run.trail().wrote_locally || witness.saw_fetch() {
             // What the wave itself wrote into the repository is part of the change.
             inputs.renew();
         } else if number > 0 {
@@ -274,13 +268,13 @@ impl<'r> Rollout<'r> {
     }
 
     /// It starts from what the wave before it learned.
-    fn work_for(&self, hosts: &[String]) -> Work {
+    fn run_for(&self, hosts: &[String]) -> (Rc<Run>, Rc<Witness>) {
         let witness = Rc::new(Witness::new(self.spectator.clone()).protecting(&self.rules.limits.protected));
         self.witnesses.borrow_mut().push(witness.clone());
         let begun = self.begun.borrow();
-        let before = begun.last().and_then(|wave| wave.work.as_ref()).map_or(self.planning, |work| &work.run);
+        let before = begun.last().and_then(|wave| wave.run.as_deref()).unwrap_or(self.planning);
         let options = Options { ledger: Some(self.ledger.clone()), ..before.options().clone() };
-        Work { run: before.part(options, &self.playing(hosts), witness.clone()).into(), witness }
+        (before.part(options, &self.playing(hosts), witness.clone()).into(), witness)
     }
 
     async fn arm(&self, run: &Run, hosts: &[String], record: &Record) -> Verdict {

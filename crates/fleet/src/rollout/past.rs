@@ -81,11 +81,6 @@ impl Past {
             .collect()
     }
 
-    /// The change is on the host, and its switch is running.
-    pub fn is_in_flight(status: Status) -> bool {
-        status.is_live()
-    }
-
     pub fn is_landed(status: Status) -> bool {
         status == Status::Confirmed
     }
@@ -113,10 +108,6 @@ impl Past {
         .with_hint("give the playbooks and --limit that it had; `aplomb undo` takes back part of a run"))
     }
 
-    pub(super) fn standing_waves(&self) -> Vec<Wave> {
-        self.waves_where(Past::is_landed)
-    }
-
     pub(super) fn waves_where(&self, is_meant: fn(Status) -> bool) -> Vec<Wave> {
         let of_wave = |wave: &Vec<String>| {
             let records =
@@ -126,7 +117,7 @@ impl Past {
         };
         let waves = self.waves.iter().filter_map(of_wave).enumerate();
         waves
-            .map(|(number, hosts)| Wave { number, hosts, work: None, is_drained: false, unarmed: Vec::new() })
+            .map(|(number, hosts)| Wave { number, hosts, run: None, is_drained: false, unarmed: Vec::new() })
             .collect()
     }
 }

@@ -112,7 +112,7 @@ impl Rollout<'_> {
         if wave.unarmed.iter().any(|own| own == host) {
             return Restoration { host: host.to_owned(), ..Restoration::default() };
         }
-        let run = wave.work.as_ref().map_or(stand_in, |work| &work.run);
+        let run = wave.run.as_deref().unwrap_or(stand_in);
         let fired = match self.switches.fire(run, host, record).await {
             Err(why) => {
                 self.spectator.see(Progress::Awaiting { host, why: &why });
@@ -128,7 +128,7 @@ impl Rollout<'_> {
         self.finish_revert(wave.number, &host, &mut report).await;
         let was_rerun = |what: &str| report.ran.iter().any(|ran| ran.what == what);
         let had_effect =
-            |what: &str| self.had_effect(Some(&host), what) || wave.work.is_none() && !was_rerun(what);
+            |what: &str| self.had_effect(Some(&host), what) || wave.run.is_none() && !was_rerun(what);
         report.irreversible =
             report.irreversible.iter().filter(|one| had_effect(&one.what)).cloned().collect();
         Restoration { host, report, by_itself: status == Status::Fired, fault: None }
@@ -157,7 +157,7 @@ impl Rollout<'_> {
     /// The ledgers that the waves reached outside their switches. Of an earlier controller's waves that is not
     /// known, so all are searched if the playbooks could do so.
     fn written_elsewhere(&self, waves: &[Wave]) -> Vec<Rc<Book>> {
-        let own = waves.iter().flat_map(|wave| &wave.work).flat_map(|work| work.run.trail().without_switch);
+        let own = waves.iter().flat_map(|wave| &wave.run).flat_map(|run| run.trail().without_switch);
         let inventory = self.planning.inventory();
         let controller = inventory.name(inventory.localhost());
         let could = || {

@@ -45,8 +45,7 @@ impl<'a> Options<'a> {
 
     /// A list, or one value alone.
     pub fn items(&self, key: &str) -> &'a [Value] {
-        let value = self.get(key);
-        if value.is_none() { &[] } else { value.as_list().unwrap_or(std::slice::from_ref(value)) }
+        self.get(key).as_items()
     }
 
     pub fn entries(&self, key: &str) -> Result<impl Iterator<Item = (&'a Value, &'a Value)> + use<'a>> {

@@ -164,9 +164,9 @@ impl Context {
 
     fn add(&mut self, key: &Text, value: &Value) -> Result<()> {
         match key.as_str() {
-            "when" => self.when.extend(listed(value)),
-            "environment" => self.environment.extend(listed(value)),
-            "module_defaults" => self.module_defaults.extend(listed(value)),
+            "when" => self.when.extend_from_slice(value.as_items()),
+            "environment" => self.environment.extend_from_slice(value.as_items()),
+            "module_defaults" => self.module_defaults.extend_from_slice(value.as_items()),
             "tags" => self.tags.extend(tags(value)),
             "vars" => self.vars.push(variables(value)?),
             "debugger" if value.as_str() == Some("never") => {}
@@ -191,18 +191,10 @@ fn folder_of(file: &Path) -> &Path {
     file.parent().unwrap_or(file)
 }
 
-/// A list's items, or a single value as a list of one.
-pub(super) fn listed(value: &Value) -> Vec<Value> {
-    match value {
-        Value::None => Vec::new(),
-        _ => value.as_list().map_or_else(|| vec![value.clone()], <[Value]>::to_vec),
-    }
-}
-
 fn tags(value: &Value) -> Vec<Value> {
     match value {
         Value::Str(text) if !text.is_template() => text.split(',').map(|tag| tag.trim().into()).collect(),
-        _ => listed(value),
+        _ => value.as_items().to_vec(),
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use aplomb_template::{Dict, Error, Origin, Result, Text, Value, dict};
 
-use super::context::{listed, variables};
+use super::context::variables;
 use super::reader::{MAX_NESTING, items, origin_of, start_of, unknown_keyword};
 use super::role::find_yaml;
 use super::task::text_of;
@@ -150,7 +150,7 @@ impl Reader<'_> {
     pub fn play(&mut self, mapping: &Dict, imports: &Arc<Context>) -> Result<Play> {
         self.check_keys(mapping, "a play", OWN_KEYWORDS, TASK_ONLY)?;
         let get = |key: &str| mapping.get(key).unwrap_or(&Value::None);
-        if listed(get("hosts")).is_empty() || get("hosts").as_str() == Some("") {
+        if get("hosts").as_items().is_empty() || get("hosts").as_str() == Some("") {
             return Err(Error::invalid("a play needs `hosts`"));
         }
         let mut keywords = mapping.clone();
@@ -161,7 +161,8 @@ impl Reader<'_> {
         let mut context = imports.with(&keywords)?;
         let mut vars = Vec::from_iter(own_vars.as_ref().map(variables).transpose()?);
         vars.append(&mut Arc::make_mut(&mut context).vars);
-        let vars_files: Vec<_> = listed(get("vars_files")).iter().map(listed).collect();
+        let vars_files: Vec<_> =
+            get("vars_files").as_items().iter().map(|names| names.as_items().to_vec()).collect();
 
         self.play_vars.clone_from(&vars);
         self.read_static_vars_files(&vars_files, &context);
@@ -179,7 +180,8 @@ impl Reader<'_> {
             origin: origin_of(mapping),
             vars,
             vars_files,
-            prompts: listed(get("vars_prompt"))
+            prompts: get("vars_prompt")
+                .as_items()
                 .iter()
                 .map(|entry| self.prompt(entry))
                 .collect::<Result<_>>()?,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use aplomb_template::{Dict, Error, Result, Text, Value, dict};
 
-use super::context::{listed, variables};
+use super::context::variables;
 use super::reader::{MAX_NESTING, items, origin_of, unknown_keyword};
 use super::task::text_of;
 use super::{Action, Context, Fault, Keyword, Lost, Node, Reader, Task, words};
@@ -240,7 +240,7 @@ impl Reader<'_> {
         let mut folders = vec![playbook_dir.join("roles")];
         folders.extend(self.settings.roles_path.iter().cloned());
         folders.extend(beside.into_iter().chain([playbook_dir]).map(Path::to_owned));
-        let collections = context.values(Keyword::Collections).flat_map(listed);
+        let collections = context.values(Keyword::Collections).flat_map(Value::as_items);
         let full_names =
             collections.map(|collection| format!("{collection}.{name}")).chain([name.to_string()]);
         let in_collections = full_names.flat_map(|full| self.in_collections(&full, "roles", playbook_dir));

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use aplomb_template::{Dict, Error, Origin, Result, Text, Value};
 
-use super::context::listed;
 use super::reader::{origin_of, unknown_keyword};
 use super::{Action, Context, Keyword, check_variable_name};
 
@@ -108,7 +107,7 @@ impl Task {
 
     pub(super) fn parse(mapping: &Dict, outer: &Arc<Context>) -> Result<Task> {
         let get = |key: &str| mapping.get(key).filter(|value| !value.is_none());
-        let list = |key: &str| get(key).map(listed).unwrap_or_default();
+        let list = |key: &str| get(key).map(|value| value.as_items().to_vec()).unwrap_or_default();
         let mut context = outer.with(mapping)?;
         if mapping.contains_key("local_action") {
             Arc::make_mut(&mut context).set(Keyword::DelegateTo, "localhost".into());

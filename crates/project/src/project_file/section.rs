@@ -44,8 +44,7 @@ impl<'a> Section<'a> {
 
     /// A list, or one value alone.
     pub fn items(&self, key: &str) -> &'a [Value] {
-        let value = self.entry(key).0;
-        if value.is_none() { &[] } else { value.as_list().unwrap_or(std::slice::from_ref(value)) }
+        self.entry(key).0.as_items()
     }
 
     pub fn texts(&self, key: &str) -> Result<Vec<Text>> {

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use aplomb_fleet::rollout::{Alarm, Ending, Fate, Outage, Phase, Restoration};
+use aplomb_fleet::rollout::{Alarm, Ending, Fate, Outage, Restoration};
 use aplomb_protocol::ledger::Handled;
 use aplomb_template::Error;
 use serde_json::{Map, Value, json};
@@ -44,9 +44,7 @@ pub fn of_failure(error: &Error, has_begun: bool) -> Value {
 
 fn wave(row: &Row) -> Value {
     let mut seconds = Map::new();
-    for (phase, time) in
-        row.times.iter().filter(|(phase, _)| !matches!(phase, Phase::Waiting | Phase::Landed | Phase::Undone))
-    {
+    for (phase, time) in row.busy_times() {
         let earlier = seconds.get(phase.as_str()).and_then(Value::as_f64).unwrap_or_default();
         seconds.insert(phase.as_str().to_owned(), (earlier + time.as_secs_f64()).into());
     }

@@ -188,12 +188,15 @@ impl Row {
         self.phase == Phase::Draining || last == Some(Phase::Draining)
     }
 
-    /// Since it began, or since it began to be undone.
+    /// The phases in which something was done, with their times.
+    fn busy_times(&self) -> impl Iterator<Item = &(Phase, Duration)> {
+        self.times
+            .iter()
+            .filter(|(phase, _)| !matches!(phase, Phase::Waiting | Phase::Landed | Phase::Undone))
+    }
+
     fn length(&self) -> Duration {
-        let is_work = |(phase, _): &&(Phase, Duration)| {
-            !matches!(phase, Phase::Waiting | Phase::Landed | Phase::Undone)
-        };
-        self.times.iter().filter(is_work).map(|(_, time)| *time).sum()
+        self.busy_times().map(|(_, time)| *time).sum()
     }
 
     fn write<'p>(&self, page: &'p mut Page, number: usize, count: usize) -> &'p mut Page {

@@ -11,7 +11,6 @@ use aplomb_transport::Target;
 use super::connection::Knocking;
 use super::{Args, Prepared, Wait, message_of, seconds};
 use crate::Status;
-use crate::convert::as_items;
 use crate::execution::{Call, Execution, Manner, Reply};
 
 pub const PARAMETERS: &[&str] = &[
@@ -58,7 +57,7 @@ pub fn reboot(execution: &Execution, args: &Args) -> Result<Prepared> {
         arguments: arguments.to_owned(),
         search_paths: search_paths.map_or_else(
             || SEARCH_PATHS.map(str::to_owned).to_vec(),
-            |paths| as_items(&paths).iter().map(Value::to_string).collect(),
+            |paths| paths.as_items().iter().map(Value::to_string).collect(),
         ),
         boot_time_command: text("boot_time_command", "cat /proc/sys/kernel/random/boot_id")?,
         test_command: text("test_command", "whoami")?,

@@ -1,0 +1,1 @@
+//! Talks to the server, and keeps reports while it is away.

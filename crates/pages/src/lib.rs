@@ -1,0 +1,1 @@
+//! The dashboard and the drift report, as HTML.

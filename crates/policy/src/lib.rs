@@ -1,0 +1,1 @@
+//! Cedar policies over access and over the changes of a plan.

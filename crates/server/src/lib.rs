@@ -1,0 +1,1 @@
+//! Reports, orders, policy, approvals and a dashboard for many teams.

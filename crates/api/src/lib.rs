@@ -1,1 +1,29 @@
 //! What the server and its clients say to each other.
+
+mod access;
+mod audit;
+mod event;
+mod report;
+
+pub use access::{Grant, Identity, Issued, Member, NewToken, Permission, Role, Tenant, Token};
+pub use audit::{AuditEntry, AuditHead};
+pub use event::Event;
+pub use report::{Finding, Verdict};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// The body of every answer that is not a success.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Problem {
+    pub error: String,
+}
+
+/// The word that stands for a variant in JSON, and so in the database and on the command line.
+pub fn word_of(variant: impl Serialize) -> String {
+    serde_json::json!(variant).as_str().unwrap_or_default().to_owned()
+}
+
+pub fn from_word<T: DeserializeOwned>(word: &str) -> Result<T, serde_json::Error> {
+    serde_json::from_value(word.into())
+}

@@ -1,6 +1,5 @@
 //! Inventory, playbooks, roles, variables and settings, with source positions.
 
-mod duration;
 mod environment;
 mod files;
 #[cfg(test)]
@@ -13,7 +12,6 @@ pub mod settings;
 mod truth;
 mod vault_passwords;
 
-pub use duration::parse_duration;
 pub use environment::Environment;
 pub use inventory::{GroupId, HostId, Inventory, Layer, Selection};
 pub use loader::{DATA_EXTENSIONS, Loader, combine, fault_in};

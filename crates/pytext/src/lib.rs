@@ -1,6 +1,7 @@
 //! Python's regular expressions, shell words and wildcards, for the controller and the worker alike.
 
 mod abridge;
+mod duration;
 mod encoding;
 mod lines;
 pub mod path;
@@ -10,6 +11,7 @@ mod truth;
 pub mod wildcard;
 
 pub use abridge::abridge;
+pub use duration::parse_duration;
 pub use encoding::{Encoding, EncodingError};
 pub use lines::{is_space, split_lines, split_lines_inclusive};
 pub use regex::{Flags, Match, Matches, Regex, RegexError, escape};

@@ -1,1 +1,24 @@
 //! Reports, orders, policy, approvals and a dashboard for many teams.
+
+mod access;
+mod app;
+mod audit;
+mod backup;
+mod bus;
+pub mod commands;
+mod events;
+mod failure;
+mod input;
+mod listen;
+mod metrics;
+mod openapi;
+pub mod routes;
+mod store;
+
+use std::fmt::Display;
+use std::io::Write;
+
+/// One line on standard error, which systemd puts in the journal.
+fn log(message: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{}", message.to_string().replace(char::is_control, " "));
+}

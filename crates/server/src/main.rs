@@ -1,1 +1,5 @@
-fn main() {}
+//! The `aplomb-server` program.
+
+fn main() -> std::process::ExitCode {
+    aplomb_server::commands::main()
+}

@@ -32,7 +32,7 @@ pub struct Hold {
 }
 
 fn seconds(text: &str) -> Result<i64, String> {
-    match aplomb_project::parse_duration(text)?.as_secs() as i64 {
+    match aplomb_pytext::parse_duration(text)?.as_secs() as i64 {
         seconds if seconds > MAX_DAYS * 24 * 3600 => {
             Err(format!("a hold lasts at most {MAX_DAYS} days; `drift.accept` is for longer"))
         }

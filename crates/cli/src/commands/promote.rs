@@ -9,7 +9,8 @@ use aplomb_agent::state::PullState;
 use aplomb_engine::ledger::Purpose;
 use aplomb_fleet::guards::{self, Status};
 use aplomb_fleet::upkeep::Ledger;
-use aplomb_project::{Guard, parse_duration};
+use aplomb_project::Guard;
+use aplomb_pytext::parse_duration;
 use aplomb_template::{Error, Result};
 use clap::Args;
 

@@ -68,7 +68,7 @@ impl<'a> Section<'a> {
     /// Such as `30s` or `8d`.
     pub fn duration(&self, key: &str) -> Result<Option<Duration>> {
         let (value, origin) = self.entry(key);
-        let duration = (!value.is_none()).then(|| crate::parse_duration(&value.to_string()));
+        let duration = (!value.is_none()).then(|| aplomb_pytext::parse_duration(&value.to_string()));
         duration.transpose().map_err(|why| Error::invalid(format!("`{key}`: {why}")).at(origin))
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use aplomb_project::parse_duration;
+use aplomb_pytext::parse_duration;
 use aplomb_template::{Dict, Result, Value, dict};
 use foldhash::HashSet;
 use indexmap::IndexMap;

@@ -1,1 +1,5 @@
 //! Tests of the running server.
+
+mod admin;
+mod support;
+mod upkeep;

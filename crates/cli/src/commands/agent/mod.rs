@@ -11,7 +11,7 @@ use std::time::Duration;
 use aplomb_agent::Home;
 use aplomb_agent::report::{Event, Systemd};
 use aplomb_agent::resident::{Config, reside};
-use aplomb_project::parse_duration;
+use aplomb_pytext::parse_duration;
 use aplomb_template::Error;
 use clap::{Args, Subcommand};
 

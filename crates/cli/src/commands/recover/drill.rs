@@ -8,8 +8,9 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use aplomb_fleet::Verdict;
-use aplomb_project::{Guard, parse_duration};
+use aplomb_project::Guard;
 use aplomb_protocol::guard::{self, Observation, Restored, Seen};
+use aplomb_pytext::parse_duration;
 use aplomb_stacks::Estate;
 use aplomb_stacks::backup::{self, Holdings, Precious, Proof};
 use aplomb_template::{Error, Text};

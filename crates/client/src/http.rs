@@ -1,0 +1,132 @@
+//! JSON over HTTP.
+
+use std::net::IpAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use aplomb_api::Problem;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use ureq::Body;
+use ureq::http::{Method, Request, Uri};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+
+use crate::{Access, Error, Result};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const LARGEST_ANSWER: u64 = 256 << 20;
+
+#[derive(Clone)]
+pub struct Client {
+    access: Access,
+    agent: ureq::Agent,
+    patience: Duration,
+}
+
+/// One segment of a path, or one value of a query.
+pub fn escape(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}
+
+/// Trusts the certificates in `authority`, or else the system's.
+pub fn tls_trusting(authority: Option<&Path>) -> Result<TlsConfig> {
+    let roots = match authority {
+        None => rustls_native_certs::load_native_certs().certs,
+        Some(path) => CertificateDer::pem_file_iter(path)
+            .and_then(Iterator::collect)
+            .map_err(|error| Error::Local(format!("cannot read {}: {error}", path.display())))?,
+    };
+    let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
+    #[expect(deprecated, reason = "`ring` is the program's one provider")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    Ok(TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(provider)
+        .root_certs(RootCerts::from(roots))
+        .build())
+}
+
+fn is_loopback(url: &Uri) -> bool {
+    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+}
+
+impl Client {
+    pub fn new(access: Access) -> Result<Client> {
+        let url = access.url.parse::<Uri>().unwrap_or_default();
+        let mut config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0);
+        if is_loopback(&url) {
+            config = config.proxy(None);
+        }
+        match url.scheme_str() {
+            Some("https") => config = config.tls_config(tls_trusting(access.authority.as_deref())?),
+            Some("http") if is_loopback(&url) => {}
+            _ => {
+                let problem = "the server's address must begin with https://, or with http:// on loopback";
+                return Err(Error::Local(problem.into()));
+            }
+        }
+        Ok(Client { access, agent: config.build().into(), patience: PATIENCE })
+    }
+
+    /// The longest that one request may take.
+    pub fn with_patience(self, patience: Duration) -> Client {
+        Client { patience, ..self }
+    }
+
+    pub fn access(&self) -> &Access {
+        &self.access
+    }
+
+    /// The path of `rest`, such as `/reports`, in this client's tenant.
+    pub fn in_tenant(&self, rest: &str) -> String {
+        format!("/api/v1/tenants/{}{rest}", self.access.tenant.as_deref().map_or_else(|| "-".into(), escape))
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        decode(self.send(Method::GET, path, Vec::new())?)
+    }
+
+    pub fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
+        let body = serde_json::to_vec(body).map_err(|error| Error::Local(error.to_string()))?;
+        decode(self.send(Method::POST, path, body)?)
+    }
+
+    pub fn delete<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        decode(self.send(Method::DELETE, path, Vec::new())?)
+    }
+
+    /// The body of a successful answer, still to be read.
+    pub fn send(&self, method: Method, path: &str, json: Vec<u8>) -> Result<Body> {
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.access.url.trim_end_matches('/')))
+            .header("authorization", format!("Bearer {}", self.access.token))
+            .header("content-type", "application/json")
+            .body(json)
+            .map_err(|error| {
+                Error::Local(format!("the server's address or the token is malformed: {error}"))
+            })?;
+        let request = self.agent.configure_request(request).timeout_global(Some(self.patience)).build();
+        let answer = self.agent.run(request).map_err(|error| Error::Away(error.to_string()))?;
+        let status = answer.status();
+        if status.is_success() {
+            return Ok(answer.into_body());
+        }
+        match (status.as_u16(), decode::<Problem>(answer.into_body())) {
+            (408 | 429 | 500.., Ok(problem)) => Err(Error::Away(problem.error)),
+            (status, Ok(problem)) => Err(Error::Refused { status, message: problem.error }),
+            // Such as a proxy in front of a server that is down.
+            (_, Err(_)) => Err(Error::Away(format!("something else answered, with {status}"))),
+        }
+    }
+}
+
+fn decode<T: DeserializeOwned>(mut body: Body) -> Result<T> {
+    let bytes = body.with_config().limit(LARGEST_ANSWER).read_to_vec();
+    serde_json::from_slice(&bytes.map_err(|error| Error::Away(error.to_string()))?)
+        .map_err(|error| Error::Away(format!("its answer is not understood: {error}")))
+}

@@ -1,0 +1,60 @@
+//! What every request shares. All that lasts is in the database, so replicas are interchangeable.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::access::credentials::Finder;
+use crate::commands::serve::Settings;
+use crate::failure::Result;
+use crate::metrics::Metrics;
+use crate::store::Store;
+
+#[derive(Clone)]
+pub struct App(Arc<Parts>);
+
+pub struct Parts {
+    /// As people and agents reach the server, with no slash at the end.
+    pub url: String,
+    pub store: Store,
+    pub credentials: Finder,
+    pub metrics: Metrics,
+}
+
+impl App {
+    /// Also starts the work that no request causes.
+    pub async fn start(settings: &Settings, store: Store, url: String) -> Result<App> {
+        let app = App(Arc::new(Parts {
+            url,
+            credentials: Finder::start(store.clone()),
+            metrics: Metrics::default(),
+            store,
+        }));
+        let history = settings.history;
+        app.every(Duration::from_secs(3600), crate::access::credentials::drop_expired);
+        app.every(Duration::from_secs(3600), move |app| crate::events::drop_older(app, history));
+        Ok(app)
+    }
+
+    /// Every replica does this work, so it must be safe to do twice.
+    pub fn every<Work>(&self, period: Duration, work: impl Fn(App) -> Work + Send + 'static)
+    where
+        Work: Future<Output = Result<()>> + Send,
+    {
+        let app = self.clone();
+        tokio::spawn(async move {
+            loop {
+                work(app.clone()).await.unwrap_or_else(crate::log);
+                tokio::time::sleep(period).await;
+            }
+        });
+    }
+}
+
+impl Deref for App {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}

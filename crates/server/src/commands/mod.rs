@@ -1,0 +1,83 @@
+//! The command line.
+
+mod admin;
+mod home;
+mod listing;
+pub(crate) mod serve;
+mod upkeep;
+
+use std::fmt::Display;
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::failure::Result;
+
+/// The optional server for Aplomb: reports, orders, policy, approvals and a dashboard. With no command, it serves.
+#[derive(Parser)]
+#[command(name = "aplomb-server", version, args_conflicts_with_subcommands = true, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    settings: serve::Settings,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server
+    Serve(Box<serve::Settings>),
+    /// Add and list tenants
+    #[command(subcommand)]
+    Tenant(admin::Tenants),
+    /// Give roles to people and groups
+    #[command(subcommand)]
+    Member(admin::Members),
+    /// Make, list and revoke tokens
+    #[command(subcommand)]
+    Token(admin::Tokens),
+    /// Read and verify the audit log
+    #[command(subcommand)]
+    Audit(upkeep::Audit),
+    /// Save the database to a file, while the server runs
+    Backup(upkeep::Backup),
+    /// Fill an empty database from a backup, and verify it
+    Restore(upkeep::Restore),
+    /// Write a new admin token to the data folder, when the old one is lost or has expired
+    AdminToken(home::Database),
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, settings } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return u8::from(error.use_stderr()).into();
+        }
+    };
+    let outcome = match command.unwrap_or_else(|| Command::Serve(Box::new(settings))) {
+        Command::Serve(settings) => block_on(serve::run(*settings)),
+        Command::Tenant(command) => command.run(),
+        Command::Member(command) => command.run(),
+        Command::Token(command) => command.run(),
+        Command::Audit(command) => command.run(),
+        Command::Backup(command) => block_on(command.run()),
+        Command::Restore(command) => block_on(command.run()),
+        Command::AdminToken(database) => block_on(upkeep::renew_admin_token(database)),
+    };
+    outcome.unwrap_or_else(|failure| {
+        crate::log(format!("error: {failure}"));
+        ExitCode::FAILURE
+    })
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Builder::new_multi_thread().enable_all().build()?.block_on(work)
+}
+
+/// Prints the command's last line.
+fn done(line: impl Display) -> Result<ExitCode> {
+    writeln!(std::io::stdout(), "{line}")?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -25,6 +25,7 @@ class Sample:
     connections: int
     own_megabytes: float
     tree_megabytes: float
+    own_cpu_seconds: float
 
 
 def read_megabytes(path: str, field: str) -> float:
@@ -45,12 +46,21 @@ def process_tree(pid: int) -> Iterator[int]:
 def watch_memory(process: subprocess.Popen[bytes]) -> tuple[float, float]:
     """The process's peak resident size, and its tree's with shared pages counted once."""
     own = tree = 0.0
-    while process.poll() is None:
+    while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
+        began = time.perf_counter()
         sizes = (read_megabytes(f"/proc/{pid}/smaps_rollup", "Pss") for pid in process_tree(process.pid))
         tree = max(tree, sum(sizes))
         own = max(own, read_megabytes(f"/proc/{process.pid}/status", "VmHWM"))
-        time.sleep(0.002)
+        # Reading a large tree must not take the processor from it.
+        time.sleep(max(0.002, 4 * (time.perf_counter() - began)))
     return own, tree
+
+
+def own_cpu_seconds(process: subprocess.Popen[bytes]) -> float:
+    """Waits for the process to end. Its children do not count."""
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def connections_opened() -> int:
@@ -71,11 +81,13 @@ def stopwatch(commands: list[list[str]], folder: str, memory: bool) -> Sample:
             for command, log in zip(commands, logs, strict=True)
         ]
         own, tree = watch_memory(processes[0]) if memory else (0, 0)
+        cpu = own_cpu_seconds(processes[0])
         codes = [process.wait() for process in processes]
         seconds = time.perf_counter() - start
         for log in logs:
             log.seek(0)
-        return Sample(seconds, codes, [log.read() for log in logs], connections_opened() - opened, own, tree)
+        outputs = [log.read() for log in logs]
+        return Sample(seconds, codes, outputs, connections_opened() - opened, own, tree, cpu)
 
 
 def timed(bed: str, commands: list[list[str]], folder: Path, home: Path, memory: bool = False) -> Sample:

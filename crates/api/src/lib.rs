@@ -3,11 +3,16 @@
 mod access;
 mod audit;
 mod event;
+mod plan;
 mod report;
 
 pub use access::{Grant, Identity, Issued, Member, NewToken, Permission, Role, Tenant, Token};
 pub use audit::{AuditEntry, AuditHead};
 pub use event::Event;
+pub use plan::{
+    APPROVAL_LIFE, Approval, BrokenGlass, NewApproval, PLAN_LIFE, PlanDetail, PlanLine, PlanState,
+    PlanSummary, Rejection, SignedStatement, Submission, plan_authors, plan_digest, plan_lines,
+};
 pub use report::{Finding, Verdict};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;

@@ -33,6 +33,7 @@ impl App {
         let history = settings.history;
         app.every(Duration::from_secs(3600), crate::access::credentials::drop_expired);
         app.every(Duration::from_secs(3600), move |app| crate::events::drop_older(app, history));
+        app.every(Duration::from_secs(3600), move |app| crate::plans::drop_older(app, history));
         Ok(app)
     }
 

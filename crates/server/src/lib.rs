@@ -12,6 +12,7 @@ mod input;
 mod listen;
 mod metrics;
 mod openapi;
+mod plans;
 pub mod routes;
 mod store;
 

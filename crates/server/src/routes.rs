@@ -22,10 +22,16 @@ const LARGEST_PUBLIC_BODY: usize = 16 << 10;
 pub const JSON: &str = "application/json";
 
 pub fn table() -> Vec<Route> {
-    [crate::access::routes(), crate::audit::routes(), crate::metrics::routes(), crate::openapi::routes()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        crate::access::routes(),
+        crate::audit::routes(),
+        crate::metrics::routes(),
+        crate::openapi::routes(),
+        crate::plans::routes(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -9,6 +9,7 @@ const STEPS: &[&[&str]] = &[&[
     include_str!("schema/1/access.sql"),
     include_str!("schema/1/audit.sql"),
     include_str!("schema/1/events.sql"),
+    include_str!("schema/1/plans.sql"),
 ]];
 
 pub const CURRENT: usize = STEPS.len();

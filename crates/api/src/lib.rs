@@ -1,12 +1,19 @@
 //! What the server and its clients say to each other.
 
 mod access;
+mod agent;
 mod audit;
 mod event;
 mod plan;
+mod order;
 mod report;
+mod rollout;
+pub mod waves;
 
 pub use access::{Grant, Identity, Issued, Member, NewToken, Permission, Role, Tenant, Token};
+pub use agent::{Agent, Enrol, Enrolled, Enrolment, Instruction, Instructions, LONGEST_WAIT_SECONDS, NewEnrolments, OrderResult, Waiting};
+pub use order::{Action, Delivery, NewOrder, NewStop, Order, OrderState, Patience, Stop, is_commit};
+pub use rollout::{NewRollout, Rollout, RolloutState, Wave, WaveState};
 pub use audit::{AuditEntry, AuditHead};
 pub use event::Event;
 pub use plan::{

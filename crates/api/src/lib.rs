@@ -4,23 +4,26 @@ mod access;
 mod agent;
 mod audit;
 mod event;
-mod plan;
 mod order;
+mod plan;
 mod report;
 mod rollout;
 pub mod waves;
 
 pub use access::{Grant, Identity, Issued, Member, NewToken, Permission, Role, Tenant, Token};
-pub use agent::{Agent, Enrol, Enrolled, Enrolment, Instruction, Instructions, LONGEST_WAIT_SECONDS, NewEnrolments, OrderResult, Waiting};
-pub use order::{Action, Delivery, NewOrder, NewStop, Order, OrderState, Patience, Stop, is_commit};
-pub use rollout::{NewRollout, Rollout, RolloutState, Wave, WaveState};
+pub use agent::{
+    Agent, Enrol, Enrolled, Enrolment, Instruction, Instructions, LONGEST_WAIT_SECONDS, NewEnrolments,
+    OrderResult, Waiting,
+};
 pub use audit::{AuditEntry, AuditHead};
 pub use event::Event;
+pub use order::{Action, Delivery, NewOrder, NewStop, Order, OrderState, Patience, Stop, is_commit};
 pub use plan::{
     APPROVAL_LIFE, Approval, BrokenGlass, NewApproval, PLAN_LIFE, PlanDetail, PlanLine, PlanState,
     PlanSummary, Rejection, SignedStatement, Submission, plan_authors, plan_digest, plan_lines,
 };
 pub use report::{Finding, Verdict};
+pub use rollout::{NewRollout, Rollout, RolloutState, Wave, WaveState};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

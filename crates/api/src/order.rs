@@ -161,7 +161,8 @@ impl Order {
 
 impl Stop {
     pub fn describe(&self) -> String {
-        let place = self.tenant.as_ref().map_or("the whole organisation".into(), |it| format!("the tenant {it}"));
+        let place =
+            self.tenant.as_ref().map_or("the whole organisation".into(), |it| format!("the tenant {it}"));
         format!("{} stopped {place} at {:.0}: {}", self.made_by, self.since, self.reason)
     }
 }

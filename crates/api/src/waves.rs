@@ -142,7 +142,8 @@ mod tests {
         ] {
             let layout = Layout { waves, apart: apart.into_iter().map(group).collect() };
             let waves = layout.cut(&["a", "b", "c", "d", "e", "f", "g"], 4);
-            let waves = waves.map(|waves| waves.iter().map(|wave| wave.concat()).collect::<Vec<_>>().join(" "));
+            let waves =
+                waves.map(|waves| waves.iter().map(|wave| wave.concat()).collect::<Vec<_>>().join(" "));
             assert_eq!(waves.as_deref().unwrap_or("too many"), expected);
         }
     }

@@ -17,6 +17,7 @@ pub struct Parts {
     /// As people and agents reach the server, with no slash at the end.
     pub url: String,
     pub store: Store,
+    pub agents: crate::agents::Agents,
     pub credentials: Finder,
     pub metrics: Metrics,
 }
@@ -26,11 +27,15 @@ impl App {
     pub async fn start(settings: &Settings, store: Store, url: String) -> Result<App> {
         let app = App(Arc::new(Parts {
             url,
+            agents: crate::agents::Agents::start(&store),
             credentials: Finder::start(store.clone()),
             metrics: Metrics::default(),
             store,
         }));
         let history = settings.history;
+        crate::agents::begin_work(&app);
+        tokio::spawn(crate::orders::watch(app.clone()));
+        app.every(Duration::from_secs(3600), move |app| crate::orders::drop_older(app, history));
         app.every(Duration::from_secs(3600), crate::access::credentials::drop_expired);
         app.every(Duration::from_secs(3600), move |app| crate::events::drop_older(app, history));
         app.every(Duration::from_secs(3600), move |app| crate::plans::drop_older(app, history));

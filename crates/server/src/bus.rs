@@ -25,9 +25,10 @@ pub enum Signal {
     Events,
     Orders,
     Policies,
+    Results,
 }
 
-const SIGNALS: [Signal; 3] = [Signal::Events, Signal::Orders, Signal::Policies];
+const SIGNALS: [Signal; 4] = [Signal::Events, Signal::Orders, Signal::Policies, Signal::Results];
 
 #[derive(Clone)]
 pub struct Bus {

@@ -1,6 +1,7 @@
 //! Reports, orders, policy, approvals and a dashboard for many teams.
 
 mod access;
+mod agents;
 mod app;
 mod audit;
 mod backup;
@@ -12,7 +13,9 @@ mod input;
 mod listen;
 mod metrics;
 mod openapi;
+mod orders;
 mod plans;
+mod rollouts;
 pub mod routes;
 mod store;
 

@@ -57,6 +57,7 @@ fn needs(access: Access) -> String {
         Access::Public => "Needs no credential.".into(),
         Access::Anyone => "Needs a token or a login.".into(),
         Access::Agent => "Needs an agent's credential.".into(),
+        Access::Enrolment => "Needs an enrolment token.".into(),
         Access::Tenant(to) => {
             format!("Needs a role that may {} in the tenant, which is `-` for the token's own.", word_of(to))
         }

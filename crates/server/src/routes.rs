@@ -24,10 +24,13 @@ pub const JSON: &str = "application/json";
 pub fn table() -> Vec<Route> {
     [
         crate::access::routes(),
+        crate::agents::routes(),
         crate::audit::routes(),
         crate::metrics::routes(),
         crate::openapi::routes(),
+        crate::orders::routes(),
         crate::plans::routes(),
+        crate::rollouts::routes(),
     ]
     .into_iter()
     .flatten()
@@ -43,6 +46,8 @@ pub enum Access {
     Tenant(Permission),
     Organisation(Permission),
     Agent,
+    /// A one-time token for an agent.
+    Enrolment,
 }
 
 #[derive(Clone, Copy)]

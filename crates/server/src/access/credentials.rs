@@ -32,6 +32,10 @@ pub enum Holder {
     Agent {
         host: String,
     },
+    /// Good once, for that host or for any.
+    Enrolment {
+        host: Option<String>,
+    },
 }
 
 impl Holder {
@@ -40,6 +44,7 @@ impl Holder {
             Holder::Token { name, .. } => format!("token:{name}"),
             Holder::Session { person, .. } => person.clone(),
             Holder::Agent { host } => format!("agent:{host}"),
+            Holder::Enrolment { .. } => "enrolment".into(),
         }
     }
 }

@@ -34,6 +34,7 @@ pub async fn admit(app: &App, gate: Gate, request: &mut Parts) -> Result<()> {
     let is_user = matches!(caller.holder, Holder::Token { .. } | Holder::Session { .. });
     let tenant = match gate.access {
         Access::Agent if matches!(caller.holder, Holder::Agent { .. }) => caller.tenant.clone(),
+        Access::Enrolment if matches!(caller.holder, Holder::Enrolment { .. }) => caller.tenant.clone(),
         Access::Anyone if is_user => String::new(),
         Access::Organisation(permission) => {
             authorise(app, &caller, permission, "").await?;

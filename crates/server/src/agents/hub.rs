@@ -176,7 +176,8 @@ impl Hub {
 
 async fn answer(store: &Store, news: &News, called: Vec<(Seat, Waiter)>) {
     let present = called.iter().filter(|(_, waiter)| !waiter.answer.is_closed());
-    let wanted = present.flat_map(|(seat, _)| news.due.get(seat).into_iter().flatten().map(move |due| (seat, due)));
+    let wanted =
+        present.flat_map(|(seat, _)| news.due.get(seat).into_iter().flatten().map(move |due| (seat, due)));
     let wanted: Vec<_> = wanted.map(|(seat, due)| (seat.clone(), due.id.clone())).collect();
     let claimed = orders::claim(store, wanted).await;
     for (seat, waiter) in called {

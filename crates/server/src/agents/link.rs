@@ -38,7 +38,8 @@ impl Link {
 }
 
 pub fn routes() -> Vec<Route> {
-    let example = OrderResult { id: "x1".into(), state: OrderState::Done, detail: String::new(), verdict: None };
+    let example =
+        OrderResult { id: "x1".into(), state: OrderState::Done, detail: String::new(), verdict: None };
     vec![
         Route::post("/api/v1/agent/wait", Access::Agent, wait, "Wait for orders, or for news of a stop")
             .takes(Waiting { seconds: Some(0), ..Waiting::default() })
@@ -56,7 +57,11 @@ fn seat(scope: &Scope, orders: usize) -> Result<Seat> {
     }
 }
 
-async fn wait(State(app): State<App>, scope: Scope, Body(asked): Body<Waiting>) -> Result<Json<Instructions>> {
+async fn wait(
+    State(app): State<App>,
+    scope: Scope,
+    Body(asked): Body<Waiting>,
+) -> Result<Json<Instructions>> {
     let Waiting { version, stopped, holding, seconds } = asked;
     let (seat, link) = (seat(&scope, holding.as_ref().map_or(0, Vec::len))?, &app.agents.link);
     version.iter().try_for_each(|version| require_name("a version", version))?;
@@ -84,7 +89,8 @@ async fn conclude(
 }
 
 pub async fn note_sightings(app: App) -> Result<()> {
-    let sightings = std::mem::take(&mut *app.agents.link.sightings.lock().unwrap_or_else(PoisonError::into_inner));
+    let sightings =
+        std::mem::take(&mut *app.agents.link.sightings.lock().unwrap_or_else(PoisonError::into_inner));
     if sightings.is_empty() {
         return Ok(());
     }

@@ -35,7 +35,8 @@ pub async fn due(store: &Store) -> Result<HashMap<Seat, Vec<Arc<Due>>>> {
     let mut due = HashMap::<Seat, Vec<_>>::new();
     for (tenant, id, action, finish_by) in open {
         let sql = "SELECT host FROM deliveries WHERE tenant = $1 AND id = $2 AND state = 'waiting'";
-        let hosts: Vec<String> = sqlx::query_scalar(sql).bind(&tenant).bind(&id).fetch_all(store.read()).await?;
+        let hosts: Vec<String> =
+            sqlx::query_scalar(sql).bind(&tenant).bind(&id).fetch_all(store.read()).await?;
         let order = Arc::new(Due { id, action: serde_json::from_str(&action)?, finish_by });
         for host in hosts {
             due.entry(Seat { tenant: tenant.clone(), host }).or_default().push(order.clone());

@@ -36,7 +36,8 @@ async fn sweep(app: &App) -> Result<()> {
     let all: Vec<(String, String, i64, i64)> = sqlx::query_as(sql).fetch_all(app.store.read()).await?;
     for (tenant, id, fetch_by, finish_by) in all {
         let (order, open) = (super::get(app, &tenant, &id).await?, Open { tenant, fetch_by, finish_by });
-        if open.lapsed(&order).next().is_some() || is_futile(&order) || order.count(OrderState::is_open) == 0 {
+        if open.lapsed(&order).next().is_some() || is_futile(&order) || order.count(OrderState::is_open) == 0
+        {
             let mut write = app.store.write().await?;
             open.settle(&mut write, &id).await?;
             write.commit().await?;
@@ -57,10 +58,16 @@ impl Open {
     fn lapsed(&self, order: &Order) -> impl Iterator<Item = [&'static str; 3]> + use<> {
         let has_lapsed = |state, deadline| order.counts.contains_key(&state) && deadline <= store::now();
         [
-            has_lapsed(OrderState::Waiting, self.fetch_by)
-                .then_some(["waiting", "expired", "Its agent did not fetch it in time."]),
-            has_lapsed(OrderState::Running, self.finish_by)
-                .then_some(["running", "unknown", "Its agent gave no result in time."]),
+            has_lapsed(OrderState::Waiting, self.fetch_by).then_some([
+                "waiting",
+                "expired",
+                "Its agent did not fetch it in time.",
+            ]),
+            has_lapsed(OrderState::Running, self.finish_by).then_some([
+                "running",
+                "unknown",
+                "Its agent gave no result in time.",
+            ]),
         ]
         .into_iter()
         .flatten()
@@ -72,8 +79,16 @@ impl Open {
             return Ok(());
         }
         for [from, to, why] in self.lapsed(&order) {
-            let sql = "UPDATE deliveries SET state = $4, detail = $5 WHERE tenant = $1 AND id = $2 AND state = $3";
-            sqlx::query(sql).bind(tenant).bind(id).bind(from).bind(to).bind(why).execute(&mut **write).await?;
+            let sql =
+                "UPDATE deliveries SET state = $4, detail = $5 WHERE tenant = $1 AND id = $2 AND state = $3";
+            sqlx::query(sql)
+                .bind(tenant)
+                .bind(id)
+                .bind(from)
+                .bind(to)
+                .bind(why)
+                .execute(&mut **write)
+                .await?;
         }
         if is_futile(&order) {
             cancel_waiting(write, tenant, id, "Another host halted the rollout first.").await?;

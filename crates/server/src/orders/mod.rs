@@ -106,8 +106,13 @@ pub fn digest_of(request: &impl Serialize) -> Result<String> {
 }
 
 /// `sql` selects the digest of an earlier request with this tenant and id.
-pub async fn is_repeat(write: &mut Write, sql: &'static str, [tenant, id, request]: [&str; 3]) -> Result<bool> {
-    let earlier: Option<String> = sqlx::query_scalar(sql).bind(tenant).bind(id).fetch_optional(&mut **write).await?;
+pub async fn is_repeat(
+    write: &mut Write,
+    sql: &'static str,
+    [tenant, id, request]: [&str; 3],
+) -> Result<bool> {
+    let earlier: Option<String> =
+        sqlx::query_scalar(sql).bind(tenant).bind(id).fetch_optional(&mut **write).await?;
     match earlier {
         Some(earlier) if earlier != request => {
             Err(Failure::conflict(format!("the id `{id}` was used for something else")))
@@ -160,9 +165,12 @@ pub fn abridged(names: &[impl AsRef<str>]) -> String {
 fn select(enrolled: Vec<String>, patterns: &[String]) -> Result<Vec<String>> {
     patterns.iter().try_for_each(|pattern| require_name("a host's name or wildcard", pattern))?;
     let enrolled: HashSet<String> = enrolled.into_iter().collect();
-    let is_wide = |pattern: &str| pattern == "all" || wildcard::has_wildcard(pattern) && !enrolled.contains(pattern);
+    let is_wide =
+        |pattern: &str| pattern == "all" || wildcard::has_wildcard(pattern) && !enrolled.contains(pattern);
     if patterns.is_empty() || patterns.iter().filter(|pattern| is_wide(pattern)).count() > MOST_WILDCARDS {
-        return Err(Failure::invalid(format!("an order needs hosts, with at most {MOST_WILDCARDS} wildcards")));
+        return Err(Failure::invalid(format!(
+            "an order needs hosts, with at most {MOST_WILDCARDS} wildcards"
+        )));
     }
     let mut chosen = BTreeSet::new();
     for pattern in patterns {
@@ -183,7 +191,8 @@ fn select(enrolled: Vec<String>, patterns: &[String]) -> Result<Vec<String>> {
 pub async fn issue(write: &mut Write, draft: Draft<'_>, hosts: &[String]) -> Result<()> {
     let Draft { tenant, id, request, action, targets, rollout, made_by, patience } = draft;
     let (now, action) = (store::now(), serde_json::to_string(action)?);
-    let [fetch_by, finish_by] = [patience.fetch.min(patience.finish), patience.finish].map(|it| now + 1000 * it as i64);
+    let [fetch_by, finish_by] =
+        [patience.fetch.min(patience.finish), patience.finish].map(|it| now + 1000 * it as i64);
     let sql = "INSERT INTO orders (tenant, id, request, action, targets, rollout, made_by, created, fetch_by, \
                finish_by) VALUES {rows}";
     let order = row![tenant, id, request, action, targets, rollout, made_by, now, fetch_by, finish_by];

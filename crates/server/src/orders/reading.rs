@@ -16,7 +16,12 @@ type Row = (String, String, String, Option<String>, String, i64, Option<i64>, Op
 type Counts = BTreeMap<OrderState, u64>;
 
 /// Those of an order that has ended are `stored` with it.
-async fn counts(connection: &mut AnyConnection, tenant: &str, id: &str, stored: Option<String>) -> Result<Counts> {
+async fn counts(
+    connection: &mut AnyConnection,
+    tenant: &str,
+    id: &str,
+    stored: Option<String>,
+) -> Result<Counts> {
     if let Some(stored) = stored {
         return Ok(serde_json::from_str(&stored)?);
     }

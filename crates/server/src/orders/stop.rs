@@ -23,7 +23,9 @@ pub fn routes() -> Vec<Route> {
                 Route::get(
                     path,
                     access(Permission::View),
-                    async |State(app): State<App>, scope: Scope| standing(&app, &scope.tenant).await.map(Json),
+                    async |State(app): State<App>, scope: Scope| {
+                        standing(&app, &scope.tenant).await.map(Json)
+                    },
                     "The stops that hold here",
                 )
                 .by_project()
@@ -53,9 +55,13 @@ pub fn routes() -> Vec<Route> {
 async fn read(connection: &mut AnyConnection, only: Option<&str>) -> Result<Vec<Stop>> {
     let sql = "SELECT tenant, reason, made_by, since FROM stops WHERE tenant IN ('', COALESCE($1, tenant)) \
                ORDER BY tenant";
-    let rows: Vec<(String, String, String, i64)> = sqlx::query_as(sql).bind(only).fetch_all(connection).await?;
-    let stops = rows.into_iter().map(|(tenant, reason, made_by, since)| {
-        Stop { tenant: Some(tenant).filter(|name| !name.is_empty()), reason, made_by, since: store::time(since) }
+    let rows: Vec<(String, String, String, i64)> =
+        sqlx::query_as(sql).bind(only).fetch_all(connection).await?;
+    let stops = rows.into_iter().map(|(tenant, reason, made_by, since)| Stop {
+        tenant: Some(tenant).filter(|name| !name.is_empty()),
+        reason,
+        made_by,
+        since: store::time(since),
     });
     Ok(stops.collect())
 }

@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::access::Scope;
+use crate::events;
 use crate::failure::Result;
 use crate::orders::{self, Draft};
 use crate::store::{self, Write, execute_many, row};
-use crate::events;
 
 /// Of a wave's hosts, and of those in trouble.
 const LISTED: usize = 20;
@@ -55,12 +55,15 @@ pub async fn abandon(write: &mut Write, tenant: &str, id: &str, cause: String) -
     let Some(mut underway) = Underway::load(write, tenant, id).await? else { return Ok(()) };
     underway.rollout.cause.get_or_insert(cause);
     while let Some((at, hosts)) = underway.latest_to_take_back().await? {
-        underway.leave(at, hosts.into_iter().map(|host| Delivery {
-            host,
-            state: OrderState::Cancelled,
-            detail: "Nothing is taken back during a stop.".into(),
-            verdict: None,
-        }));
+        underway.leave(
+            at,
+            hosts.into_iter().map(|host| Delivery {
+                host,
+                state: OrderState::Cancelled,
+                detail: "Nothing is taken back during a stop.".into(),
+                verdict: None,
+            }),
+        );
     }
     underway.end().await?;
     underway.save().await
@@ -117,8 +120,10 @@ impl<'w> Underway<'w> {
     }
 
     async fn save(&mut self) -> Result<()> {
-        let update = sqlx::query("UPDATE rollouts SET document = $3, ended = $4 WHERE tenant = $1 AND id = $2");
-        let update = update.bind(self.tenant).bind(&self.rollout.id).bind(serde_json::to_string(&self.rollout)?);
+        let update =
+            sqlx::query("UPDATE rollouts SET document = $3, ended = $4 WHERE tenant = $1 AND id = $2");
+        let update =
+            update.bind(self.tenant).bind(&self.rollout.id).bind(serde_json::to_string(&self.rollout)?);
         update.bind(self.rollout.ended.map(Timestamp::as_millisecond)).execute(&mut **self.write).await?;
         Ok(())
     }
@@ -159,12 +164,26 @@ impl<'w> Underway<'w> {
         }
     }
 
-    async fn order(&mut self, at: usize, state: WaveState, action: Action, hosts: &[String]) -> Result<String> {
+    async fn order(
+        &mut self,
+        at: usize,
+        state: WaveState,
+        action: Action,
+        hosts: &[String],
+    ) -> Result<String> {
         let Rollout { id: rollout, made_by, .. } = &self.rollout;
         let (id, targets) = (format!("{rollout}.{}.{}", at + 1, action.kind()), format!("wave {}", at + 1));
         let (tenant, rollout, patience) = (self.tenant, Some(&**rollout), self.course.patience);
-        let draft =
-            Draft { tenant, id: &id, request: "", action: &action, targets: &targets, rollout, made_by, patience };
+        let draft = Draft {
+            tenant,
+            id: &id,
+            request: "",
+            action: &action,
+            targets: &targets,
+            rollout,
+            made_by,
+            patience,
+        };
         orders::issue(self.write, draft, hosts).await?;
         self.rollout.step = Some(orders::find(self.write, tenant, &id).await?);
         self.rollout.waves[at].state = state;
@@ -172,7 +191,8 @@ impl<'w> Underway<'w> {
     }
 
     async fn advance(&mut self, at: usize) -> Result<()> {
-        let action = Action::Advance { revision: self.rollout.revision.clone(), rollout: self.rollout.id.clone() };
+        let action =
+            Action::Advance { revision: self.rollout.revision.clone(), rollout: self.rollout.id.clone() };
         let id = self.order(at, WaveState::Applying, action, &self.course.waves[at].clone()).await?;
         self.rollout.waves[at].order = Some(id);
         Ok(())
@@ -208,7 +228,8 @@ impl<'w> Underway<'w> {
 
     async fn retreat(&mut self) -> Result<()> {
         let Some((at, hosts)) = self.latest_to_take_back().await? else { return self.end().await };
-        let action = Action::Retreat { revision: self.rollout.revision.clone(), rollout: self.rollout.id.clone() };
+        let action =
+            Action::Retreat { revision: self.rollout.revision.clone(), rollout: self.rollout.id.clone() };
         self.order(at, WaveState::TakingBack, action, &hosts).await.map(drop)
     }
 

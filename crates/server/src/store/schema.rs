@@ -10,6 +10,7 @@ const STEPS: &[&[&str]] = &[&[
     include_str!("schema/1/audit.sql"),
     include_str!("schema/1/events.sql"),
     include_str!("schema/1/plans.sql"),
+    include_str!("schema/1/orders.sql"),
 ]];
 
 pub const CURRENT: usize = STEPS.len();

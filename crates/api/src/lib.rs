@@ -3,9 +3,11 @@
 mod access;
 mod agent;
 mod audit;
+mod change;
 mod event;
 mod order;
 mod plan;
+mod policy;
 mod report;
 mod rollout;
 pub mod waves;
@@ -16,12 +18,14 @@ pub use agent::{
     OrderResult, Waiting,
 };
 pub use audit::{AuditEntry, AuditHead};
+pub use change::{Change, Changes, Effect, ObjectChange, Property, StackOutline, TASK};
 pub use event::Event;
 pub use order::{Action, Delivery, NewOrder, NewStop, Order, OrderState, Patience, Stop, is_commit};
 pub use plan::{
     APPROVAL_LIFE, Approval, BrokenGlass, NewApproval, PLAN_LIFE, PlanDetail, PlanLine, PlanState,
     PlanSummary, Rejection, SignedStatement, Submission, plan_authors, plan_digest, plan_lines,
 };
+pub use policy::{Decision, Denial, Exception, PolicyFile, Ruling, Share, covers_resource, with_kind};
 pub use report::{Finding, Verdict};
 pub use rollout::{NewRollout, Rollout, RolloutState, Wave, WaveState};
 use schemars::JsonSchema;

@@ -49,7 +49,7 @@ pub fn tls_trusting(authority: Option<&Path>) -> Result<TlsConfig> {
         .build())
 }
 
-fn is_loopback(url: &Uri) -> bool {
+pub fn is_loopback(url: &Uri) -> bool {
     let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }

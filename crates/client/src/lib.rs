@@ -6,7 +6,7 @@ mod http;
 use std::fmt;
 
 pub use access::Access;
-pub use http::{Client, escape, tls_trusting};
+pub use http::{Client, escape, is_loopback, tls_trusting};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Error {

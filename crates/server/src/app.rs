@@ -20,12 +20,14 @@ pub struct Parts {
     pub agents: crate::agents::Agents,
     pub credentials: Finder,
     pub metrics: Metrics,
+    pub login: crate::login::Login,
 }
 
 impl App {
     /// Also starts the work that no request causes.
     pub async fn start(settings: &Settings, store: Store, url: String) -> Result<App> {
         let app = App(Arc::new(Parts {
+            login: crate::login::Login::new(&settings.login, &url)?,
             url,
             agents: crate::agents::Agents::start(&store),
             credentials: Finder::start(store.clone()),

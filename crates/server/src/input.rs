@@ -15,6 +15,18 @@ pub struct Path<T>(pub T);
 
 pub struct Query<T>(pub T);
 
+/// What a page's form sends.
+pub struct Form<T>(pub T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Form<T> {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        let read = axum::Form::from_request(request, state).await;
+        read.map(|form| Form(form.0)).map_err(|error| Failure::new(error.status(), error.body_text()))
+    }
+}
+
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Failure;
 

@@ -15,6 +15,7 @@ use serde::Serialize;
 
 use crate::access::guard;
 use crate::app::App;
+use crate::dashboard;
 use crate::failure::Failure;
 
 const LARGEST_BODY: usize = 16 << 20;
@@ -26,6 +27,8 @@ pub fn table() -> Vec<Route> {
         crate::access::routes(),
         crate::agents::routes(),
         crate::audit::routes(),
+        crate::dashboard::routes(),
+        crate::login::routes(),
         crate::metrics::routes(),
         crate::openapi::routes(),
         crate::orders::routes(),
@@ -146,13 +149,18 @@ impl Route {
 }
 
 pub(crate) fn router(app: &App) -> Router {
-    let routes = table().into_iter().fold(Router::new(), |router, Route { path, gate, handler, .. }| {
+    let routes = table().into_iter().fold(Router::new(), |router, route| {
+        let Route { path, gate, handler, media_type, .. } = route;
         let limit = if gate.access == Access::Public { LARGEST_PUBLIC_BODY } else { LARGEST_BODY };
         let guard = middleware::from_fn_with_state((app.clone(), path, gate), guarded);
-        router.route(path, handler.route_layer((DefaultBodyLimit::max(limit), guard)))
+        let mut handler = handler.route_layer((DefaultBodyLimit::max(limit), guard));
+        if media_type == dashboard::HTML {
+            handler = handler.route_layer(middleware::from_fn_with_state(app.clone(), dashboard::as_page));
+        }
+        router.route(path, handler)
     });
     routes
-        .fallback(async || Failure::missing("there is nothing at this address"))
+        .fallback(dashboard::not_found)
         .method_not_allowed_fallback(async || Failure::new(StatusCode::METHOD_NOT_ALLOWED, "wrong method"))
         .with_state(app.clone())
 }

@@ -29,6 +29,10 @@ pub enum Holder {
         person: String,
         groups: Vec<String>,
     },
+    /// A session made with the token of this id. Its caller is that token, for as long as both last.
+    Browser {
+        token: String,
+    },
     Agent {
         host: String,
     },
@@ -43,6 +47,7 @@ impl Holder {
         match self {
             Holder::Token { name, .. } => format!("token:{name}"),
             Holder::Session { person, .. } => person.clone(),
+            Holder::Browser { token } => format!("browser:{token}"),
             Holder::Agent { host } => format!("agent:{host}"),
             Holder::Enrolment { .. } => "enrolment".into(),
         }
@@ -104,17 +109,23 @@ pub async fn revoke(write: &mut Write, tenant: &str, kind: &str, id: &str) -> Re
     Ok(holders.first().map(|holder| serde_json::from_str(holder)).transpose()?)
 }
 
+pub fn id_in(token: &str) -> Option<&str> {
+    Some(token.strip_prefix("aplomb_")?.split_once('_')?.0)
+}
+
 /// `None` for one that is wrong, expired or revoked.
 pub async fn identify(app: &App, token: &str) -> Result<Option<Caller>> {
-    let Some((id, _)) = token.strip_prefix("aplomb_").and_then(|rest| rest.split_once('_')) else {
-        return Ok(None);
-    };
-    let found = app.credentials.0.submit(id.to_owned()).await?;
+    let Some(mut id) = id_in(token).map(str::to_owned) else { return Ok(None) };
+    let found = app.credentials.0.submit(id.clone()).await?;
     // `Hash` compares in constant time.
     let fits =
         |it: &Stored| it.digest.parse::<blake3::Hash>().is_ok_and(|it| it == blake3::hash(token.as_bytes()));
     let Some(Stored { tenant, holder, .. }) = found.filter(fits) else { return Ok(None) };
-    let holder = serde_json::from_str(&holder)?;
+    let mut holder = serde_json::from_str(&holder)?;
+    if let Holder::Browser { token } = holder {
+        let Some(behind) = app.credentials.0.submit(token.clone()).await? else { return Ok(None) };
+        (id, holder) = (token, serde_json::from_str(&behind.holder)?);
+    }
     let grants = match &holder {
         Holder::Token { role, .. } => {
             vec![Grant { tenant: Some(tenant.clone()).filter(|name| !name.is_empty()), role: *role }]
@@ -122,7 +133,7 @@ pub async fn identify(app: &App, token: &str) -> Result<Option<Caller>> {
         Holder::Session { person, groups } => members::grants_of(&app.store, person, groups).await?,
         _ => Vec::new(),
     };
-    Ok(Some(Caller { credential: id.to_owned(), holder, tenant, grants }))
+    Ok(Some(Caller { credential: id, holder, tenant, grants }))
 }
 
 pub async fn drop_expired(app: App) -> Result<()> {

@@ -46,6 +46,8 @@ pub struct Settings {
     /// How long events, reports and finished orders are kept. The audit log is kept for ever
     #[arg(long, env = "APLOMB_SERVER_HISTORY", value_name = "TIME", default_value = "30d", value_parser = parse_duration)]
     pub history: Duration,
+    #[command(flatten)]
+    pub login: crate::login::LoginFlags,
 }
 
 fn parse_url(text: &str) -> Result<String, &'static str> {

@@ -3,12 +3,14 @@
 mod postgres;
 mod process;
 mod server;
+mod visitor;
 
 use std::time::Duration;
 
 pub use postgres::Postgres;
 pub use process::{Daemon, free_port};
 pub use server::{Answer, Server, Storage};
+pub use visitor::Visitor;
 
 /// Runs the test on SQLite, then on PostgreSQL.
 pub fn on_both(test: impl Fn(Server)) {

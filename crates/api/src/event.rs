@@ -42,3 +42,13 @@ impl Event {
         self
     }
 }
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct EventPage {
+    /// Oldest first.
+    pub events: Vec<Event>,
+    /// The `after` that gives the next page.
+    pub next: i64,
+    /// Events after the given number may be gone: they were past the history's age, or a backup was restored.
+    pub gap: bool,
+}

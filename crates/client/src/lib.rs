@@ -2,11 +2,14 @@
 
 mod access;
 mod http;
+mod parts;
+mod spool;
 
 use std::fmt;
 
 pub use access::Access;
 pub use http::{Client, escape, is_loopback, tls_trusting};
+pub use spool::{Flushed, Spool};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Error {

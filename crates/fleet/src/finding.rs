@@ -2,34 +2,14 @@
 
 use std::collections::HashSet;
 
+pub use aplomb_api::Verdict;
+use aplomb_engine::ledger::show_time;
 use aplomb_project::Guard;
 use aplomb_protocol::Resource;
-use aplomb_protocol::ledger::{Author, Versions};
+use aplomb_protocol::ledger::{Author, Hold, Versions};
 
 use crate::git::Commit;
 use crate::guards::Reading;
-
-/// From the best to the worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
-    Agrees,
-    Unknown,
-    Drift,
-}
-
-impl Verdict {
-    pub fn of<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Verdict {
-        findings.into_iter().map(|finding| finding.kind.counts_as()).max().unwrap_or(Verdict::Agrees)
-    }
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Verdict::Agrees => "agrees",
-            Verdict::Unknown => "unknown",
-            Verdict::Drift => "drift",
-        }
-    }
-}
 
 /// In the order in which findings are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -135,11 +115,25 @@ pub struct Finding {
     pub matches: Option<Commit>,
     /// An orphan that a run created and nobody has edited.
     pub prunable: bool,
+    pub hold: Option<Box<Hold>>,
     /// The ledger that holds the resource, as a position among the run's books.
     pub book: Option<usize>,
 }
 
+impl From<&Finding> for Verdict {
+    fn from(finding: &Finding) -> Verdict {
+        finding.kind.counts_as()
+    }
+}
+
 impl Finding {
+    /// For a resource that is not known to differ.
+    pub fn held(hold: &Hold) -> Finding {
+        let detail = format!("{} holds it until {}: {}", hold.by, show_time(hold.until), hold.reason);
+        let finding = Finding::new(Kind::Held, "agrees", detail).about(&hold.resource);
+        Finding { hold: Some(Box::new(hold.clone())), ..finding }
+    }
+
     pub fn new(kind: Kind, reason: &'static str, detail: impl Into<String>) -> Finding {
         Finding {
             kind,
@@ -159,6 +153,7 @@ impl Finding {
             versions: None,
             matches: None,
             prunable: false,
+            hold: None,
             book: None,
         }
     }

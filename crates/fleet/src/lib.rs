@@ -6,6 +6,7 @@ pub mod git;
 pub mod guards;
 mod judge;
 pub mod plan;
+mod report;
 mod roll;
 pub mod rollout;
 pub mod starter;
@@ -13,4 +14,5 @@ pub mod upkeep;
 
 pub use finding::{Assessment, Finding, Kind, Property, Verdict};
 pub use judge::assess;
+pub use report::{Extent, of_versions};
 pub use roll::Roll;

@@ -19,11 +19,13 @@ pub async fn emit(write: &mut Write, events: Vec<Event>) -> Result<()> {
     for (number, event) in (last + 1..).zip(events) {
         let event = Event { number, ..event };
         let document = serde_json::to_string(&event)?;
-        let Event { time, tenant, event, project, host, .. } = event;
-        rows.push(row![number, time.as_millisecond(), tenant, event, project, host, document]);
+        let Event { time, tenant, event, project, host, more, .. } = event;
+        let stack = more.get("stack").and_then(|name| name.as_str());
+        rows.push(row![number, time.as_millisecond(), tenant, event, project, host, stack, document]);
     }
     write.signal(Signal::Events);
-    let sql = "INSERT INTO events (number, time, tenant, event, project, host, document) VALUES {rows}";
+    let sql =
+        "INSERT INTO events (number, time, tenant, event, project, host, stack, document) VALUES {rows}";
     execute_many(write, sql, rows).await
 }
 

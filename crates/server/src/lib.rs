@@ -18,6 +18,7 @@ mod openapi;
 mod orders;
 mod plans;
 mod rollouts;
+mod reports;
 pub mod routes;
 mod store;
 

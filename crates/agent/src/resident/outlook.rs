@@ -34,7 +34,7 @@ impl Outlook {
     }
 
     pub fn take(&mut self, review: Review) {
-        (self.of_pull, self.review_fault) = (review.last.as_ref().and_then(Finding::of_pull), None);
+        (self.of_pull, self.review_fault) = (review.last.as_ref().and_then(|last| last.finding()), None);
         self.of_guards = review.guard_findings;
         if review.findings.is_some() {
             (self.of_check, self.checked) = (review.findings, Instant::now());

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use aplomb_engine::ledger::{Book, Claimed, Holdings, show_time};
+use aplomb_engine::ledger::{Book, Claimed, Holdings};
 use aplomb_protocol::Resource;
 use aplomb_protocol::ledger::{Answer, Call, Opened, Owed, Owner, Surveyed};
 use indexmap::{IndexMap, IndexSet};
@@ -125,15 +125,15 @@ impl<'a> Judge<'a> {
 /// Every hold is listed, so that none is forgotten.
 fn set_held_aside(opened: &Opened, findings: &mut Vec<Finding>) {
     for hold in &opened.holds {
-        let detail = format!("{} holds it until {}: {}", hold.by, show_time(hold.until), hold.reason);
+        let held = Finding::held(hold);
         let is_held = |finding: &&mut Finding| {
             finding.kind.counts_as() == Verdict::Drift && finding.concerns(&hold.resource)
         };
         let mut listed = false;
         for finding in findings.iter_mut().filter(is_held) {
             (finding.kind, finding.reason, finding.prunable, listed) = (Kind::Held, "differs", false, true);
-            finding.detail.clone_from(&detail);
+            (finding.detail, finding.hold) = (held.detail.clone(), held.hold.clone());
         }
-        findings.extend((!listed).then(|| Finding::new(Kind::Held, "agrees", detail).about(&hold.resource)));
+        findings.extend((!listed).then_some(held));
     }
 }

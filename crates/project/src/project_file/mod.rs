@@ -8,6 +8,7 @@ mod proxmox;
 mod rollout;
 mod secrets;
 mod section;
+mod server;
 mod stacks;
 
 use std::os::unix::fs::MetadataExt;
@@ -26,6 +27,7 @@ pub use proxmox::ProxmoxEntry;
 pub use rollout::{Limits, RolloutRules, WaveSize};
 pub use secrets::{SecretFile, SecretRules};
 pub use section::Section;
+pub use server::ServerRules;
 pub use stacks::{BackendSetting, Credentials, Need, Passing, SnapshotRules, StackEntry, Stacks};
 
 const KEYS: &[&str] = &[
@@ -38,6 +40,7 @@ const KEYS: &[&str] = &[
     "lint",
     "secrets",
     "agent",
+    "server",
     "proxmox",
     "stacks",
     "snapshots",
@@ -55,6 +58,7 @@ pub struct ProjectFile {
     pub lint_ignore: Vec<Ignored>,
     pub drift: DriftRules,
     pub agent: AgentRules,
+    pub server: ServerRules,
     pub guards: Vec<Guard>,
     pub rollout: RolloutRules,
     pub secrets: SecretRules,
@@ -122,6 +126,7 @@ impl ProjectFile {
         file.lint_ignore = lint::read(top.entry("lint"))?;
         file.drift = drift::read(top.entry("drift"))?;
         file.agent = agent::read(top.entry("agent"))?;
+        file.server = server::read(top.entry("server"))?;
         file.guards = guards::read(&top, file.root())?;
         file.rollout = rollout::read(top.entry("rollout"), file.root())?;
         Guard::named(&file.guards, &file.rollout.gates)?;
@@ -169,6 +174,8 @@ mod tests {
             ("name: 12", 1, "`name` takes text, not int"),
             ("\nplaybook: [a, ' ']", 2, "`playbook` has an empty entry"),
             ("\ndrift: [a]", 2, "`drift` must be a mapping, not list"),
+            ("server:\n  url: a", 2, "`url` is not a key of `server`"),
+            ("server:\n  expect: 0s", 2, "`expect` must be from 1s"),
             ("drift:\n  probe: []", 2, "`probe` is not a key of `drift`"),
             ("drift:\n  watch:\n  - bin", 3, "`watch` takes absolute paths, not `bin`"),
             ("drift:\n  shared: '*.yml'", 2, "`shared` takes absolute paths, not `*.yml`"),

@@ -11,6 +11,7 @@ const STEPS: &[&[&str]] = &[&[
     include_str!("schema/1/events.sql"),
     include_str!("schema/1/plans.sql"),
     include_str!("schema/1/orders.sql"),
+    include_str!("schema/1/reports.sql"),
 ]];
 
 pub const CURRENT: usize = STEPS.len();

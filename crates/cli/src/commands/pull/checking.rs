@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use aplomb_agent::finding::{Finding, Verdict};
+use aplomb_agent::finding::Finding;
 use aplomb_agent::state::Reading;
 use aplomb_engine::Run;
 use aplomb_engine::ledger::{Account, Book, LedgerOptions, Purpose};
@@ -93,15 +93,7 @@ pub fn own_book<'a>(run: &Run, account: &'a Account) -> Result<&'a Book, Error> 
 }
 
 fn brief(finding: &aplomb_fleet::Finding) -> Finding {
-    let counts_as = match finding.kind.counts_as() {
-        aplomb_fleet::Verdict::Agrees => Verdict::Agrees,
-        aplomb_fleet::Verdict::Unknown => Verdict::Unknown,
-        aplomb_fleet::Verdict::Drift => Verdict::Drift,
-    };
-    Finding {
-        resource: finding.resource.as_ref().map(|resource| view::masked(&resource.to_string()).into_owned()),
-        source: finding.source.clone(),
-        guard: finding.guard.clone(),
-        ..Finding::new(finding.kind.as_str(), finding.reason, counts_as, view::masked(&finding.detail))
-    }
+    let mut finding = finding.for_report(false);
+    finding.texts().for_each(|text| *text = view::masked(text).into_owned());
+    finding
 }

@@ -1,9 +1,8 @@
 //! The verdict for a program.
 
 use aplomb_fleet::guards::Reading;
-use aplomb_fleet::{Assessment, Finding, Kind, Property};
-use aplomb_protocol::DiffSide;
-use aplomb_protocol::ledger::{Time, Versions};
+use aplomb_fleet::{Assessment, Finding, Kind, Property, of_versions};
+use aplomb_protocol::ledger::Time;
 use serde_json::{Value, json};
 
 use super::Report;
@@ -92,7 +91,7 @@ fn of_finding(finding: &Finding, with_content: bool) -> Value {
             matches.map(|it| json!({"commit": it.id, "time": of_time(it.time), "subject": it.subject})),
         ),
         ("prunable", (finding.kind == Kind::Orphan).then(|| finding.prunable.into())),
-        ("content", finding.versions.as_ref().filter(|_| with_content).map(of_versions)),
+        ("content", finding.versions.as_ref().filter(|_| with_content).map(|it| json!(of_versions(it)))),
     ];
     for (key, value) in optional.into_iter().filter_map(|(key, value)| Some((key, value?))) {
         object[key] = value;
@@ -102,15 +101,4 @@ fn of_finding(finding: &Finding, with_content: bool) -> Value {
 
 fn of_property(Property { name, applied, live, wanted }: &Property) -> Value {
     json!({"name": name, "applied": applied, "live": live, "wanted": wanted})
-}
-
-fn of_versions(Versions { applied, live, wanted }: &Versions) -> Value {
-    let of_side = |side: &Option<DiffSide>| match side {
-        None => Value::Null,
-        Some(DiffSide::Text(text)) => text.as_str().into(),
-        Some(DiffSide::Secret) => json!({"withheld": "secret"}),
-        Some(DiffSide::Binary) => json!({"withheld": "binary"}),
-        Some(DiffSide::TooLarge | DiffSide::Payload(_)) => json!({"withheld": "too-large"}),
-    };
-    json!({"applied": of_side(applied), "live": of_side(live), "wanted": of_side(wanted)})
 }

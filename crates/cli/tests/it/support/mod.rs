@@ -2,8 +2,11 @@
 
 mod bed;
 mod fleet;
+#[path = "../../../../server/tests/server/support/process.rs"]
+mod process;
 mod project;
 mod run;
+mod server;
 
 use std::path::{Path, PathBuf};
 
@@ -13,6 +16,7 @@ pub use bed::Bed;
 pub use fleet::{Fleet, converse, converse_slowly};
 pub use project::Project;
 pub use run::{Recap, Run};
+pub use server::Server;
 
 /// The named functions as tests.
 macro_rules! tests {
@@ -35,7 +39,7 @@ macro_rules! host_tests {
 }
 
 #[track_caller]
-pub fn wait_until(what: &str, holds: impl Fn() -> bool) {
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let pause = |_: &u32| std::thread::sleep(std::time::Duration::from_millis(50));
     assert!((0..2400).inspect(pause).any(|_| holds()), "{what}");
 }

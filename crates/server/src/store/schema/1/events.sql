@@ -5,6 +5,8 @@ CREATE TABLE events (
     event TEXT NOT NULL,
     project TEXT,
     host TEXT,
+    stack TEXT,
     document TEXT NOT NULL
 );
 CREATE INDEX events_by_tenant ON events (tenant, number);
+CREATE INDEX events_by_host ON events (tenant, host, number);

@@ -5,11 +5,11 @@ mod agent;
 mod audit;
 mod change;
 mod event;
+mod finding;
+mod fleet;
 mod order;
 mod plan;
 mod policy;
-mod finding;
-mod fleet;
 mod report;
 mod rollout;
 pub mod waves;
@@ -21,17 +21,17 @@ pub use agent::{
 };
 pub use audit::{AuditEntry, AuditHead};
 pub use change::{Change, Changes, Effect, ObjectChange, Property, StackOutline, TASK};
+pub use event::{Event, EventPage};
+pub use finding::{Commit, Content, Difference, Finding, Hold, Side, Verdict, fit_findings, json_length};
+pub use fleet::{Account, Counts, Dossier, Fleet, HoldInForce, PushStanding, Standing};
 pub use order::{Action, Delivery, NewOrder, NewStop, Order, OrderState, Patience, Stop, is_commit};
 pub use plan::{
     APPROVAL_LIFE, Approval, BrokenGlass, NewApproval, PLAN_LIFE, PlanDetail, PlanLine, PlanState,
     PlanSummary, Rejection, SignedStatement, Submission, plan_authors, plan_digest, plan_lines,
 };
 pub use policy::{Decision, Denial, Exception, PolicyFile, Ruling, Share, covers_resource, with_kind};
-pub use rollout::{NewRollout, Rollout, RolloutState, Wave, WaveState};
-pub use event::{Event, EventPage};
-pub use finding::{Commit, Content, Difference, Finding, Hold, Side, Verdict, fit_findings, json_length};
-pub use fleet::{Account, Counts, Dossier, Fleet, HoldInForce, PushStanding, Standing};
 pub use report::{Origin, PushRollout, PushState, PushWave, Receipt, Report, Subject, SubjectKind};
+pub use rollout::{NewRollout, Rollout, RolloutState, Wave, WaveState};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

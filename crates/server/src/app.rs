@@ -19,8 +19,10 @@ pub struct Parts {
     pub store: Store,
     pub agents: crate::agents::Agents,
     pub credentials: Finder,
+    pub latest_events: crate::stream::Latest,
     pub metrics: Metrics,
     pub login: crate::login::Login,
+    pub reports: crate::reports::Reports,
 }
 
 impl App {
@@ -31,10 +33,13 @@ impl App {
             url,
             agents: crate::agents::Agents::start(&store),
             credentials: Finder::start(store.clone()),
+            latest_events: crate::stream::Latest::follow(store.clone()),
             metrics: Metrics::default(),
+            reports: crate::reports::Reports::new(&settings.reports, store.clone()),
             store,
         }));
         let history = settings.history;
+        crate::reports::start(&app, &settings.reports, history).await?;
         crate::agents::begin_work(&app);
         tokio::spawn(crate::orders::watch(app.clone()));
         app.every(Duration::from_secs(3600), move |app| crate::orders::drop_older(app, history));

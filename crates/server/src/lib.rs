@@ -17,10 +17,11 @@ mod metrics;
 mod openapi;
 mod orders;
 mod plans;
-mod rollouts;
 mod reports;
+mod rollouts;
 pub mod routes;
 mod store;
+mod stream;
 
 use std::fmt::Display;
 use std::io::Write;

@@ -54,6 +54,7 @@ async fn scrape(State(app): State<App>) -> Result<impl IntoResponse> {
     registry.register("request_duration_seconds", "Time to the answer's head", app.metrics.durations.clone());
     crate::agents::register(&app, &mut registry).await?;
     crate::orders::register(&app, &mut registry).await?;
+    crate::reports::register(&app, &mut registry).await?;
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &registry).map_err(Failure::internal)?;
     Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], text))

@@ -33,7 +33,9 @@ pub fn table() -> Vec<Route> {
         crate::openapi::routes(),
         crate::orders::routes(),
         crate::plans::routes(),
+        crate::reports::routes(),
         crate::rollouts::routes(),
+        crate::stream::routes(),
     ]
     .into_iter()
     .flatten()

@@ -88,6 +88,8 @@ async fn enrol_all(store: Store, asked: Vec<(Scope, String)>) -> Result<Vec<Resu
         };
         results.push(result);
     }
+    let enrolled: Vec<_> = results.iter().flatten().map(|it| (&*it.tenant, &*it.host)).collect();
+    crate::reports::expect_hosts(&mut write, &enrolled).await?;
     events::emit(&mut write, news).await?;
     write.commit().await?;
     Ok(results)

@@ -43,6 +43,8 @@ pub struct Settings {
         requires = "database"
     )]
     nats: Option<String>,
+    #[command(flatten)]
+    pub reports: crate::reports::ReportFlags,
     /// How long events, reports and finished orders are kept. The audit log is kept for ever
     #[arg(long, env = "APLOMB_SERVER_HISTORY", value_name = "TIME", default_value = "30d", value_parser = parse_duration)]
     pub history: Duration,

@@ -51,6 +51,10 @@ impl Key {
         row![&*self.tenant, self.kind.as_str(), &*self.name, &*self.project]
     }
 
+    pub fn without_project(&self) -> Key {
+        Key { tenant: self.tenant.clone(), kind: self.kind, name: self.name.clone(), project: String::new() }
+    }
+
     pub fn subject(&self) -> (&str, SubjectKind, &str) {
         (&self.tenant, self.kind, &self.name)
     }
@@ -105,6 +109,11 @@ impl State {
         self.due < now
     }
 
+    /// The verdict that events have told of.
+    pub fn told(&self) -> Verdict {
+        if self.alerted { Verdict::Unknown } else { self.verdict }
+    }
+
     /// The verdict that holds now, and since when.
     pub fn reading(&self, now: i64) -> (Verdict, i64) {
         let lapsed =
@@ -152,7 +161,7 @@ pub async fn documents(connection: &mut AnyConnection, keys: &[&Key]) -> Result<
         .collect()
 }
 
-pub async fn save(connection: &mut AnyConnection, states: impl IntoIterator<Item = &State>) -> Result<()> {
+pub async fn save(connection: &mut AnyConnection, states: &[&State]) -> Result<()> {
     let sql = "INSERT INTO subjects (tenant, kind, name, project, verdict, since, reported, compared, touched, due, \
                held, lapses, findings, alerted, digest) VALUES {rows} \
                ON CONFLICT (tenant, kind, name, project) DO UPDATE SET verdict = excluded.verdict, \

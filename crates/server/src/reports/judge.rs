@@ -1,7 +1,6 @@
 //! What a report makes of what was known.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::Hash;
 
 use aplomb_api::{Finding, Hold, Report, Subject, Verdict, fit_findings};
 
@@ -63,8 +62,12 @@ pub fn replaces(state: &State, subject: &Subject, time: i64) -> bool {
     subject.whole && time >= state.touched
 }
 
-fn identity(it: &Finding) -> impl Eq + Hash + '_ {
-    (&it.kind, &it.reason, &it.resource, &it.guard, &it.source, &it.task, &it.machine)
+fn identity(it: &Finding) -> (String, String, [Option<String>; 5]) {
+    (
+        it.kind.clone(),
+        it.reason.clone(),
+        [&it.resource, &it.guard, &it.source, &it.task, &it.machine].map(Clone::clone),
+    )
 }
 
 /// Only what `subject` has looked at again ends, and only if it `is_latest`.
@@ -78,7 +81,7 @@ fn merge(mut known: Vec<Finding>, subject: &Subject, is_latest: bool) -> Vec<Fin
         let was_read = |it: &Finding| {
             it.reason != "unreachable" && it.guard.as_ref().is_some_and(|name| guards.contains(name))
         };
-        known = known.iter().filter(|it| !was_read(it) && !found.contains(&identity(it))).cloned().collect();
+        known.retain(|it| !was_read(it) && !found.contains(&identity(it)));
         end_holds(&mut known, |hold| released.contains(&hold.resource));
         let holds: HashMap<_, _> =
             subject.findings.iter().filter_map(|it| Some((&it.hold.as_ref()?.resource, it))).collect();
@@ -91,7 +94,6 @@ fn merge(mut known: Vec<Finding>, subject: &Subject, is_latest: bool) -> Vec<Fin
     let standing: HashSet<_> = known.iter().map(identity).collect();
     let new: Vec<_> =
         subject.findings.iter().filter(|it| !standing.contains(&identity(it))).cloned().collect();
-    drop(standing);
     known.extend(new);
     known
 }

@@ -2,5 +2,7 @@
 
 mod admin;
 mod login;
+mod reports;
+mod stream;
 mod support;
 mod upkeep;

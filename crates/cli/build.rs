@@ -33,7 +33,7 @@ fn main() -> Result<()> {
     embed(&workers, &out)
 }
 
-/// The files named `aplomb-worker-ARCHITECTURE` in `APLOMB_WORKERS`.
+/// The files named `aplomb-worker-ARCHITECTURE[.gz]` in `APLOMB_WORKERS`.
 fn prebuilt() -> Result<BTreeMap<String, PathBuf>> {
     println!("cargo::rerun-if-env-changed=APLOMB_WORKERS");
     let Some(folder) = env::var_os("APLOMB_WORKERS").filter(|folder| !folder.is_empty()) else {
@@ -43,7 +43,9 @@ fn prebuilt() -> Result<BTreeMap<String, PathBuf>> {
     watch(folder);
     let entries = folder.read_dir().into_iter().flatten().flatten();
     let named = entries.filter_map(|entry| {
-        Some((entry.file_name().to_str()?.strip_prefix(WORKER)?.strip_prefix('-')?.to_owned(), entry.path()))
+        let name = entry.file_name();
+        let architecture = name.to_str()?.strip_prefix(WORKER)?.strip_prefix('-')?;
+        Some((architecture.trim_end_matches(".gz").to_owned(), entry.path()))
     });
     let workers: BTreeMap<_, _> = named.collect();
     if workers.is_empty() || folder.is_relative() {
@@ -72,8 +74,12 @@ fn has_standard_library(target: &str) -> Result<bool> {
     Ok(Path::new(String::from_utf8(output.stdout)?.trim_end()).is_dir())
 }
 
+fn is_release() -> Result<bool> {
+    Ok(env::var("PROFILE")? == "release")
+}
+
 fn build(target: &str, linker: Option<String>, out: &Path) -> Result<PathBuf> {
-    let profile = if env::var("PROFILE")? == "release" { "worker" } else { "worker-dev" };
+    let profile = if is_release()? { "worker" } else { "worker-dev" };
     // The outer build holds the lock on its own folder. This one is shared by its builds, checks and tests.
     let folder = out.ancestors().nth(3).ok_or("OUT_DIR is not in a target folder")?.join("worker");
     let mut cargo = Command::new(env::var("CARGO")?);
@@ -110,11 +116,24 @@ fn watch(path: &Path) {
     println!("cargo::rerun-if-changed={}", path.display());
 }
 
+/// A release holds its workers as they travel. In a debug build, unpacking would slow every test's first contact.
+fn stored_form(program: &Path) -> Result<Vec<u8>> {
+    if !is_release()? || program.extension().is_some_and(|extension| extension == "gz") {
+        return Ok(fs::read(program)?);
+    }
+    let gzip = Command::new("gzip").args(["-9", "-n"]).stdin(fs::File::open(program)?).output();
+    let packed = gzip.map_err(|error| format!("cannot run gzip: {error}"))?;
+    if !packed.status.success() {
+        return Err(format!("gzip failed: {}", String::from_utf8_lossy(&packed.stderr)).into());
+    }
+    Ok(packed.stdout)
+}
+
 fn embed(workers: &BTreeMap<String, PathBuf>, out: &Path) -> Result<()> {
     let (mut id, mut list) = (blake3::Hasher::new(), String::new());
     for (architecture, path) in workers {
         // A copy, so that a later nested build cannot part the program from its id.
-        let (program, copy) = (fs::read(path)?, out.join(architecture));
+        let (program, copy) = (stored_form(path)?, out.join(architecture));
         id.update(architecture.as_bytes()).update(&program);
         fs::write(&copy, program)?;
         write!(list, "({architecture:?}, include_bytes!({copy:?})),")?;

@@ -42,10 +42,12 @@ impl Bootstrap<'_> {
 pub enum Signal {
     /// sudo or its like has started a shell, which waits for the script.
     Shell,
-    /// The script waits for the worker's size on a line, and then for the worker.
+    /// The script waits for the worker's size on a line, and then for the worker. A second number on that line is its
+    /// size as gzip's data, and says that it comes so.
     Missing {
         system: String,
         architecture: String,
+        has_gzip: bool,
     },
     Starting,
     /// Frames follow.
@@ -61,9 +63,11 @@ impl Signal {
         let words: Vec<&str> = rest.strip_prefix(':')?.split_whitespace().collect();
         match words[..] {
             ["shell"] => Some(Signal::Shell),
-            ["missing", system, architecture] => {
-                Some(Signal::Missing { system: system.to_owned(), architecture: architecture.to_owned() })
-            }
+            ["missing", system, architecture, ref tools @ ..] => Some(Signal::Missing {
+                system: system.to_owned(),
+                architecture: architecture.to_owned(),
+                has_gzip: tools.contains(&"gzip"),
+            }),
             ["starting"] => Some(Signal::Starting),
             ["ready", version] => Some(Signal::Ready { version: version.to_owned() }),
             _ => None,
@@ -97,10 +101,12 @@ mod tests {
 
     #[test]
     fn signals_are_found_after_noise() {
-        let missing = Signal::Missing { system: "Linux".into(), architecture: "riscv64".into() };
+        let missing =
+            |has_gzip| Signal::Missing { system: "Linux".into(), architecture: "riscv64".into(), has_gzip };
         let cases = [
             ("aplomb-bootstrap:starting".to_owned(), Some(Signal::Starting)),
-            ("Welcome!aplomb-bootstrap:missing Linux riscv64\r".to_owned(), Some(missing)),
+            ("Welcome!aplomb-bootstrap:missing Linux riscv64\r".to_owned(), Some(missing(false))),
+            ("aplomb-bootstrap:missing Linux riscv64 gzip".to_owned(), Some(missing(true))),
             (ready_line(), Some(Signal::Ready { version: VERSION.into() })),
             ("aplomb-bootstrap:missing".to_owned(), None),
             (script(), None),

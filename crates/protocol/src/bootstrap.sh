@@ -12,14 +12,18 @@ private() (
     case $(ls -ld . ..) in d???--[-S]---*.?d????-??-* | d???--[-S]---*.?d????????t*) pwd ;; *) exit 1 ;; esac
 )
 
+unpack() {
+    if [ -n "$_packed" ]; then head -c "$_packed" | gzip -dc; else head -c "$_size"; fi
+}
+
 # Returns 1, with nothing read, if the folder is read-only, full or noexec.
 receive() {
     _new=$(mktemp "$_folder/upload-XXXXXX" 2>/dev/null) || return
     { echo : >"$_new" && chmod 700 "$_new" && "$_new"; } 2>/dev/null || { rm -f "$_new"; return 1; }
     # `head` may read too far, so the other end sends nothing more until it has heard the next word.
     head -c "$_skip" >/dev/null
-    echo "$_say:missing $(uname -s) $_arch"
-    read -r _size && head -c "$_size" >"$_new" && [ "$(wc -c <"$_new")" -eq "$_size" ] ||
+    echo "$_say:missing $(uname -s) $_arch $(gzip </dev/null >/dev/null 2>&1 && echo gzip)"
+    read -r _size _packed && unpack >"$_new" && [ "$(wc -c <"$_new")" -eq "$_size" ] ||
         { rm -f "$_new"; echo "the worker did not arrive whole in $_folder" >&2; exit 1; }
     "$_new" install "$_worker" </dev/null || { rm -f "$_new"; exit 1; }
 }

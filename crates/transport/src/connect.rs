@@ -199,10 +199,10 @@ impl Handshake<'_> {
         let Process { inbox, outbox, words, .. } = &mut self.process;
         while let Some(signal) = inbox.signal(words)? {
             match signal {
-                Signal::Missing { system, architecture } if !self.uploaded && outbox.is_empty() => {
-                    outbox.program =
-                        self.attempt.shared.options.workers.program_for(&system, &architecture)?;
-                    outbox.bytes = format!("{}\n", outbox.program.len()).into_bytes();
+                Signal::Missing { system, architecture, has_gzip } if !self.uploaded && outbox.is_empty() => {
+                    let program = self.attempt.shared.options.workers.program_for(&system, &architecture)?;
+                    let (sizes, bytes) = program.upload(has_gzip)?;
+                    (outbox.bytes, outbox.program) = (sizes.into_bytes(), bytes);
                     self.uploaded = true;
                 }
                 Signal::Starting => self.starting = true,

@@ -82,7 +82,7 @@ enum Command {
     Run(commands::run::AdHoc),
     /// Show hosts, groups and their variables, as ansible-inventory does
     Inventory(commands::inventory::Show),
-    /// Print the reference of a native module, or of the settings
+    /// Print the reference of a native module or of the settings, the schema, man pages or completions
     Doc(commands::doc::Doc),
 }
 

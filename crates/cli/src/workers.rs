@@ -6,6 +6,10 @@ use aplomb_transport::Workers;
 
 include!(concat!(env!("OUT_DIR"), "/workers.rs"));
 
+pub fn architectures() -> impl Iterator<Item = &'static str> {
+    PROGRAMS.iter().map(|&(architecture, _)| architecture)
+}
+
 /// The embedded workers, and those in the folder that `APLOMB_WORKERS` names.
 pub fn embedded() -> Workers {
     let workers = Workers::new(BUILD_ID, PROGRAMS);

@@ -140,8 +140,14 @@ fn any_login_shell_and_banner_will_do_without_python() {
          dpkg -x /srv/debs/libpcre2-32*.deb /
          echo 'Banner /etc/os-release' >>/etc/ssh/sshd_config; systemctl restart ssh
          mkdir /busybox; busybox --install -s /busybox; test ! -e /usr/bin/python3
-         sed -i '1i printf \"Welcome, with no newline\"; umask 027' /home/plain/.bashrc",
+         sed -i '1i printf \"Welcome, with no newline\"; umask 027' /home/plain/.bashrc
+         cd /home/plain; mkdir -p .config/fish
+         echo 'echo Welcome; /bin/echo -n with no newline' | tee .cshrc .zshenv .config/fish/config.fish",
     );
+    // The image has neither.
+    for shell in ["usr/bin/zsh", "usr/bin/bsd-csh"] {
+        fs::copy(format!("/{shell}"), fleet.bed().root("h1").join(shell)).unwrap();
+    }
     let tasks =
         ["copy: {content: text, dest: ~/copied}", "shell: test $(cat ~/copied) = text && rm ~/copied"];
     // Each shell both receives the worker and finds it.
@@ -152,7 +158,9 @@ fn any_login_shell_and_banner_will_do_without_python() {
     };
     log_in_with("/bin/bash");
     fleet.apply(&["shell: test $(umask) = 0027"], &["-u", "plain"]).success();
-    ["/bin/dash", "/usr/bin/fish", "/usr/bin/tcsh"].into_iter().for_each(log_in_with);
+    ["/bin/dash", "/usr/bin/fish", "/usr/bin/tcsh", "/usr/bin/bsd-csh", "/usr/bin/zsh"]
+        .into_iter()
+        .for_each(log_in_with);
     for sh in ["/bin/bash", "/busybox/sh"] {
         fleet.on("h1", &format!("ln -sf {sh} /bin/sh; echo PATH=/busybox >/etc/environment"));
         log_in_with("/bin/sh");

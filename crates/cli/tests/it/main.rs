@@ -13,6 +13,7 @@ mod documentation;
 mod drift;
 mod escalation;
 mod guards;
+mod install;
 mod language;
 mod ledger;
 mod lint;
@@ -47,6 +48,7 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     escalation::tests,
     guards::tests,
     language::tests,
+    install::tests,
     ledger::tests,
     lint::tests,
     output::tests,

@@ -10,9 +10,10 @@ use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use aplomb_manual::Manual;
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 
 /// The optional server for Aplomb: reports, orders, policy, approvals and a dashboard. With no command, it serves.
 #[derive(Parser)]
@@ -46,6 +47,9 @@ enum Command {
     Restore(upkeep::Restore),
     /// Write a new admin token to the data folder, when the old one is lost or has expired
     AdminToken(home::Database),
+    /// Write man pages, or print completions
+    #[command(subcommand)]
+    Doc(Manual),
 }
 
 pub fn main() -> ExitCode {
@@ -65,11 +69,18 @@ pub fn main() -> ExitCode {
         Command::Backup(command) => block_on(command.run()),
         Command::Restore(command) => block_on(command.run()),
         Command::AdminToken(database) => block_on(upkeep::renew_admin_token(database)),
+        Command::Doc(manual) => document(manual),
     };
     outcome.unwrap_or_else(|failure| {
         crate::log(format!("error: {failure}"));
         ExitCode::FAILURE
     })
+}
+
+fn document(manual: Manual) -> Result<ExitCode> {
+    let text = manual.make(Cli::command()).map_err(|error| Failure::invalid(error.to_string()))?;
+    std::io::stdout().write_all(text.as_bytes())?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

@@ -1,0 +1,1 @@
+"""Builds the release files, and tries them as a user would."""

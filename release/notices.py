@@ -7,7 +7,7 @@ from pathlib import Path
 from .commands import run
 
 NOTICES = "THIRD-PARTY-NOTICES"
-PREFACE = """The programs are built with the crates below, and with Rust's standard library (MIT OR Apache-2.0).
+PREFACE = """The programs are built with the crates below and Rust's standard library (MIT OR Apache-2.0).
 The workers also hold the GNU C Library (LGPL-2.1-or-later) of the system that built them.
 """
 

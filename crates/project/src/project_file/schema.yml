@@ -166,6 +166,13 @@ properties:
             token_file: {<<: *host_path, description: A file on the host with a bearer token.}
         items: {<<: [*entry, *recipient]}
 
+  server:
+    <<: *section
+    description: What reports tell a server. Its address never comes from a repository.
+    properties:
+      content: {<<: *flag, description: Reports carry the content of files that differ.}
+      expect: {<<: *duration, description: "With no report for this long, a host, a stack or the project is silent."}
+
   proxmox:
     description: Proxmox VE servers whose guests need a stack and a backup job.
     <<:

@@ -2,6 +2,7 @@
 name: lab
 playbook: site.yml
 inventory: [hosts]
+server: {content: true, expect: 1d}
 ---
 drift:
   watch: [/usr/local/bin]

@@ -8,6 +8,7 @@ mod flags;
 mod invocation;
 mod planning;
 mod prompt;
+mod reporting;
 mod repository;
 mod setup;
 mod signals;
@@ -52,6 +53,11 @@ enum Command {
     Promote(commands::promote::Promote),
     /// Stay on this host: pull, report hand edits at once, and repair them where that is asked for
     Agent(commands::agent::Agent),
+    /// Show the fleet as the server has it
+    Status(commands::status::Status),
+    /// Send the reports that are waiting, or have the server forget what is retired
+    #[command(subcommand)]
+    Report(commands::report::Report),
     /// Say who owns a resource, or where a variable comes from
     Explain(commands::explain::Explain),
     /// Keep every run from changing a resource for a while
@@ -107,6 +113,8 @@ fn main() -> ExitCode {
             Command::Pull(pull) => pull.execute(),
             Command::Promote(promote) => promote.execute(),
             Command::Agent(agent) => agent.execute(),
+            Command::Status(status) => status.execute(),
+            Command::Report(report) => report.execute(),
             Command::Explain(explain) => explain.execute(),
             Command::Hold(hold) => hold.execute(),
             Command::Release(release) => release.execute(),

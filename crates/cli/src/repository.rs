@@ -26,6 +26,13 @@ fn own_account() -> String {
     own.and_then(|line| line.split(':').next()).map_or_else(|| format!("uid {uid}"), str::to_owned)
 }
 
+/// `USER@MACHINE`.
+pub fn author(environment: &Environment) -> String {
+    let variable = |name: &str| environment.vars.get(name).filter(|value| !value.is_empty());
+    let user = variable("USER").or(variable("LOGNAME")).cloned().unwrap_or_else(own_account);
+    format!("{user}@{}", rustix::system::uname().nodename().to_string_lossy())
+}
+
 /// In seconds.
 pub fn lock_wait(environment: &Environment) -> Result<u32> {
     let given = environment.vars.get("APLOMB_LOCK_WAIT").filter(|value| !value.is_empty());
@@ -97,6 +104,24 @@ impl Repository {
         if self.playbooks.is_empty() { Err(missing(Path::new(DEFAULT_PLAYBOOK), true)) } else { Ok(()) }
     }
 
+    /// Whether no playbook of the project is left out. Where `aplomb.yml` lists none, that is `site.yml`, or else
+    /// all that lie beside these.
+    pub fn has_every_playbook(&self, project: &Project) -> bool {
+        if project.file.as_ref().is_some_and(|file| !file.playbooks.is_empty()) {
+            return self.is_whole_project;
+        }
+        let default =
+            project.file.as_ref().map_or(&*project.environment.cwd, ProjectFile::root).join(DEFAULT_PLAYBOOK);
+        let is_run = |path: &Path| {
+            self.playbooks.iter().any(|own| own.canonicalize().ok() == path.canonicalize().ok())
+        };
+        if default.is_file() {
+            return is_run(&default);
+        }
+        let mut beside = self.folder().read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        !beside.any(|path| aplomb_fleet::starter::is_playbook(&path) && !is_run(&path))
+    }
+
     /// Where local tasks start.
     pub fn folder(&self) -> &Path {
         self.playbooks.first().and_then(|playbook| playbook.parent()).unwrap_or(&self.root)
@@ -118,14 +143,12 @@ impl Repository {
         let wait = lock_wait(&project.environment)?;
         let texts = |texts: &[Text]| texts.iter().map(Text::to_string).collect();
         let now = jiff::Timestamp::try_from(SystemTime::now()).unwrap_or_default();
-        let user = variable("USER").or(variable("LOGNAME")).cloned();
-        let user = user.unwrap_or_else(own_account);
         Ok(LedgerOptions {
             purpose,
             run: RunInfo {
                 id: run_id(now),
                 command: command.to_owned(),
-                by: format!("{user}@{}", rustix::system::uname().nodename().to_string_lossy()),
+                by: author(&project.environment),
                 started: now.as_second(),
                 project: self.name.clone(),
                 commit: writes.then(|| self.revision.clone().or_else(|| git::head(&self.root))).flatten(),

@@ -90,6 +90,10 @@ impl Project {
         })
     }
 
+    pub fn selects_by_tags(&self) -> bool {
+        self.settings.tags_run.iter().any(|tag| tag != "all") || !self.settings.tags_skip.is_empty()
+    }
+
     pub fn has_terminal(&self) -> bool {
         self.terminal.is_some()
     }

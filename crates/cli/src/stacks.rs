@@ -83,6 +83,13 @@ impl Survey<'_> {
         !self.is_left_out && self.estate.as_ref().is_some_and(|estate| !estate.file().proxmox.is_empty())
     }
 
+    /// Some of the project's stacks or Proxmox servers are not looked at.
+    pub fn is_narrowed(&self) -> bool {
+        let has_any =
+            |estate: &Arc<Estate>| !estate.instances.is_empty() || !estate.file().proxmox.is_empty();
+        self.is_alone() || self.is_left_out && self.estate.as_ref().is_some_and(has_any)
+    }
+
     pub fn is_alone(&self) -> bool {
         !self.names.is_empty()
     }

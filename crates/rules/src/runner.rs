@@ -9,6 +9,9 @@ pub trait Runner {
 
     fn survey(&self, subject: &Subject) -> LocalBoxFuture<'static, Result<Survey>>;
 
+    /// Of the environment.
+    fn variable(&self, name: &str) -> Option<String>;
+
     fn tell(&self, notice: Notice);
 
     /// No more is about to be told.

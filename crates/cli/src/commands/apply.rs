@@ -12,6 +12,7 @@ use super::listing::ListingFlags;
 use crate::exit::{self, Outcome, Stop};
 use crate::flags::DryRunFlags;
 use crate::planning::{self, ConsentFlags, Selected, SelectionFlags};
+use crate::reporting::Reporter;
 use crate::repository::Repository;
 use crate::setup::Project;
 use crate::view::{self, OutputFlags};
@@ -62,7 +63,16 @@ impl Apply {
             }
             Ok(playbooks)
         };
-        project.run_if(options, repository.folder(), view, read, |run| repository.remember_hosts(run))
+        let reporter = if self.dry_run.check { None } else { Reporter::new(&project, "apply") };
+        let mut summary = None;
+        let outcome = project.run_if(options, repository.folder(), view, read, |run| {
+            repository.remember_hosts(run);
+            summary = reporter.is_some().then(|| run.summary());
+        });
+        reporter
+            .zip(summary)
+            .inspect(|(reporter, summary)| reporter.applied(summary, matches!(outcome, Ok(0))));
+        outcome
     }
 
     fn describe(&self, project: Project, repository: &Repository) -> Outcome {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use aplomb_engine::ledger::{Account, Purpose};
 use aplomb_engine::{Run, Summary};
-use aplomb_fleet::{Assessment, Kind, guards};
+use aplomb_fleet::{Assessment, Extent, Kind, guards};
 use aplomb_project::playbook::Play;
 use aplomb_protocol::Resource;
 use aplomb_template::{Error, Text};
@@ -14,9 +14,10 @@ use crate::errand::plays_to_reach;
 use crate::exit::{self, Outcome, Stop};
 use crate::flags::{ConnectionFlags, DryRunFlags, ProjectFlags, TaskFlags};
 use crate::invocation::Invocation;
+use crate::reporting::Reporter;
 use crate::repository::Repository;
 use crate::setup::Project;
-use crate::stacks::SurveyFlags;
+use crate::stacks::{Survey, SurveyFlags};
 use crate::view;
 use crate::view::verdict::{Report, VerdictFlags};
 
@@ -81,6 +82,8 @@ impl Drift {
         }
         let name = project.file.as_ref().and_then(|file| file.name.clone());
         let verbose = project.settings.verbosity > 0;
+        let reporter =
+            Reporter::new(&project, "drift").map(|it| (it, self.extent(&project, &repository, &survey)));
         let assessment = survey.beside(|| {
             if !has_hosts {
                 return Ok(Assessment::default());
@@ -97,7 +100,21 @@ impl Drift {
             now: jiff::Timestamp::now().as_second(),
             verbose,
         });
+        reporter.inspect(|(reporter, extent)| reporter.compared(&assessment, *extent));
         Ok(exit::of_verdict(assessment.verdict()))
+    }
+
+    fn extent(&self, project: &Project, repository: &Repository, survey: &Survey) -> Extent {
+        if project.selects_by_tags()
+            || self.tasks.start_at_task.is_some()
+            || !repository.has_every_playbook(project)
+        {
+            Extent::SomeTasks
+        } else if project.limit.is_some() || survey.is_narrowed() {
+            Extent::SomeSubjects
+        } else {
+            Extent::Everything
+        }
     }
 
     fn assess(&self, project: Project, repository: &Repository) -> Result<Assessment, Stop> {

@@ -2,13 +2,14 @@
 
 use std::rc::Rc;
 
-use aplomb_fleet::{Assessment, guards};
+use aplomb_fleet::{Assessment, Extent, guards};
 use aplomb_project::{Guard, ProjectFile};
 use aplomb_template::{Error, Text};
 use clap::Args;
 
 use crate::errand::{ErrandFlags, plays_to_reach};
 use crate::exit::{self, Outcome};
+use crate::reporting::Reporter;
 use crate::view;
 use crate::view::verdict::GuardFlags;
 
@@ -38,6 +39,7 @@ impl Check {
     fn run(&self) -> Outcome {
         let mut errand = self.flags.load(&self.playbooks)?;
         super::recover::complete_guards(&errand.project, &mut errand.repository);
+        let reporter = Reporter::new(&errand.project, "guard");
         let assessment = errand.drive(None, Rc::new(view::WarningsOnly), async |run, repository| {
             let names: Vec<Text> = self.names.iter().map(|name| name.as_str().into()).collect();
             let chosen = choose(&repository.guards, &names)?;
@@ -50,6 +52,7 @@ impl Check {
             return Err(left_out(&assessment).into());
         }
         self.output.print(&assessment);
+        reporter.inspect(|reporter| reporter.compared(&assessment, Extent::SomeTasks));
         Ok(exit::of_verdict(assessment.verdict()))
     }
 }

@@ -7,6 +7,7 @@ use clap::Args;
 
 use crate::errand::{self, ErrandFlags};
 use crate::exit::Outcome;
+use crate::reporting::Reporter;
 use crate::view::tally;
 
 const MAX_DAYS: i64 = 366;
@@ -52,9 +53,11 @@ impl Hold {
         let options = errand.ledger("hold", Purpose::Reach, true)?;
         let (by, since) = (options.run.by.clone(), options.run.started);
         let hold = Held { resource, reason: self.reason, by, since, until: since + self.seconds };
+        let reporter = Reporter::new(&errand.project, "hold");
         let results = errand.reach(options, async |_, machines, _| {
             Ok(machines.each(async |ledger| records::hold(ledger, &hold).await).await)
         })?;
+        reporter.inspect(|reporter| reporter.held(&hold, &results));
         Ok(tally::conclude(results, |replaced| {
             let held = format!("{} is held until {}.", hold.resource, show_time(hold.until));
             let replaced =

@@ -6,6 +6,7 @@ use clap::Args;
 
 use crate::errand::{self, ErrandFlags};
 use crate::exit::Outcome;
+use crate::reporting::Reporter;
 use crate::view::tally;
 
 #[derive(Args)]
@@ -27,9 +28,11 @@ impl Release {
         let resource = errand::resource(&self.resource)?;
         let errand = self.flags.load(&self.playbooks)?.on(&self.host)?;
         let options = errand.ledger("release", Purpose::Reach, true)?;
+        let reporter = Reporter::new(&errand.project, "release");
         let results = errand.reach(options, async |_, machines, _| {
             Ok(machines.each(async |ledger| records::release(ledger, &resource).await).await)
         })?;
+        reporter.inspect(|reporter| reporter.released(&resource, &results));
         Ok(tally::conclude(results, |hold| {
             let whose = hold.as_ref().map(|hold| format!(" {} held it: {}", hold.by, hold.reason));
             vec![format!("{resource} is released.{}", whose.unwrap_or_default())]

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use aplomb_engine::ledger::{LedgerOptions, Purpose};
 use aplomb_engine::{Run, Summary};
-use aplomb_fleet::rollout::{Brief, Ending, Fate, Past, Rollout as Driver};
+use aplomb_fleet::rollout::{Brief, Ending, Fate, Past, Rollout as Driver, Spectator};
 use aplomb_project::Guard;
 use aplomb_protocol::switch::Status;
 use aplomb_template::{Error, Result};
@@ -13,6 +13,8 @@ use clap::Args;
 use crate::exit::{self, Outcome, Stop};
 use crate::flags::DryRunFlags;
 use crate::planning::{self, ConsentFlags, Saved, Selected, SelectionFlags};
+use crate::reporting::Reporter;
+use crate::reporting::rollout::Broadcast;
 use crate::repository::Repository;
 use crate::view::rollout::Board;
 use crate::view::tally::{DataFlags, briefly};
@@ -46,6 +48,7 @@ struct Job<'a> {
     writing: LedgerOptions,
     progress: Rc<dyn View>,
     board: Rc<Board>,
+    spectator: Rc<dyn Spectator>,
 }
 
 impl Rollout {
@@ -75,11 +78,22 @@ impl Rollout {
         let progress = self.output.progress(&mut options);
         let Selected { project, repository, saved, .. } = selected;
         let (board, saved) = (board.clone(), saved.as_ref());
-        let job =
-            Job { flags: self, repository: &repository, saved, writing, progress: progress.clone(), board };
+        let reporter = Reporter::new(&project, if self.undo { "rollout --undo" } else { "rollout" });
+        let broadcast = reporter.map(|reporter| Rc::new(Broadcast::start(reporter, board.clone())));
+        let spectator = broadcast.clone().map_or(board.clone() as Rc<dyn Spectator>, |broadcast| broadcast);
+        let job = Job {
+            flags: self,
+            repository: &repository,
+            saved,
+            writing,
+            progress: progress.clone(),
+            board,
+            spectator,
+        };
         let ending = project
             .drive(options, repository.folder(), progress.clone(), async |run| Ok(job.start(run).await?));
         progress.finish(&Summary::default(), None);
+        broadcast.inspect(|broadcast| broadcast.conclude(ending.as_ref().ok()));
         ending
     }
 }
@@ -116,7 +130,7 @@ impl Job<'_> {
             gates: Guard::named(&self.repository.guards, &rules.gates)?,
             expect_red: &self.flags.expect_red,
             ledger: self.writing.clone(),
-            spectator: self.board.clone(),
+            spectator: self.spectator.clone(),
         })
         .await?;
         let past = driver.sights.latest();

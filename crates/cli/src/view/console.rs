@@ -96,7 +96,7 @@ pub fn page() -> Page {
 }
 
 /// A page for [`print_aside`].
-pub(super) fn aside_page() -> Page {
+pub fn aside_page() -> Page {
     Page::new(console().colors.unwrap_or_else(|| is_screen(stderr())))
 }
 
@@ -115,7 +115,7 @@ pub fn print(lines: &str) {
 }
 
 /// Writes to standard error, after all that was printed before.
-pub(super) fn print_aside(lines: &str) {
+pub fn print_aside(lines: &str) {
     let mut console = console();
     console.make_way();
     let _ = write_all(stderr(), lines.as_bytes());

@@ -17,6 +17,7 @@ pub mod plan;
 mod recap;
 pub mod rollout;
 pub mod stack;
+pub mod status;
 pub mod tally;
 mod terminal;
 mod values;

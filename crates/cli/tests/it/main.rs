@@ -23,6 +23,7 @@ mod proxmox;
 mod pulling;
 mod react;
 mod recover;
+mod reports;
 mod rollout;
 mod secrets;
 mod settings;
@@ -57,6 +58,7 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     plan::tests,
     proxmox::tests,
     recover::tests,
+    reports::tests,
     rollout::tests,
     secrets::tests,
     settings::tests,

@@ -5,7 +5,7 @@ use std::future::pending;
 use std::rc::Rc;
 use std::time::Duration;
 
-use aplomb_template::{Dict, Error, Result, Value};
+use aplomb_template::{Dict, Error, Result, Value, dict};
 
 use super::{Phase, Reactor, add, subtract};
 use crate::event::{MAX_BYTES, Stamp, weight};
@@ -14,6 +14,8 @@ use crate::{Notice, Runner};
 
 /// How many events a source sends before everything else has a turn.
 const TURN: u32 = 256;
+/// Begins the spool's key for how far a source has come.
+pub(super) const POSITION: &str = "position ";
 
 pub struct Feed {
     reactor: Rc<Reactor>,
@@ -116,9 +118,33 @@ impl Feed {
 
     /// Waits while the ruleset has no room, and for ever once the rulebook is ending.
     pub async fn send(&self, event: Dict) -> Result<()> {
+        self.send_at(Some(event), "", None).await
+    }
+
+    fn position_key(&self, place: &str) -> String {
+        let rules = &self.reactor.book.rulesets[self.set];
+        let namesakes =
+            rules.sources[..self.position].iter().filter(|it| it.name == self.source().name).count();
+        format!("{POSITION}{}/{} {namesakes} {place}", rules.name, self.source().name)
+    }
+
+    /// How far this source had come in `place`, in an earlier process.
+    pub fn position(&self, place: &str) -> Option<i64> {
+        self.reactor.spool.borrow().get(&self.position_key(place))?.get("position")?.as_int()?.try_into().ok()
+    }
+
+    pub fn note_position(&self, place: &str, position: i64) {
+        if self.position(place) != Some(position) {
+            self.reactor.spool.borrow_mut().set(&self.position_key(place), dict! { "position" => position });
+            self.reactor.wake.notify_one();
+        }
+    }
+
+    /// The position goes to the spool in the same write as what the event leads to, so a restart has both or neither.
+    pub async fn send_at(&self, event: Option<Dict>, place: &str, position: Option<i64>) -> Result<()> {
         let reactor = &self.reactor;
         let last_phase = if self.source().is_scripted() { Phase::Ending } else { Phase::Running };
-        for event in self.filtered(vec![event])? {
+        for event in self.filtered(Vec::from_iter(event))? {
             loop {
                 if reactor.phase.get() > last_phase {
                     self.idle(pending()).await;
@@ -138,6 +164,7 @@ impl Feed {
             }
             self.take(event);
         }
+        position.into_iter().for_each(|position| self.note_position(place, position));
         self.sent.set((self.sent.get() + 1) % TURN);
         if self.sent.get() == 0 {
             tokio::task::yield_now().await;

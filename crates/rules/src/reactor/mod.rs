@@ -138,6 +138,7 @@ impl Reactor {
     async fn run(self: &Rc<Self>) -> Result<()> {
         self.gather_facts().await?;
         let mut sources = self.start_sources()?;
+        self.write()?;
         self.runner.tell(Notice::Ready(&self.addresses.borrow()));
         (0..self.sets.len())
             .for_each(|set| self.matching(set, |matcher, rules| matcher.fire_absences(rules, None)));

@@ -37,7 +37,7 @@ impl Reactor {
     pub(super) fn recover(&self) {
         self.note_interruptions(true);
         let (live, mut lost) = (self.spool.borrow().live(), 0);
-        for (key, fields) in live {
+        for (key, fields) in live.into_iter().filter(|(key, _)| !key.starts_with(super::feed::POSITION)) {
             let is_action = fields.contains_key("action");
             if if is_action { self.resume(&fields) } else { self.hold_again(&fields) }.is_some() {
                 continue;

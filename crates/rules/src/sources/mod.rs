@@ -5,6 +5,7 @@ mod file_watch;
 mod followed;
 mod listener;
 mod scripted;
+mod server;
 mod url_check;
 
 use aplomb_template::{Error, Origin, Result, Text, Value};
@@ -30,7 +31,7 @@ trait Kind {
 
 type Reader = fn(&Entry, &Variables) -> Result<Box<dyn Kind>>;
 
-const KINDS: [(&str, Reader); 10] = [
+const KINDS: [(&str, Reader); 11] = [
     ("alertmanager", listener::alertmanager),
     ("file_watch", file_watch::read),
     ("generic", scripted::generic),
@@ -41,6 +42,7 @@ const KINDS: [(&str, Reader); 10] = [
     ("aplomb.agent", followed::agent),
     ("aplomb.drift", changes::drift),
     ("aplomb.guards", changes::guards),
+    ("aplomb.server", server::read),
 ];
 
 pub struct Source {

@@ -73,6 +73,10 @@ impl Spool {
         in_order(&self.live)
     }
 
+    pub fn get(&self, key: &str) -> Option<&Dict> {
+        self.live.get(key)
+    }
+
     pub fn has(&self, key: &str) -> bool {
         self.live.contains_key(key)
     }

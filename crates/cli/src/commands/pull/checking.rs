@@ -28,6 +28,9 @@ pub struct Inspection {
     pub findings: Option<Vec<Finding>>,
     pub guards: Vec<Reading>,
     pub guard_findings: Vec<Finding>,
+    pub(super) assessment: Assessment,
+    /// No tag or choice of playbooks left any out.
+    pub(super) has_all_tasks: bool,
 }
 
 impl Session<'_> {
@@ -39,6 +42,7 @@ impl Session<'_> {
             self.ledger(&errand, "drift", if whole { Purpose::Compare } else { Purpose::Reach }, false)?;
         options.watch = errand.repository.rules.watch.iter().filter(|_| whole).map(Text::to_string).collect();
         let (file, host) = (errand.project.file.clone(), self.name_in(&errand.project));
+        let has_all_tasks = options.is_whole_project && !errand.project.selects_by_tags();
         let may_note = !self.manner.dry_run.check;
         let (opened, assessment) =
             errand.drive(Some(options.clone()), Rc::new(view::WarningsOnly), async |run, repository| {
@@ -74,6 +78,8 @@ impl Session<'_> {
             host,
             options,
             guard_findings,
+            assessment,
+            has_all_tasks,
         }))
     }
 }

@@ -4,6 +4,7 @@ mod applying;
 mod checking;
 mod flags;
 mod gates;
+mod reporting;
 mod session;
 
 use aplomb_agent::finding::{Finding, Verdict};
@@ -19,6 +20,7 @@ pub use self::flags::{PullFlags, SourceFlags, reference};
 pub use self::session::{Manner, Session};
 use crate::exit::{self, Outcome, Stop};
 use crate::flags::DryRunFlags;
+use crate::reporting::Reporter;
 use crate::view::page::counted;
 use crate::view::{OutputFlags, Page, Tone, console, tally};
 
@@ -46,6 +48,12 @@ impl Pull {
             let manner = Manner { command: "pull", dry_run, output: self.output };
             let mut session = Session::open(&self.flags, source, manner, &environment)?;
             let outcome = if self.list_hosts { self.list(&mut session) } else { self.run(&mut session) };
+            let is_interrupted = outcome.as_ref().is_err_and(|stop| stop.code == exit::INTERRUPTED);
+            if !(self.list_hosts || self.dry_run.check || is_interrupted)
+                && let Some(reporter) = Reporter::without_project(&environment, "pull")
+            {
+                session.report(reporter, outcome.is_ok());
+            }
             session.close()?;
             outcome
         })

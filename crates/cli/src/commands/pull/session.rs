@@ -33,6 +33,8 @@ pub struct Session<'f> {
     pub(super) flags: &'f PullFlags,
     pub(super) manner: Manner,
     own_names: Vec<String>,
+    /// What the last revision that could be loaded calls this host, or else the command line.
+    pub(super) known_name: Option<String>,
     /// The working folder before the checkout became it.
     start: PathBuf,
 }
@@ -55,6 +57,7 @@ impl<'f> Session<'f> {
             run_code: 0,
             has_run: false,
             own_names: flags.host_name.clone().map_or_else(local::own_names, |name| vec![name]),
+            known_name: flags.host_name.clone(),
             start: environment.cwd.clone(),
             flags,
             manner,
@@ -80,6 +83,7 @@ impl<'f> Session<'f> {
         {
             *folder = self.start.join(&folder).display().to_string();
         }
+        self.known_name = Some(self.name_in(&project));
         let mut repository = Repository::new(&project, &playbooks)?;
         repository.revision = Some(revision.to_owned());
         let limit = self.flags.project.limit.clone().unwrap_or_else(|| self.own_pattern(&project));

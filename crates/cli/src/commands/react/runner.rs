@@ -116,6 +116,10 @@ impl Runner for Threads {
         Box::pin(self.spawn(move |base, abandoned| surveys::survey(base, &subject, abandoned)))
     }
 
+    fn variable(&self, name: &str) -> Option<String> {
+        self.base.project.environment.vars.get(name).cloned()
+    }
+
     fn tell(&self, notice: Notice) {
         self.notices.show(notice);
     }

@@ -15,6 +15,7 @@ use super::{CommonFlags, Selection};
 use crate::errand::plays_to_reach;
 use crate::exit::{self, Outcome};
 use crate::flags::{ConnectionFlags, DryRunFlags};
+use crate::reporting::Reporter;
 use crate::repository::Repository;
 use crate::setup::Project;
 use crate::{signals, view};
@@ -62,10 +63,12 @@ impl Apply {
             expect_red: self.expect_red.clone(),
         };
         let gates = |names: &[Text], settle, soak| read_gates(project.clone(), &estate, names, settle, soak);
+        let reporter = Reporter::new(&project, "stack apply");
         let live = view::stack::apply::Live::new(self.common.format);
         let ending = change::apply(&estate, &selected, &wishes, &gates, &|event| live.show(event))?;
         let is_interrupted = estate.is_interrupted() && ending.outcome != Ended::Applied;
         live.finish(&ending, is_interrupted);
+        reporter.inspect(|reporter| reporter.applied_stacks(&ending));
         Ok(match ending.outcome {
             _ if is_interrupted => exit::INTERRUPTED,
             Ended::Applied => 0,

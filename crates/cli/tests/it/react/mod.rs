@@ -5,6 +5,7 @@ mod durability;
 mod examples;
 mod listeners;
 mod recorded;
+mod server;
 mod sources;
 
 use std::fs::{self, File};
@@ -21,10 +22,18 @@ const PATIENCE: Duration = Duration::from_secs(180);
 const WEBHOOK: &str = "eda.builtin.webhook: {port: 0}";
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    [actions::tests, durability::tests, examples::tests, listeners::tests, recorded::tests, sources::tests]
-        .iter()
-        .flat_map(|suite| suite())
-        .collect()
+    [
+        actions::tests,
+        durability::tests,
+        examples::tests,
+        listeners::tests,
+        recorded::tests,
+        server::tests,
+        sources::tests,
+    ]
+    .iter()
+    .flat_map(|suite| suite())
+    .collect()
 }
 
 /// Local hosts `a` and `b` in the group `web`, `c` outside it, and a ruleset for `web`. Each rule is a line of YAML.

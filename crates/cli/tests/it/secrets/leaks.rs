@@ -9,7 +9,7 @@ use libtest_mimic::Trial;
 use sha2::Digest as _;
 
 use super::Keyed;
-use crate::support::{Bed, Project, python_tool};
+use crate::support::{Bed, Project, Server, python_tool};
 
 pub fn tests() -> Vec<Trial> {
     let mut all =
@@ -81,6 +81,9 @@ const DRIVES: &[(i32, &str)] = &[
     (7, "$INFRA/aplomb stack apply --allow-destroy --format text|json"),
     (0, "$INFRA/aplomb stack output|restore good --format json"),
     (2, "$INFRA/aplomb drift -v --diff"),
+    (1, "aplomb report flush --within 1s"),
+    (0, "$SERVER_UP aplomb report flush"),
+    (2, "$SERVER_UP aplomb status -v|h --format text|json"),
 ];
 
 const PULL: &str = "-U $OUT/.. --unsigned --host-name h --overwrite -vvv --diff -e out=$OUT -e look=true";
@@ -89,6 +92,7 @@ const PROJECT_FILE: &str = r#"
 name: leaks
 playbook: site.yml
 inventory: hosts
+server: {content: true}
 guards:
   - {name: passes, hosts: all, files: "$OUT/whole", contains: "{{ secret }}"}
   - {name: fails, hosts: all, files: "$OUT/*", never: "{{ secret }}"}
@@ -215,9 +219,18 @@ fn drive_all(sealed: &str) {
     crate::recover::add_repository(&keyed);
     let infra = plant_stacks(&keyed, sealed);
     let (mut faults, mut searched) = (Vec::new(), HashSet::new());
+    // It is away until the end, so that every report is searched in the spool.
+    let mut server = Server::start(&[]);
+    let variables =
+        server.variables(&server.token("operator")).map(|(name, value)| format!("{name}={value} ")).concat();
+    server.kill();
     for (code, line) in DRIVES {
+        if line.ends_with("$SERVER_UP aplomb report flush") {
+            server.resume();
+        }
         for line in choices(
             &line
+                .replace("$SERVER_UP ", "")
                 .replace("$INFRA", &infra)
                 .replace("$PULL", PULL)
                 .replace("$OUT", &out)
@@ -228,7 +241,7 @@ fn drive_all(sealed: &str) {
             } else {
                 String::new()
             };
-            let run = keyed.pipe(SECRET, &(bridge + &line));
+            let run = keyed.pipe(SECRET, &format!("{variables}{bridge}{line}"));
             faults.extend((run.code != *code).then(|| format!("{line} should end with {code}: {run}")));
             faults.extend(leaks(&traces, &line, run.to_string().as_bytes()));
             faults.extend(stored_leaks(&keyed, &traces, &mut searched));

@@ -87,6 +87,7 @@ impl Flow<'_> {
             let vars = Vars::of_task(self.run, self.stage, &task.context, *host)?;
             match vars.first_false(&task.context.when) {
                 Err(error) if error.kind() == ErrorKind::Unknown => {
+                    self.list_untried(task, *host, Some(&vars), false);
                     self.note(
                         task,
                         &self.author(task, None).into(),

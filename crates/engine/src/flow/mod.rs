@@ -214,9 +214,11 @@ impl<'r> Flow<'r> {
         let rescues = u32::from(!block.rescue.is_empty());
         let before_always = rest.after(&block.always);
         self.update(hosts, |host| host.rescues += rescues);
+        let deeds_before = self.deeds_so_far();
         self.run_nodes(&block.body, hosts, &before_always).await?;
         self.update(hosts, |host| host.rescues -= rescues);
         if rescues > 0 {
+            self.list_rescue(&block.rescue, hosts, deeds_before);
             let failed = self.revive(hosts);
             self.run_nodes(&block.rescue, &failed, &before_always).await?;
         }

@@ -137,6 +137,8 @@ pub struct Account {
     pub(super) distinct_claims: Distinct<Claim>,
     pub(super) distinct_authors: Distinct<Author>,
     pub notes: Vec<Note>,
+    /// Only a run for a plan lists them.
+    pub deeds: Vec<super::Deed>,
     /// Tasks on hosts and turns of their loops whose answer is known, apart from the gathering of facts.
     pub compared: usize,
     /// Commands that `creates` or `removes` showed not to be due, and archives that their records vouch for.

@@ -11,6 +11,7 @@ use aplomb_template::{Dict, Value};
 use aplomb_transport::Content;
 
 use super::account::halves;
+use super::deeds::Done;
 use super::{Claimed, Coverage, Ledgers, Note, NoteKind, downloads};
 use crate::Status;
 use crate::actions::is_command;
@@ -185,6 +186,10 @@ impl Execution<'_> {
             account.compared += 1;
             account.compared_without_claims += usize::from(is_command(module) && !reply.probed);
         }
+        let notes = if self.flow.run.compares() { self.notes(reply, ignored) } else { Vec::new() };
+        let done =
+            Done { task: self.task, host: self.host, vars: &self.vars, is_censored: &|| self.is_censored() };
+        self.flow.list_result(done, reply, &notes);
         let held = reply.remarks.iter().any(|remark| matches!(remark, Remark::Held(_)));
         if reply.status != Status::Ok || held {
             let (key, item) =
@@ -214,10 +219,7 @@ impl Execution<'_> {
             made.filter_map(|claimed| ledgers.options.opposition(&account.books[book], claimed))
                 .for_each(|warning| self.flow.run.warn(warning));
         }
-        if !self.flow.run.compares() {
-            return;
-        }
-        for kind in self.notes(reply, ignored) {
+        for kind in notes {
             self.flow.note(self.task, self.task_author(), self.host, kind);
         }
     }

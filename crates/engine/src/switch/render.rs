@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use aplomb_project::HostId;
-use aplomb_project::playbook::{Found, Keyword, Node, Play, Task};
+use aplomb_project::playbook::{Found, Keyword, Node, Play, Task, each_task};
 use aplomb_protocol::switch::{Deed, Lifeline, Step, Topic};
 use aplomb_protocol::{Digest, Outcome, Request};
 use aplomb_template::{Error, ErrorKind, Text, Value};
@@ -19,8 +19,10 @@ use crate::actions::bridged;
 use crate::ahead::Findings;
 use crate::execution::{Call, Effect, Execution, Finished, Manner, Mode};
 use crate::flow::Flow;
+use crate::ledger::is_inert;
 use crate::variables::{Lead, Learned, Vars, not_yet_known};
 
+const HANDLER: &str = "the handler";
 /// For one request.
 const MAX_CONTENT_BYTES: u64 = 16 << 20;
 
@@ -117,7 +119,7 @@ impl Flow<'_> {
 
     /// `self` is a flow of handlers.
     pub(crate) fn foresee_handlers(&self, host: HostId) {
-        let mut renderer = Renderer::new(*self, host, "the handler");
+        let mut renderer = Renderer::new(*self, host, HANDLER);
         let mut from = 0;
         let next = |from: usize| {
             self.foreseen(host, |foreseen| foreseen.pending.extract_if(from.., |_, _| true).next()).flatten()
@@ -227,6 +229,7 @@ impl<'r> Renderer<'r> {
                     if let Some(Node::Task(task)) = block.rescue.first() {
                         self.obstruct(task, "only the controller can tell when to rescue");
                     }
+                    each_task(&block.rescue, &mut |task, _| self.list(task));
                     self.walk(&block.always);
                 }
                 Node::Role(_, body) => self.walk(body),
@@ -285,6 +288,10 @@ impl<'r> Renderer<'r> {
             Some(why) => Err(why.to_owned()),
             None => self.render(task),
         };
+        let is_skipped = rendered.as_ref().is_ok_and(|(finished, _)| finished.status == Status::Skipped);
+        if !is_skipped && !(task.is_include() && rendered.is_ok()) {
+            self.list(task);
+        }
         let why = format!("it needs the result of `{}`", self.name_of(task));
         if rendered.as_ref().is_ok_and(|(finished, deeds)| deeds.is_empty() && !finished.unknown) {
             let result = rendered.iter().map(|(finished, _)| finished.result.clone());
@@ -301,6 +308,13 @@ impl<'r> Renderer<'r> {
             }
             Ok((finished, deeds)) => self.keep(task, finished, deeds),
             Err(why) => self.leave_out(task, &why),
+        }
+    }
+
+    /// Enters a handler's task in the plan.
+    fn list(&self, task: &Task) {
+        if self.kind == HANDLER && !is_inert(task) {
+            self.flow.list_untried(task, self.host, self.vars(task).as_ref(), !self.is_expected);
         }
     }
 
@@ -370,7 +384,10 @@ impl<'r> Renderer<'r> {
                 Effect::Learn { .. } => {}
                 Effect::Include(inclusion) => match self.flow.read_inclusion(task, &inclusion) {
                     Ok((nodes, _)) => self.walk(&nodes),
-                    Err(error) => self.leave_out(task, error.message()),
+                    Err(error) => {
+                        self.list(task);
+                        self.leave_out(task, error.message());
+                    }
                 },
             }
         }

@@ -2,6 +2,7 @@
 
 mod inputs;
 mod limits;
+mod particulars;
 mod seal;
 mod stored;
 
@@ -23,6 +24,7 @@ use crate::{Finding, Kind, Roll};
 pub use inputs::Inputs;
 pub use limits::Consent;
 pub(crate) use limits::touches;
+pub use particulars::Particulars;
 pub use seal::{Premises, Seal};
 pub use stored::{SavedPlan, Selection};
 
@@ -43,6 +45,9 @@ pub struct Plan {
     pub handlers: Vec<Step>,
     /// Differences that a run leaves because they are held.
     pub held: Vec<Step>,
+    /// Plans of earlier releases have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub particulars: Option<Particulars>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -150,6 +155,7 @@ pub async fn make(
         plan.handlers.extend(switches.handlers(host).into_iter().map(step));
     }
     plan.unpredictable.iter().chain(&plan.actions).for_each(|step| premises.add_step(step));
+    plan.particulars = Some(Particulars::of(run, account, &plan));
     Ok(Planned { plan, premises })
 }
 

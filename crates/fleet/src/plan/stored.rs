@@ -30,10 +30,14 @@ pub struct Selection {
     pub start_at_task: Option<String>,
 }
 
-/// The part of a plan that a reviewer relies on.
+/// The part of a plan that a reviewer or a policy relies on.
 fn summary(plan: &Plan) -> String {
     let Plan { hosts, changes, unpredictable, actions, handlers, held, .. } = plan;
-    serde_json::json!([hosts, changes, unpredictable, actions, handlers, held]).to_string()
+    let read = serde_json::json!([hosts, changes, unpredictable, actions, handlers, held]);
+    match &plan.particulars {
+        Some(particulars) => serde_json::json!([read, plan.project, particulars]).to_string(),
+        None => read.to_string(),
+    }
 }
 
 impl SavedPlan {

@@ -26,8 +26,17 @@ const STACK_KEYS: &[&str] = &[
     "rollout",
 ];
 /// A stack can give these to all of its instances.
-const INSTANCE_KEYS: &[&str] =
-    &["vars", "var_files", "needs", "backend", "workspace", "credentials", "pass_env", "account"];
+const INSTANCE_KEYS: &[&str] = &[
+    "vars",
+    "var_files",
+    "needs",
+    "backend",
+    "workspace",
+    "credentials",
+    "pass_env",
+    "account",
+    "environment",
+];
 const ROLLOUT_KEYS: &[&str] = &["waves", "apart", "gates", "settle", "soak"];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const DEFAULT_KEPT: usize = 100;
@@ -70,6 +79,8 @@ pub struct StackEntry {
     pub pass_env: Vec<Text>,
     /// Objects of different accounts are different, whatever their ids.
     pub account: Option<Text>,
+    /// What policies know it by, such as `production`.
+    pub environment: Option<Text>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -169,6 +180,7 @@ fn stack(section: &Section, root: &Path) -> Result<StackEntry> {
         credentials: None,
         pass_env: Vec::new(),
         account: None,
+        environment: None,
     };
     laid_over(stack, section, root)
 }
@@ -211,6 +223,7 @@ fn laid_over(mut entry: StackEntry, section: &Section, root: &Path) -> Result<St
     entry.workspace = section.text("workspace")?.as_ref().map(valid_name).transpose()?.or(entry.workspace);
     entry.credentials = credentials(section.entry("credentials"), root)?.or(entry.credentials);
     entry.account = section.text("account")?.or(entry.account);
+    entry.environment = section.text("environment")?.or(entry.environment);
     Ok(entry)
 }
 

@@ -1,6 +1,7 @@
 //! Planning and applying stacks in the order of their needs.
 
 mod apply;
+mod outline;
 mod saved;
 
 use std::collections::HashMap;

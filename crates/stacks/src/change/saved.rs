@@ -6,10 +6,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use aplomb_api::StackOutline;
 use aplomb_template::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Planned;
+use super::outline::outline;
 use crate::{Estate, Instance, stored};
 
 const FORMAT: u32 = 1;
@@ -26,12 +28,21 @@ pub(super) struct Basis {
 }
 
 #[derive(Serialize, Deserialize)]
+struct Entry {
+    #[serde(flatten)]
+    basis: Basis,
+    /// For policies. Plans of earlier releases have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    outline: Option<StackOutline>,
+}
+
+#[derive(Serialize, Deserialize)]
 pub struct SavedPlan {
     format: u32,
     salt: String,
     pub rebuild: bool,
     /// A stack that waited for an output has no basis.
-    stacks: BTreeMap<String, Option<Basis>>,
+    stacks: BTreeMap<String, Option<Entry>>,
 }
 
 impl Basis {
@@ -66,8 +77,11 @@ impl SavedPlan {
         let mut salt = [0; 16];
         getrandom::fill(&mut salt).map_err(|error| Error::invalid(format!("no random bytes: {error}")))?;
         let salt = hex::encode(salt);
-        let entry =
-            |one: &Planned| (one.instance.name().to_owned(), one.proposal().map(|it| it.basis.salted(&salt)));
+        let entry = |one: &Planned| {
+            let entry = (one.proposal())
+                .map(|it| Entry { basis: it.basis.salted(&salt), outline: Some(outline(one.instance, it)) });
+            (one.instance.name().to_owned(), entry)
+        };
         let stacks = planned.iter().map(entry).collect();
         stored::write(path, &SavedPlan { format: FORMAT, salt, rebuild, stacks }, stored::PRIVATE)
     }
@@ -95,7 +109,10 @@ impl SavedPlan {
     pub(super) fn moved(&self, planned: &Planned) -> Option<String> {
         let earlier = self.stacks.get(planned.instance.name())?.as_ref()?;
         match planned.proposal() {
-            Some(proposal) => proposal.basis.salted(&self.salt).moved(earlier),
+            Some(proposal) => proposal.basis.salted(&self.salt).moved(&earlier.basis).or_else(|| {
+                let differs = *earlier.outline.as_ref()? != outline(planned.instance, proposal);
+                differs.then(|| "the plan's file, the project's name or the stack's environment".to_owned())
+            }),
             None => Some("an output that it needs".to_owned()),
         }
     }

@@ -42,6 +42,8 @@ pub struct Change {
     /// Absolute and normalised. Empty for what has none.
     pub path: Option<String>,
     pub effect: Option<Effect>,
+    /// The plan does not say whether the resource exists, so an update may be a creation.
+    pub may_create: bool,
     /// Without `ansible.builtin.`. In a stack, the resource's type.
     pub module: Option<String>,
     pub bridged: Option<bool>,
@@ -178,6 +180,8 @@ struct Deed {
     source: String,
     resource: Option<String>,
     #[serde(default)]
+    destroys: bool,
+    #[serde(default)]
     arguments: BTreeMap<String, Option<String>>,
 }
 
@@ -222,7 +226,11 @@ fn join(plan: &HostPlan, deeds: &[Deed]) -> Vec<Change> {
         if let Some(at) = found {
             let Change { effect, properties, .. } = foreseen[*at].clone();
             joined.insert(*at);
-            changes.push(Change { effect, properties, ..own });
+            changes.push(Change {
+                effect: if deed.destroys { own.effect } else { effect },
+                properties,
+                ..own
+            });
         } else if !deed.resource.as_ref().is_some_and(|resource| held.contains(&(&deed.host, resource))) {
             changes.push(own);
         }
@@ -259,10 +267,9 @@ impl Deed {
             ..Change::default()
         };
         match (&self.resource, &self.module) {
-            // Unless a foreseen change says more, a later task takes it back.
             (Some(resource), _) => {
-                Change { effect: Some(Effect::Update), properties: Some(Vec::new()), ..change }
-                    .about(resource)
+                let effect = Some(if self.destroys { Effect::Destroy } else { Effect::Update });
+                Change { effect, properties: Some(Vec::new()), ..change }.about(resource)
             }
             (None, Some(module)) => self.aimed(module, change),
             (None, None) => change,
@@ -285,7 +292,7 @@ impl Deed {
             _ => Some(Effect::Run),
         };
         let properties = (effect == Some(Effect::Run)).then(Vec::new);
-        let change = Change { effect, properties, ..change };
+        let change = Change { effect, properties, may_create: effect == Some(Effect::Update), ..change };
         match (kind, named) {
             (Some("unit"), Some(Some(name))) if !name.contains('.') => {
                 change.about(&format!("unit:{name}.service"))

@@ -56,7 +56,12 @@ pub(crate) struct Hearing<'a> {
 }
 
 impl<'a> Bench<'a> {
-    pub fn access(&self, caller: &Caller, permission: Permission, project: Option<&str>) -> Result<Decision, String> {
+    pub fn access(
+        &self,
+        caller: &Caller,
+        permission: Permission,
+        project: Option<&str>,
+    ) -> Result<Decision, String> {
         let (action, mut hearing) = (word_of(permission), Hearing::new(*self, project, 0));
         let resource = Attributes::default().text("tenant", self.tenant);
         let question = self.asker(Subject::Access, caller)?.ask(&action, resource)?;
@@ -65,21 +70,34 @@ impl<'a> Bench<'a> {
     }
 
     /// `playbook` is empty if the order names none.
-    pub fn order(&self, caller: &Caller, kind: &str, playbook: &str, hosts: &[String]) -> Result<Decision, String> {
+    pub fn order(
+        &self,
+        caller: &Caller,
+        kind: &str,
+        playbook: &str,
+        hosts: &[String],
+    ) -> Result<Decision, String> {
         crate::on_deep_stack(|| {
             let (asker, mut hearing) = (self.asker(Subject::Order, caller)?, Hearing::new(*self, None, 0));
-            let order = Attributes::default().text("tenant", self.tenant).text("kind", kind).text("playbook", playbook);
+            let order = Attributes::default()
+                .text("tenant", self.tenant)
+                .text("kind", kind)
+                .text("playbook", playbook);
             for host in hosts {
                 let question = asker.ask("send", order.clone().text("host", host.as_str()))?;
                 let change = format!("{kind} {playbook}").trim_end().to_owned();
-                hearing.hear([&question; 2], &Matter { place: Some(host.clone()), change, ..Matter::default() })?;
+                hearing.hear(
+                    [&question; 2],
+                    &Matter { place: Some(host.clone()), change, ..Matter::default() },
+                )?;
             }
             Ok(hearing.decide(hosts.len()))
         })
     }
 
     fn asker(&self, subject: Subject, caller: &Caller) -> Result<Asker, String> {
-        let more = Attributes::default().set("roles", Some(&caller.roles)).set("groups", Some(&caller.groups));
+        let more =
+            Attributes::default().set("roles", Some(&caller.roles)).set("groups", Some(&caller.groups));
         Asker::new(subject, &caller.name, more, self.tenant)
     }
 }
@@ -101,7 +119,9 @@ impl<'a> Hearing<'a> {
     pub fn hear(&mut self, questions: [&Question; 2], matter: &Matter) -> Result<(), String> {
         if self.began.elapsed() > PATIENCE || self.denials.len() > MOST_KEPT {
             let seconds = PATIENCE.as_secs();
-            return Err(format!("judging this takes over {seconds} seconds, or gives over {MOST_KEPT} denials"));
+            return Err(format!(
+                "judging this takes over {seconds} seconds, or gives over {MOST_KEPT} denials"
+            ));
         }
         let sets = [("baseline", self.bench.baseline), ("tenant", self.bench.own)];
         for ((set, rules), question) in sets.into_iter().zip(questions) {
@@ -113,7 +133,10 @@ impl<'a> Hearing<'a> {
                 };
                 if !self.is_excepted(set == "baseline", rule, matter) {
                     let (approvals, reason) = (self.approvals_for(rule, question)?, rule.reason.clone());
-                    self.deny(Denial { policy, set: set.to_owned(), reason, error, approvals, ..Denial::default() }, matter);
+                    self.deny(
+                        Denial { policy, set: set.to_owned(), reason, error, approvals, ..Denial::default() },
+                        matter,
+                    );
                 }
             }
         }
@@ -123,7 +146,7 @@ impl<'a> Hearing<'a> {
     fn answer(&mut self, rule: &'a Rule, question: &Question, approvals: u32) -> Result<Answer, String> {
         let key = (rule.zone.iana_name(), approvals);
         if !self.contexts.contains_key(&key) {
-            self.contexts.insert(key, context(&self.bench.at.to_zoned(rule.zone.clone()), approvals)?);
+            self.contexts.insert(key, context(rule.zone.to_datetime(self.bench.at), approvals)?);
         }
         Ok(rule.answer(question, self.contexts[&key].clone()))
     }
@@ -143,21 +166,25 @@ impl<'a> Hearing<'a> {
         let fits = |pattern: &Option<String>, name: &Option<String>, matches: fn(&str, &str) -> bool| {
             pattern.as_ref().is_none_or(|pattern| name.as_ref().is_some_and(|name| matches(pattern, name)))
         };
-        let found = self.exceptions.get(&(is_baseline, rule.id.as_str())).into_iter().flatten().find(|(_, one)| {
-            fits(&one.host, &matter.place, wildcard::matches) && fits(&one.resource, &matter.resource, covers_resource)
-        });
+        let found =
+            self.exceptions.get(&(is_baseline, rule.id.as_str())).into_iter().flatten().find(|(_, one)| {
+                fits(&one.host, &matter.place, wildcard::matches)
+                    && fits(&one.resource, &matter.resource, covers_resource)
+            });
         self.used.extend(found.copied());
         found.is_some()
     }
 
     pub fn deny(&mut self, denial: Denial, matter: &Matter) {
-        let (change, task, source) = (matter.change.clone(), matter.task.to_owned(), matter.source.to_owned());
+        let (change, task, source) =
+            (matter.change.clone(), matter.task.to_owned(), matter.source.to_owned());
         let hosts = self.denials.entry(Denial { change, task, source, ..denial }).or_default();
         hosts.insert(matter.place.clone().unwrap_or_else(|| "an unknown host".to_owned()));
     }
 
     pub fn decide(self, changes: usize) -> Decision {
-        let merged = |(denial, hosts): (Denial, BTreeSet<String>)| Denial { hosts: Vec::from_iter(hosts), ..denial };
+        let merged =
+            |(denial, hosts): (Denial, BTreeSet<String>)| Denial { hosts: Vec::from_iter(hosts), ..denial };
         let mut denials: Vec<Denial> = self.denials.into_iter().map(merged).collect();
         denials.sort_by(|a, b| order(a).cmp(&order(b)));
         let (ruling, approvals_needed) = match denials.first().map(|gravest| gravest.approvals) {

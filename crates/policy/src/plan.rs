@@ -30,11 +30,15 @@ impl Bench<'_> {
                     hearing.deny(denial, &matter);
                 }
                 // A change whose effect is unknown must pass as each.
-                let may_be = |effect: &Effect| is_governed && change.effect.is_none_or(|own| own == *effect);
-                for action in Effect::ALL.into_iter().filter(may_be).map(word_of) {
-                    let ask = |foreign| {
-                        asker.ask(&action, self.attributes(plan, change).flag("foreign", foreign))
-                    };
+                let may_be = |effect: &Effect| {
+                    change.effect.is_none_or(|own| own == *effect)
+                        || (change.may_create && *effect == Effect::Create)
+                };
+                for action in
+                    Effect::ALL.into_iter().filter(|effect| is_governed && may_be(effect)).map(word_of)
+                {
+                    let ask =
+                        |foreign| asker.ask(&action, self.attributes(plan, change).flag("foreign", foreign));
                     // A tenant's policy must not learn which names other tenants use.
                     let (own, foreign) = (ask(Some(false))?, self.is_foreign(submission, change));
                     let baseline = (foreign != Some(false)).then(|| ask(foreign)).transpose()?;

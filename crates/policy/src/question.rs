@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use cedar_policy::{Context, Entities, Entity, EntityId, EntityUid, Request, RestrictedExpression};
-use jiff::Zoned;
+use jiff::civil::DateTime;
 
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
@@ -106,7 +106,11 @@ impl Asker {
         let resource = Entity::new(self.resource.clone(), resource.0, HashSet::new()).map_err(said)?;
         let entities = [self.principal.clone(), action.clone(), resource];
         let uids = entities.each_ref().map(Entity::uid);
-        Ok(Question { subject: self.subject, uids, entities: Entities::from_entities(entities, None).map_err(said)? })
+        Ok(Question {
+            subject: self.subject,
+            uids,
+            entities: Entities::from_entities(entities, None).map_err(said)?,
+        })
     }
 }
 
@@ -117,10 +121,14 @@ impl Question {
     }
 }
 
-pub fn context(time: &Zoned, approvals: u32) -> Result<Context, String> {
+pub fn context(time: DateTime, approvals: u32) -> Result<Context, String> {
     let date = i64::from(time.year()) * 10_000 + i64::from(time.month()) * 100 + i64::from(time.day());
-    let numbers =
-        [("hour", time.hour().into()), ("minute", time.minute().into()), ("date", date), ("approvals", approvals.into())];
+    let numbers = [
+        ("hour", time.hour().into()),
+        ("minute", time.minute().into()),
+        ("date", date),
+        ("approvals", approvals.into()),
+    ];
     let numbers = numbers.map(|(name, number)| (name.to_owned(), RestrictedExpression::new_long(number)));
     let weekday = WEEKDAYS[time.weekday().to_monday_zero_offset() as usize];
     Context::from_pairs(numbers.into_iter().chain([("weekday".to_owned(), string(weekday))])).map_err(said)

@@ -8,8 +8,9 @@ use std::sync::LazyLock;
 
 use aplomb_api::PolicyFile;
 use cedar_policy::{
-    ActionConstraint, AuthorizationError, Authorizer, Context, Effect, EntityUid, EvaluationError, Policy, PolicyId,
-    PolicySet, PrincipalConstraint, ResourceConstraint, Schema, ValidationMode, ValidationWarning, Validator,
+    ActionConstraint, AuthorizationError, Authorizer, Context, Effect, EntityUid, EvaluationError, Policy,
+    PolicyId, PolicySet, PrincipalConstraint, ResourceConstraint, Schema, ValidationMode, ValidationWarning,
+    Validator,
 };
 use jiff::tz::TimeZone;
 use miette::Diagnostic;
@@ -131,7 +132,8 @@ impl Rules {
             None => TimeZone::UTC,
         };
         let effect = policy.effect();
-        let is_fellow = |rule: &Rule| (rule.subject, rule.effect, effect) == (subject, Effect::Permit, Effect::Permit);
+        let is_fellow =
+            |rule: &Rule| (rule.subject, rule.effect, effect) == (subject, Effect::Permit, Effect::Permit);
         let at = self.0[first..].iter().position(is_fellow).map_or(self.0.len(), |at| first + at);
         if at == self.0.len() {
             let unsaid = if effect == Effect::Permit { "No `permit` of its file matches." } else { "" };
@@ -152,7 +154,11 @@ impl Rules {
         }
         rule.reads_approvals |= text.contains("approvals");
         rule.reads_foreign |= text.contains("foreign");
-        rule.policies.as_mut().map_err(|cause| cause.clone())?.add(policy.clone()).map_err(|error| error.to_string())
+        rule.policies
+            .as_mut()
+            .map_err(|cause| cause.clone())?
+            .add(policy.clone())
+            .map_err(|error| error.to_string())
     }
 }
 
@@ -168,9 +174,15 @@ fn read(text: &str, unnamed: &str) -> Result<Policy, Fault> {
     let fits = |letter: char| letter.is_alphanumeric() || " -_./:".contains(letter);
     let id = match policy.annotation("id") {
         Some(id) if (1..=LONGEST_ID).contains(&id.len()) && id.chars().all(fits) => id,
-        Some(_) => return refusal(format!("an @id has 1 to {LONGEST_ID} letters, digits, spaces or `-_./:`")),
+        Some(_) => {
+            return refusal(format!("an @id has 1 to {LONGEST_ID} letters, digits, spaces or `-_./:`"));
+        }
         None if policy.effect() == Effect::Permit => unnamed,
-        None => return refusal("a `forbid` needs an @id(\"NAME\"), which denials and exceptions name".to_owned()),
+        None => {
+            return refusal(
+                "a `forbid` needs an @id(\"NAME\"), which denials and exceptions name".to_owned(),
+            );
+        }
     };
     let policy = policy.new_id(PolicyId::new(id));
     validate(&policy).map(|()| policy)
@@ -182,7 +194,11 @@ fn validate(policy: &Policy) -> Result<(), Fault> {
     let result = validator.validate(&alone, ValidationMode::Strict);
     if let Some((at, cause)) = result.validation_errors().next().map(|error| fault(error)) {
         let is_wide = Subject::ALL.iter().all(|subject| is_in_scope(policy, *subject));
-        let hint = if is_wide { "; a policy over plans begins `(principal, action, resource is Change)`" } else { "" };
+        let hint = if is_wide {
+            "; a policy over plans begins `(principal, action, resource is Change)`"
+        } else {
+            ""
+        };
         return Err((at, cause + hint));
     }
     // It would read as a guard, and guard nothing.
@@ -193,7 +209,8 @@ fn validate(policy: &Policy) -> Result<(), Fault> {
 
 fn fault(error: &dyn Diagnostic) -> Fault {
     let label = error.labels().and_then(|mut labels| labels.next());
-    let more = [label.as_ref().and_then(|it| it.label()).map(String::from), error.help().map(|it| it.to_string())];
+    let more =
+        [label.as_ref().and_then(|it| it.label()).map(String::from), error.help().map(|it| it.to_string())];
     let said: Vec<String> = [error.to_string()].into_iter().chain(more.into_iter().flatten()).collect();
     (label.map_or(0, |label| label.offset()), said.join("; "))
 }
@@ -242,7 +259,9 @@ impl Rule {
 fn cause_of(error: &EvaluationError) -> String {
     let said = error.to_string();
     match (error, said.rsplit('`').nth(1)) {
-        (EvaluationError::EntityAttrDoesNotExist(_), Some(name)) => format!("the plan does not tell `{name}`"),
+        (EvaluationError::EntityAttrDoesNotExist(_), Some(name)) => {
+            format!("the plan does not tell `{name}`")
+        }
         _ => said,
     }
 }

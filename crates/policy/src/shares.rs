@@ -7,7 +7,12 @@ pub fn objection(shares: &[Share], tenant: &str, change: &Change) -> Option<Deni
     let is_there = |share: &&Share| {
         change.stack.is_empty() && change.host.as_ref().is_none_or(|host| share.covers_host(host))
     };
-    let denial = |share: &Share, reason| Denial { policy: share.id.clone(), set: "share".to_owned(), reason, ..Denial::default() };
+    let denial = |share: &Share, reason| Denial {
+        policy: share.id.clone(),
+        set: "share".to_owned(),
+        reason,
+        ..Denial::default()
+    };
     let listed = |share: &Share| aplomb_pytext::abridge(&share.resources, 5, ", ");
     let mut given = shares.iter().filter(|share| share.tenant == tenant).filter(is_there);
     if let Some(share) = given.find(|share| intrudes(share, change)) {
@@ -17,7 +22,8 @@ pub fn objection(shares: &[Share], tenant: &str, change: &Change) -> Option<Deni
     let first = held.clone().next()?;
     let names = [change.resource(), change.module.as_ref().map(|module| format!("{TASK}:{module}"))];
     let is_inside = held.any(|share| names.iter().flatten().any(|name| share.covers(name)));
-    let reason = || format!("The host is of {}, and {tenant} may change only {}.", first.tenant, listed(first));
+    let reason =
+        || format!("The host is of {}, and {tenant} may change only {}.", first.tenant, listed(first));
     (!is_inside).then(|| denial(first, reason()))
 }
 
@@ -40,5 +46,8 @@ fn intrudes(share: &Share, change: &Change) -> bool {
 
 fn is_above(folder: &str, pattern: &str) -> bool {
     let mut parts = pattern.split('/');
-    folder.trim_end_matches('/').split('/').all(|own| parts.next().is_some_and(|part| wildcard::matches(part, own)))
+    folder
+        .trim_end_matches('/')
+        .split('/')
+        .all(|own| parts.next().is_some_and(|part| wildcard::matches(part, own)))
 }

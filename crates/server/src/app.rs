@@ -23,6 +23,7 @@ pub struct Parts {
     pub metrics: Metrics,
     pub login: crate::login::Login,
     pub reports: crate::reports::Reports,
+    pub policies: Arc<crate::policies::Cache>,
 }
 
 impl App {
@@ -36,6 +37,7 @@ impl App {
             latest_events: crate::stream::Latest::follow(store.clone()),
             metrics: Metrics::default(),
             reports: crate::reports::Reports::new(&settings.reports, store.clone()),
+            policies: crate::policies::Cache::start(&store).await?,
             store,
         }));
         let history = settings.history;

@@ -17,9 +17,11 @@ mod metrics;
 mod openapi;
 mod orders;
 mod plans;
+mod policies;
 mod reports;
 mod rollouts;
 pub mod routes;
+mod shares;
 mod store;
 mod stream;
 

@@ -29,6 +29,8 @@ pub fn table() -> Vec<Route> {
         crate::audit::routes(),
         crate::dashboard::routes(),
         crate::login::routes(),
+        crate::policies::routes(),
+        crate::shares::routes(),
         crate::metrics::routes(),
         crate::openapi::routes(),
         crate::orders::routes(),

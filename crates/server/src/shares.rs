@@ -31,8 +31,13 @@ pub fn routes() -> Vec<Route> {
     let (view, admin) = (Permission::View, Access::Organisation(Permission::Administer));
     vec![
         Route::get("/api/v1/shares", Access::Organisation(view), show, "All shares").gives::<Vec<Share>>(),
-        Route::get("/api/v1/tenants/{tenant}/shares", Access::Tenant(view), show, "The shares that bind a tenant")
-            .gives::<Vec<Share>>(),
+        Route::get(
+            "/api/v1/tenants/{tenant}/shares",
+            Access::Tenant(view),
+            show,
+            "The shares that bind a tenant",
+        )
+        .gives::<Vec<Share>>(),
         Route::post("/api/v1/shares", admin, add, "Give a tenant resources on another's hosts")
             .takes(example)
             .gives::<Share>(),
@@ -72,7 +77,9 @@ pub fn require_valid(share: &Share) -> Result<()> {
     if share.owner == share.tenant {
         return Err(Failure::invalid("a share is between two tenants"));
     } else if [&share.hosts, &share.resources].iter().any(|list| !(1..=MOST_PATTERNS).contains(&list.len())) {
-        return Err(Failure::invalid(format!("a share has 1 to {MOST_PATTERNS} patterns of hosts, and of resources")));
+        return Err(Failure::invalid(format!(
+            "a share has 1 to {MOST_PATTERNS} patterns of hosts, and of resources"
+        )));
     }
     let mut names = share.hosts.iter().chain([&share.owner, &share.tenant]);
     names.try_for_each(|name| require_name("a share's host or tenant", name))?;
@@ -102,13 +109,18 @@ async fn add(State(app): State<App>, scope: Scope, Body(new): Body<Share>) -> Re
     }
     let mut write = app.store.write().await?;
     let row = row![&*share.id, &*share.owner, &*share.tenant, serde_json::to_string(&share)?];
-    execute_many(&mut write, "INSERT INTO shares (id, owner, tenant, document) VALUES {rows}", vec![row]).await?;
+    execute_many(&mut write, "INSERT INTO shares (id, owner, tenant, document) VALUES {rows}", vec![row])
+        .await?;
     audit(&mut write, &scope, "share.add", "Granted", &share).await?;
     write.commit().await?;
     Ok(Json(share))
 }
 
-async fn remove(State(app): State<App>, scope: Scope, Path(Named { share }): Path<Named>) -> Result<Json<()>> {
+async fn remove(
+    State(app): State<App>,
+    scope: Scope,
+    Path(Named { share }): Path<Named>,
+) -> Result<Json<()>> {
     let mut write = app.store.write().await?;
     let query = sqlx::query_scalar("DELETE FROM shares WHERE id = $1 RETURNING document").bind(&share);
     let removed: Vec<String> = query.fetch_all(&mut *write).await?;

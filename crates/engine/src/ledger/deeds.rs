@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use aplomb_project::HostId;
-use aplomb_project::playbook::{Node, Task, each_task};
-use aplomb_protocol::Resource;
+use aplomb_project::playbook::{Keyword, Node, Task, each_task};
+use aplomb_protocol::{Claim, Resource, ResourceKind};
 use aplomb_template::Value;
 
 use super::NoteKind;
@@ -34,6 +34,8 @@ pub struct Deed {
     pub arguments: BTreeMap<String, Option<String>>,
     /// A handler that nothing in the plan notifies.
     pub is_idle: bool,
+    /// It deletes its resource.
+    pub removes: bool,
 }
 
 impl Flow<'_> {
@@ -69,6 +71,7 @@ impl Flow<'_> {
             resource: None,
             arguments: aims.collect(),
             is_idle: false,
+            removes: false,
         }
     }
 
@@ -91,7 +94,12 @@ impl Flow<'_> {
             arguments: BTreeMap::new(),
             ..deed.clone()
         };
-        let mut deeds: Vec<Deed> = differing.map(|claim| about(&claim.resource)).collect();
+        let removes = |claim: &Claim| {
+            let is_absent = |name: &str| claim.wants.get(name).is_some_and(|value| value == "absent");
+            claim.resource.kind != ResourceKind::Line && (is_absent("type") || is_absent("state"))
+        };
+        let mut deeds: Vec<Deed> =
+            differing.map(|claim| Deed { removes: removes(claim), ..about(&claim.resource) }).collect();
         deeds.extend(notes.iter().map(|note| match note {
             NoteKind::UpdateAvailable { resource, .. } => about(resource),
             // If it succeeds in the real run, tasks follow that nobody has seen.
@@ -104,7 +112,7 @@ impl Flow<'_> {
     /// For a task that is not tried beforehand: a handler, or one that rescues.
     pub(crate) fn list_untried(&self, task: &Task, host: HostId, vars: Option<&Vars>, is_idle: bool) {
         let is_censored = |vars: &Vars| {
-            let flag = vars.flag(aplomb_project::playbook::Keyword::NoLog);
+            let flag = vars.flag(Keyword::NoLog);
             flag.map_or(true, |flag| flag.unwrap_or(self.run.options.settings.no_log))
         };
         if self.lists_deeds() {

@@ -26,6 +26,9 @@ struct Deed {
     bridged: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     resource: Option<String>,
+    /// It deletes what was there before the run, even if a later task makes it anew.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    destroys: bool,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     arguments: BTreeMap<String, Option<String>>,
 }
@@ -38,6 +41,7 @@ impl Particulars {
         let actions: BTreeSet<(&str, &str)> = plan.actions.iter().map(|it| (&*it.host, &*it.what)).collect();
         let due = (account.deeds.iter())
             .filter(|deed| !deed.is_idle || actions.contains(&(inventory.name(deed.host), &deed.task)));
+        let mut touched = BTreeSet::new();
         let deeds: BTreeSet<Deed> = due
             .map(|deed| Deed {
                 host: inventory.name(deed.host).to_string(),
@@ -47,6 +51,7 @@ impl Particulars {
                 module: deed.module.clone(),
                 bridged: deed.bridged,
                 resource: deed.resource.as_ref().map(|resource| masked(&resource.to_string())),
+                destroys: touched.insert((&deed.machine, &deed.resource)) && deed.removes,
                 arguments: deed.arguments.clone(),
             })
             .collect();

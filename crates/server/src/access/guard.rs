@@ -55,13 +55,13 @@ pub async fn admit(app: &App, gate: Gate, request: &mut Parts) -> Result<()> {
 }
 
 /// `tenant` is '' for the organisation. The refusal is the same whether or not the tenant exists.
-pub async fn authorise(_app: &App, caller: &Caller, permission: Permission, tenant: &str) -> Result<()> {
+pub async fn authorise(app: &App, caller: &Caller, permission: Permission, tenant: &str) -> Result<()> {
     if !caller.has_role_for(permission, tenant) {
         let place = if tenant.is_empty() { "the whole organisation" } else { "that tenant" };
         let (name, permission) = (caller.name(), word_of(permission));
         return Err(Failure::forbidden(format!("{name} has no role that may {permission} in {place}")));
     }
-    Ok(())
+    crate::policies::admit(app, caller, permission, tenant).await
 }
 
 async fn authenticate(app: &App, headers: &HeaderMap) -> Result<Caller> {

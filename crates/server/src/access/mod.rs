@@ -9,7 +9,7 @@ mod tokens;
 
 pub use caller::{Caller, Scope};
 pub use credentials::Holder;
-pub use tenants::visible_tenants;
+pub use tenants::{require as require_tenant, visible_tenants};
 pub use tokens::LONGEST_LIFE;
 
 use crate::routes::Route;

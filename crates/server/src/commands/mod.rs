@@ -3,6 +3,7 @@
 mod admin;
 mod home;
 mod listing;
+mod policy;
 pub(crate) mod serve;
 mod upkeep;
 
@@ -38,6 +39,15 @@ enum Command {
     /// Make, list and revoke tokens
     #[command(subcommand)]
     Token(admin::Tokens),
+    /// Store Cedar policies, or judge plans by them with no server
+    #[command(subcommand)]
+    Policy(policy::Policies),
+    /// Set a policy aside for a time
+    #[command(subcommand)]
+    Exception(policy::Exceptions),
+    /// Give a tenant some resources on another's hosts
+    #[command(subcommand)]
+    Share(policy::Shares),
     /// Read and verify the audit log
     #[command(subcommand)]
     Audit(upkeep::Audit),
@@ -65,6 +75,9 @@ pub fn main() -> ExitCode {
         Command::Tenant(command) => command.run(),
         Command::Member(command) => command.run(),
         Command::Token(command) => command.run(),
+        Command::Policy(command) => command.run(),
+        Command::Exception(command) => command.run(),
+        Command::Share(command) => command.run(),
         Command::Audit(command) => command.run(),
         Command::Backup(command) => block_on(command.run()),
         Command::Restore(command) => block_on(command.run()),

@@ -129,6 +129,12 @@ pub async fn create(app: &App, scope: &Scope, new: NewOrder) -> Result<Order> {
         Action::Run { playbook } => require_name("a playbook's name", playbook)?,
         _ => return Err(Failure::invalid(format!("only a rollout gives the order `{}`", action.kind()))),
     }
+    if app.policies.governs(aplomb_policy::Subject::Order, tenant) {
+        let hosts =
+            select(agents::in_force(&mut *app.store.read().acquire().await?, tenant).await?, patterns)?;
+        let playbook = if let Action::Run { playbook } = action { playbook } else { "" };
+        crate::policies::admit_order(app, scope, &action.kind(), playbook, &hosts).await?;
+    }
     let (request, mut write) = (digest_of(&new)?, app.store.write().await?);
     let sql = "SELECT request FROM orders WHERE tenant = $1 AND id = $2";
     if is_repeat(&mut write, sql, [tenant, id, &request]).await? {

@@ -61,7 +61,8 @@ pub async fn submit(
     let named = plan_authors(&document).chain(authors.iter().map(String::as_str)).map(normal);
     let mut authors: BTreeSet<String> = named.chain(Lineage::of(&scope.caller).holders().cloned()).collect();
     authors.iter().try_for_each(|author| require_name("an author's name", author))?;
-    let ruling = judge(app, scope, &document).await?;
+    let submitter = scope.caller.name();
+    let ruling = judge(app, scope, &document, &submitter).await?;
 
     let mut write = app.store.write().await?;
     let sql = "SELECT authors FROM plans WHERE tenant = $1 AND substance = $2 \
@@ -74,12 +75,27 @@ pub async fn submit(
         return Err(Failure::invalid(format!("a plan has at most {MAX_AUTHORS} authors")));
     }
     let sql = "INSERT INTO plans \
-               (tenant, digest, project, substance, headline, authors, submitted, expires, denials, needed, document) \
-               VALUES {rows} ON CONFLICT (tenant, digest) DO UPDATE SET authors = excluded.authors";
+               (tenant, digest, project, substance, headline, authors, submitted, expires, denials, needed, document, \
+               submitter) \
+               VALUES {rows} ON CONFLICT (tenant, digest) DO UPDATE SET authors = excluded.authors, \
+               submitter = excluded.submitter";
     let (tenant, authors, headline) =
         (scope.tenant.as_str(), json!(authors).to_string(), headline(&document));
     let (now, end, text) = (store::now(), in_seconds(PLAN_LIFE), document.to_string());
-    let row = row![tenant, digest.as_str(), project, substance, headline, authors, now, end, "[]", 0, text];
+    let row = row![
+        tenant,
+        digest.as_str(),
+        project,
+        substance,
+        headline,
+        authors,
+        now,
+        end,
+        "[]",
+        0,
+        text,
+        submitter
+    ];
     execute_many(&mut write, sql, vec![row]).await?;
     keep_ruling(&mut write, scope, &digest, &ruling).await?;
     conclude(write, scope, &digest, "submit", "Submitted").await
@@ -91,7 +107,9 @@ pub async fn judge_again(app: &App, scope: &Scope, digest: &str) -> Result<PlanD
     if closed(&plan.summary).is_some() {
         return Ok(plan);
     }
-    let ruling = judge(app, scope, &plan.document).await?;
+    let query = sqlx::query_scalar("SELECT submitter FROM plans WHERE tenant = $1 AND digest = $2");
+    let submitter: String = query.bind(&scope.tenant).bind(digest).fetch_one(app.store.read()).await?;
+    let ruling = judge(app, scope, &plan.document, &submitter).await?;
     if (&ruling.denials, ruling.needed) == (&plan.summary.denials, plan.summary.needed) {
         return Ok(plan);
     }

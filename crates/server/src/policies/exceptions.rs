@@ -37,14 +37,20 @@ pub fn routes() -> Vec<Route> {
         expires: Timestamp::now() + SignedDuration::from_hours(24),
     };
     let (view, admin) = (Permission::View, Permission::Administer);
-    let (all, one) = ("/api/v1/tenants/{tenant}/exceptions", "/api/v1/tenants/{tenant}/exceptions/{exception}");
+    let (all, one) =
+        ("/api/v1/tenants/{tenant}/exceptions", "/api/v1/tenants/{tenant}/exceptions/{exception}");
     vec![
         Route::get("/api/v1/exceptions", Access::Organisation(view), show, "The exceptions of all tenants")
             .gives::<Vec<Exception>>(),
         Route::get(all, Access::Tenant(view), show, "The exceptions that hold").gives::<Vec<Exception>>(),
-        Route::post(all, Access::Tenant(admin), add, "Set a policy aside for a time; the path gives the tenant")
-            .takes(example)
-            .gives::<Exception>(),
+        Route::post(
+            all,
+            Access::Tenant(admin),
+            add,
+            "Set a policy aside for a time; the path gives the tenant",
+        )
+        .takes(example)
+        .gives::<Exception>(),
         Route::delete(one, Access::Tenant(admin), remove, "End an exception now"),
     ]
 }
@@ -55,8 +61,10 @@ pub async fn list(app: &App, tenant: &str) -> Result<Vec<Exception>> {
 }
 
 pub(super) async fn live(connection: &mut AnyConnection, tenant: &str) -> Result<Vec<Exception>> {
-    let sql = "SELECT document FROM exceptions WHERE $1 IN ('', tenant) AND expires > $2 ORDER BY expires, id";
-    let rows: Vec<String> = sqlx::query_scalar(sql).bind(tenant).bind(store::now()).fetch_all(connection).await?;
+    let sql =
+        "SELECT document FROM exceptions WHERE $1 IN ('', tenant) AND expires > $2 ORDER BY expires, id";
+    let rows: Vec<String> =
+        sqlx::query_scalar(sql).bind(tenant).bind(store::now()).fetch_all(connection).await?;
     Ok(rows.iter().map(|document| serde_json::from_str(document)).collect::<Result<_, _>>()?)
 }
 
@@ -72,7 +80,8 @@ pub fn require_valid(exception: &Exception) -> Result<()> {
 pub fn describe(exception: &Exception) -> String {
     let Exception { policy, baseline, project, host, resource, .. } = exception;
     let narrowing = [(" for ", resource), (" on ", host), (" in ", project)].into_iter();
-    let narrowing: String = narrowing.filter_map(|(word, name)| Some(format!("{word}{}", name.as_ref()?))).collect();
+    let narrowing: String =
+        narrowing.filter_map(|(word, name)| Some(format!("{word}{}", name.as_ref()?))).collect();
     format!("the {} policy `{policy}`{narrowing}", if *baseline { "baseline" } else { "tenant" })
 }
 
@@ -94,7 +103,9 @@ async fn require_possible(app: &App, scope: &Scope, exception: &Exception) -> Re
     Err(Failure::missing(match (exception.baseline, sets.baseline.rules.has(id), sets.own.rules.has(id)) {
         (true, true, _) | (false, _, true) => return Ok(()),
         (true, ..) => format!("the baseline has no policy with the @id `{id}`"),
-        (false, true, _) => format!("`{id}` is the baseline's: an admin of the organisation can pass --baseline"),
+        (false, true, _) => {
+            format!("`{id}` is the baseline's: an admin of the organisation can pass --baseline")
+        }
         (false, ..) => format!("the tenant has no policy with the @id `{id}`"),
     }))
 }
@@ -108,15 +119,25 @@ async fn add(State(app): State<App>, scope: Scope, Body(new): Body<Exception>) -
     if live(&mut write, tenant).await?.len() >= MOST {
         return Err(Failure::conflict(format!("a tenant has at most {MOST} exceptions")));
     }
-    let row = row![id.as_str(), tenant.as_str(), expires.as_millisecond(), serde_json::to_string(&exception)?];
-    execute_many(&mut write, "INSERT INTO exceptions (id, tenant, expires, document) VALUES {rows}", vec![row]).await?;
+    let row =
+        row![id.as_str(), tenant.as_str(), expires.as_millisecond(), serde_json::to_string(&exception)?];
+    execute_many(
+        &mut write,
+        "INSERT INTO exceptions (id, tenant, expires, document) VALUES {rows}",
+        vec![row],
+    )
+    .await?;
     let detail = format!("Set {} aside until {expires:.0}, as {id}: {reason}", describe(&exception));
     scope.audit(&mut write, "exception.add", &detail).await?;
     cache::publish(&app, write, tenant).await?;
     Ok(Json(exception))
 }
 
-async fn remove(State(app): State<App>, scope: Scope, Path(Named { exception }): Path<Named>) -> Result<Json<()>> {
+async fn remove(
+    State(app): State<App>,
+    scope: Scope,
+    Path(Named { exception }): Path<Named>,
+) -> Result<Json<()>> {
     let mut write = app.store.write().await?;
     let found = live(&mut write, &scope.tenant).await?.into_iter().find(|one| one.id == exception);
     let found = found.ok_or_else(|| Failure::missing(format!("no exception `{exception}` holds here")))?;

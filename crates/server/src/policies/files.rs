@@ -32,7 +32,8 @@ pub fn routes() -> Vec<Route> {
     let routes = |(all, one, access): (_, _, fn(Permission) -> Access)| {
         let admin = access(Permission::Administer);
         [
-            Route::get(all, access(Permission::View), show, "The files of policies").gives::<Vec<PolicyFile>>(),
+            Route::get(all, access(Permission::View), show, "The files of policies")
+                .gives::<Vec<PolicyFile>>(),
             Route::post(all, admin, put, "Add or replace a file of policies").takes(example.clone()),
             Route::delete(one, admin, remove, "Remove a file of policies"),
         ]
@@ -92,9 +93,14 @@ async fn put(State(app): State<App>, scope: Scope, Body(file): Body<PolicyFile>)
     cache::publish(&app, write, &scope.tenant).await.map(Json)
 }
 
-async fn remove(State(app): State<App>, scope: Scope, Path(Named { policy }): Path<Named>) -> Result<Json<()>> {
+async fn remove(
+    State(app): State<App>,
+    scope: Scope,
+    Path(Named { policy }): Path<Named>,
+) -> Result<Json<()>> {
     let mut write = app.store.write().await?;
-    let query = sqlx::query("DELETE FROM policies WHERE tenant = $1 AND name = $2").bind(&scope.tenant).bind(&policy);
+    let query =
+        sqlx::query("DELETE FROM policies WHERE tenant = $1 AND name = $2").bind(&scope.tenant).bind(&policy);
     if query.execute(&mut *write).await?.rows_affected() == 0 {
         return Err(Failure::missing(format!("there is no file of policies `{policy}` here")));
     }

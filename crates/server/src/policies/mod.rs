@@ -34,13 +34,18 @@ pub struct InForce {
 
 pub fn routes() -> Vec<Route> {
     let (path, access) = ("/api/v1/tenants/{tenant}/policy", Access::Tenant(Permission::View));
-    let all = Route::get(path, access, in_force, "The baseline, and the tenant's policies, exceptions and shares");
-    [vec![all.by_project().gives::<InForce>()], files::routes(), exceptions::routes()].into_iter().flatten().collect()
+    let all =
+        Route::get(path, access, in_force, "The baseline, and the tenant's policies, exceptions and shares");
+    [vec![all.by_project().gives::<InForce>()], files::routes(), exceptions::routes()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 async fn in_force(State(app): State<App>, Scope { tenant, caller }: Scope) -> Result<Json<InForce>> {
     let mut exceptions = exceptions::list(&app, &tenant).await?;
-    exceptions.retain(|one| one.project.as_ref().is_none_or(|project| caller.require_project(project).is_ok()));
+    exceptions
+        .retain(|one| one.project.as_ref().is_none_or(|project| caller.require_project(project).is_ok()));
     Ok(Json(InForce {
         baseline: files::list(&app, "").await?,
         policies: files::list(&app, &tenant).await?,
@@ -49,12 +54,20 @@ async fn in_force(State(app): State<App>, Scope { tenant, caller }: Scope) -> Re
     }))
 }
 
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T, String> + Send + 'static) -> Result<T> {
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, String> + Send + 'static,
+) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(Failure::internal)?.map_err(Failure::invalid)
 }
 
 /// Judges a plan of the scope's tenant by what is stored at this moment. `author` is who submitted it.
-pub async fn judge(app: &App, scope: &Scope, plan: Changes, author: &str, approvals: u32) -> Result<Decision> {
+pub async fn judge(
+    app: &App,
+    scope: &Scope,
+    plan: Changes,
+    author: &str,
+    approvals: u32,
+) -> Result<Decision> {
     app.policies.refresh(&app.store).await?;
     let (sets, author) = (app.policies.sets(&scope.tenant), author.to_owned());
     let shares = shares::list(app, &scope.tenant).await?;
@@ -63,7 +76,13 @@ pub async fn judge(app: &App, scope: &Scope, plan: Changes, author: &str, approv
         false => HashSet::new(),
     };
     off_thread(move || {
-        sets.bench().plan(&Submission { plan: &plan, author: &author, approvals, shares: &shares, foreign: &foreign })
+        sets.bench().plan(&Submission {
+            plan: &plan,
+            author: &author,
+            approvals,
+            shares: &shares,
+            foreign: &foreign,
+        })
     })
     .await
 }
@@ -76,7 +95,8 @@ async fn foreign_hosts(app: &App, tenant: &str, plan: &Changes) -> Result<HashSe
                FROM wanted CROSS JOIN tenants CROSS JOIN subjects \
                WHERE subjects.tenant = tenants.name AND subjects.kind = 'host' AND subjects.name = wanted.host";
     let wanted = hosts.into_iter().map(|host| row![host]).collect();
-    let rows: Vec<(String, String)> = query_many(&mut *app.store.read().acquire().await?, sql, wanted).await?;
+    let rows: Vec<(String, String)> =
+        query_many(&mut *app.store.read().acquire().await?, sql, wanted).await?;
     let own: HashSet<&String> = rows.iter().filter(|row| row.1 == tenant).map(|row| &row.0).collect();
     Ok(rows.iter().map(|row| &row.0).filter(|host| !own.contains(host)).cloned().collect())
 }
@@ -100,7 +120,13 @@ pub async fn admit(app: &App, caller: &Caller, permission: Permission, tenant: &
 }
 
 /// Call it outside any write. `playbook` is empty if the order names none.
-pub async fn admit_order(app: &App, scope: &Scope, kind: &str, playbook: &str, hosts: &[String]) -> Result<()> {
+pub async fn admit_order(
+    app: &App,
+    scope: &Scope,
+    kind: &str,
+    playbook: &str,
+    hosts: &[String],
+) -> Result<()> {
     if !app.policies.governs(Subject::Order, &scope.tenant) {
         return Ok(());
     }

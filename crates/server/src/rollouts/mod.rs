@@ -125,6 +125,7 @@ fn cut(new: &NewRollout) -> Result<Vec<Vec<String>>> {
 
 pub async fn create(app: &App, scope: &Scope, new: NewRollout) -> Result<Rollout> {
     let (waves, tenant) = (tokio::task::block_in_place(|| cut(&new))?, &*scope.tenant);
+    crate::policies::admit_order(app, scope, "rollout", "", &new.hosts).await?;
     let (request, mut write) = (orders::digest_of(&new)?, app.store.write().await?);
     let sql = "SELECT request FROM rollouts WHERE tenant = $1 AND id = $2";
     if orders::is_repeat(&mut write, sql, [tenant, &new.id, &request]).await? {

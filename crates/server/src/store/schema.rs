@@ -9,6 +9,7 @@ const STEPS: &[&[&str]] = &[&[
     include_str!("schema/1/access.sql"),
     include_str!("schema/1/audit.sql"),
     include_str!("schema/1/events.sql"),
+    include_str!("schema/1/policies.sql"),
     include_str!("schema/1/plans.sql"),
     include_str!("schema/1/orders.sql"),
     include_str!("schema/1/reports.sql"),

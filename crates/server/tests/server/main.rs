@@ -2,6 +2,7 @@
 
 mod admin;
 mod login;
+mod policy;
 mod reports;
 mod stream;
 mod support;

@@ -49,9 +49,11 @@ impl Check {
     pub fn run(self) -> Result<ExitCode> {
         let baseline = folder::compile(&self.baseline)?;
         let own = self.policies.as_deref().map(folder::compile).transpose()?.unwrap_or_default();
-        let Grants { exceptions, shares, .. } = self.exceptions.as_deref().map(Grants::read).transpose()?.unwrap_or_default();
+        let Grants { exceptions, shares, .. } =
+            self.exceptions.as_deref().map(Grants::read).transpose()?.unwrap_or_default();
         let at = self.at.unwrap_or_else(Timestamp::now);
-        let bench = Bench { baseline: &baseline, own: &own, exceptions: &exceptions, tenant: &self.tenant, at };
+        let bench =
+            Bench { baseline: &baseline, own: &own, exceptions: &exceptions, tenant: &self.tenant, at };
         for exception in exceptions.iter().filter(|one| one.tenant == self.tenant) {
             if !(if exception.baseline { &baseline } else { &own }).has(&exception.policy) {
                 let policy = crate::policies::exceptions::describe(exception);

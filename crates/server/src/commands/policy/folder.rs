@@ -32,7 +32,8 @@ pub fn in_file<E: std::fmt::Display>(path: &Path) -> impl Fn(E) -> Failure {
 
 fn read(path: &Path) -> Result<String> {
     let (file, mut text) = (std::fs::File::open(path).map_err(cannot("read", path))?, String::new());
-    if file.take(LARGEST_FILE).read_to_string(&mut text).map_err(cannot("read", path))? as u64 == LARGEST_FILE {
+    if file.take(LARGEST_FILE).read_to_string(&mut text).map_err(cannot("read", path))? as u64 == LARGEST_FILE
+    {
         return Err(in_file(path)(format!("it has {} MiB or more", LARGEST_FILE >> 20)));
     }
     Ok(text)
@@ -66,7 +67,10 @@ impl Grants {
     pub fn read(path: &Path) -> Result<Grants> {
         let grants: Grants = read_json(path)?;
         if grants.format != FORMAT {
-            return Err(in_file(path)(format!("it has format {}, and this release reads {FORMAT}", grants.format)));
+            return Err(in_file(path)(format!(
+                "it has format {}, and this release reads {FORMAT}",
+                grants.format
+            )));
         }
         grants.exceptions.iter().try_for_each(exceptions::require_valid).map_err(in_file(path))?;
         grants.shares.iter().try_for_each(crate::shares::require_valid).map_err(in_file(path))?;
@@ -75,7 +79,10 @@ impl Grants {
 }
 
 /// Gives the flags with which `policy check` reads it.
-pub fn export(folder: &Path, InForce { mut baseline, policies, exceptions, shares }: InForce) -> Result<String> {
+pub fn export(
+    folder: &Path,
+    InForce { mut baseline, policies, exceptions, shares }: InForce,
+) -> Result<String> {
     if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(in_file(folder)("it is not empty, and what is left of an older export would count"));
     }
@@ -84,7 +91,9 @@ pub fn export(folder: &Path, InForce { mut baseline, policies, exceptions, share
     }
     let write = |path: &Path, text: &str| std::fs::write(path, text).map_err(cannot("write", path));
     let mut flags = String::new();
-    for (name, set) in [("baseline", baseline), ("policies", policies)].iter().filter(|(_, set)| !set.is_empty()) {
+    for (name, set) in
+        [("baseline", baseline), ("policies", policies)].iter().filter(|(_, set)| !set.is_empty())
+    {
         let inner = folder.join(name);
         std::fs::create_dir_all(&inner).map_err(cannot("create", &inner))?;
         for file in set {

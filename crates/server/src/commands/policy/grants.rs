@@ -88,7 +88,17 @@ impl NewException {
         let NewException { policy, baseline, life, reason, project, host, resource, remote } = self;
         let tenant = tenant_of(&remote)?.to_owned();
         let expires = Timestamp::now().saturating_add(life).map_err(Failure::invalid)?;
-        let new = Exception { id: String::new(), policy, baseline, tenant, project, host, resource, reason, expires };
+        let new = Exception {
+            id: String::new(),
+            policy,
+            baseline,
+            tenant,
+            project,
+            host,
+            resource,
+            reason,
+            expires,
+        };
         let added: Exception = remote.client()?.post(&remote.path("/exceptions"), &new)?;
         let Exception { id, tenant, .. } = &added;
         done(format!("{tenant} is excepted from {} until {expires:.0}, as {id}.", describe(&added)))
@@ -100,7 +110,8 @@ impl Exceptions {
         match self {
             Exceptions::Add(new) => new.send(),
             Exceptions::List(listing) => {
-                let all: Vec<Exception> = listing.remote.client()?.get(&listing.remote.path("/exceptions"))?;
+                let all: Vec<Exception> =
+                    listing.remote.client()?.get(&listing.remote.path("/exceptions"))?;
                 listing.show(&all, ["ID", "TENANT", "FROM", "EXPIRES", "REASON"], |one| {
                     let Exception { id, tenant, expires, reason, .. } = one.clone();
                     [id, tenant, describe(one), to_the_second(expires), reason]
@@ -119,7 +130,13 @@ impl Shares {
     pub fn run(self) -> Result<ExitCode> {
         match self {
             Shares::Add { owner, hosts, resources, remote } => {
-                let new = Share { id: String::new(), owner, tenant: tenant_of(&remote)?.to_owned(), hosts, resources };
+                let new = Share {
+                    id: String::new(),
+                    owner,
+                    tenant: tenant_of(&remote)?.to_owned(),
+                    hosts,
+                    resources,
+                };
                 let Share { id, owner, tenant, .. } = remote.client()?.post("/api/v1/shares", &new)?;
                 done(format!("{owner} has the share {id} on hosts of {tenant}."))
             }

@@ -88,7 +88,9 @@ impl Policies {
             Policies::Export { folder, remote } => {
                 let tenant = tenant_of(&remote)?;
                 let flags = folder::export(&folder, remote.client()?.get(&remote.path("/policy"))?)?;
-                done(format!("Exported. To judge a plan:\n  aplomb-server policy check PLAN --tenant {tenant} {flags}"))
+                done(format!(
+                    "Exported. To judge a plan:\n  aplomb-server policy check PLAN --tenant {tenant} {flags}"
+                ))
             }
             Policies::Check(check) => check.run(),
             Policies::Schema => done(aplomb_policy::SCHEMA.trim_end()),

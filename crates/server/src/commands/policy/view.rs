@@ -23,7 +23,9 @@ pub struct Judged {
 impl Format {
     pub fn show(self, worst: Ruling, judged: &[Judged]) -> String {
         match self {
-            Format::Json => format!("{:#}", serde_json::json!({"format": 1, "ruling": worst, "plans": judged})),
+            Format::Json => {
+                format!("{:#}", serde_json::json!({"format": 1, "ruling": worst, "plans": judged}))
+            }
             _ => judged.iter().flat_map(|one| self.lines(one)).collect::<Vec<_>>().join("\n"),
         }
     }

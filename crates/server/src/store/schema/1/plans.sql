@@ -7,6 +7,7 @@ CREATE TABLE plans (
     substance TEXT NOT NULL,
     headline TEXT NOT NULL,
     authors TEXT NOT NULL,
+    submitter TEXT NOT NULL,
     submitted BIGINT NOT NULL,
     expires BIGINT NOT NULL,
     denials TEXT NOT NULL,

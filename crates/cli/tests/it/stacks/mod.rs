@@ -4,6 +4,7 @@ mod changes;
 mod drift;
 mod images;
 mod instances;
+mod policy;
 mod secrecy;
 mod snapshots;
 
@@ -19,10 +20,18 @@ use serde_json::Value;
 use crate::support::{Project, Run, tool};
 
 pub fn tests() -> Vec<Trial> {
-    [changes::tests, drift::tests, images::tests, instances::tests, secrecy::tests, snapshots::tests]
-        .iter()
-        .flat_map(|suite| suite())
-        .collect()
+    [
+        changes::tests,
+        drift::tests,
+        images::tests,
+        instances::tests,
+        policy::tests,
+        secrecy::tests,
+        snapshots::tests,
+    ]
+    .iter()
+    .flat_map(|suite| suite())
+    .collect()
 }
 
 const ONE_STACK: &str = "stacks: [{name: a, dir: a}]";

@@ -2,8 +2,9 @@
 
 use maud::{Markup, html};
 
-use crate::frame::alone;
+use crate::frame::{alone, sign_out};
 use crate::links;
+use crate::parts::prose;
 
 pub struct SignIn<'a> {
     /// The page to go on to.
@@ -40,7 +41,7 @@ fn alert(message: &str) -> Markup {
     let mut letters = message.chars();
     let starts_with_name = message.split(' ').next().is_some_and(|word| word.contains([':', '@']));
     let first = letters.next().map(|first| if starts_with_name { first } else { first.to_ascii_uppercase() });
-    html! { p.note.bad role="alert" { (String::from_iter(first)) (letters.as_str()) "." } }
+    html! { p.note.bad role="alert" { (prose(&String::from_iter(first.into_iter().chain(letters).chain(['.'])))) } }
 }
 
 pub fn problem(status: u16, message: &str) -> String {
@@ -55,4 +56,13 @@ pub fn problem(status: u16, message: &str) -> String {
         div.row { a.button href="/" { "Go to the fleet" } a.button.quiet href=(links::LOGIN) { "Sign in again" } }
     };
     alone(title, content)
+}
+
+pub fn no_role(person: &str) -> String {
+    let content = html! {
+        p { "You are signed in as " b { (person) } ". An admin can give you a role:" }
+        pre { "aplomb-server member add ADDRESS --tenant NAME --role viewer" }
+        div.row { a.button href="/" { "Look again" } (sign_out()) }
+    };
+    alone("You have no role yet", content)
 }

@@ -17,7 +17,7 @@ use crate::store::{self, Write, execute_many, row};
 
 /// The actor of what is done with the database at hand, and no credential.
 pub const OPERATOR: &str = "server";
-const PAGE: i64 = 200;
+pub const PAGE: i64 = 200;
 
 type Row = (i64, i64, Option<String>, String, String, String, String);
 

@@ -79,9 +79,18 @@ fn silent_before() -> i64 {
 
 /// By host.
 pub async fn list(app: &App, tenant: &str) -> Result<Vec<Agent>> {
+    read(app, tenant, None).await
+}
+
+pub async fn get(app: &App, tenant: &str, host: &str) -> Result<Option<Agent>> {
+    Ok(read(app, tenant, Some(host)).await?.pop())
+}
+
+async fn read(app: &App, tenant: &str, only: Option<&str>) -> Result<Vec<Agent>> {
     type Row = (String, Option<String>, i64, Option<i64>, Option<i64>);
-    let sql = "SELECT host, version, enrolled, seen, revoked FROM agents WHERE tenant = $1";
-    let mut rows: Vec<Row> = sqlx::query_as(sql).bind(tenant).fetch_all(app.store.read()).await?;
+    let sql = "SELECT host, version, enrolled, seen, revoked FROM agents \
+               WHERE tenant = $1 AND host = COALESCE($2, host)";
+    let mut rows: Vec<Row> = sqlx::query_as(sql).bind(tenant).bind(only).fetch_all(app.store.read()).await?;
     rows.sort();
     let agent = |(host, version, enrolled, seen, revoked): Row| Agent {
         connected: revoked.is_none() && seen > Some(silent_before()),

@@ -127,6 +127,8 @@ fn a_real_provider_signs_people_in_on_any_replica() {
     );
     let (mut guest, _) = visit(("sub", "guest"));
     assert_eq!(guest.get(&first, "/api/v1/me").json()["grants"], json!([]));
+    let page = guest.get(&first, "/");
+    assert!(page.status == 403 && page.text.contains("You have no role yet"), "{page:?}");
     for (choice, says) in [(("sub", "new"), "no verified email"), (("action", "deny"), "did not sign you in")]
     {
         let (visitor, answer) = visit(choice);

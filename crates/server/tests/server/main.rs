@@ -1,6 +1,7 @@
 //! Tests of the running server.
 
 mod admin;
+mod dashboard;
 mod login;
 mod policy;
 mod reports;

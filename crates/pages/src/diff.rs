@@ -7,14 +7,14 @@ use aplomb_api::{Content, Side};
 use maud::{Markup, html};
 use similar::{DiffOp, TextDiff};
 
-use crate::parts::counted;
+use crate::parts::{Tone, counted};
 
 const CONTEXT: usize = 3;
 /// Past this, a diff is still right but may be longer than it need be.
 const TIME_LIMIT: Duration = Duration::from_millis(50);
 
 pub const APPLIED: &str = "Applied";
-pub const LIVE: &str = "On the host";
+const LIVE: &str = "On the host";
 pub const WANTED: &str = "Wanted";
 
 struct Version<'a> {
@@ -156,9 +156,9 @@ fn change(versions: &[Version], chunk: &Chunk) -> Markup {
             @for (column, (version, range)) in versions.iter().zip(&chunk.ranges).enumerate() {
                 td data-heading=(version.name) {
                     @for at in range.clone() {
-                        @if column == 0 && is_dropped(at) { del { (line(version, at)) } }
+                        @if column == 0 && is_dropped(at) { del.bad { (line(version, at)) } }
                         @else if version.is_old[at] { div { (line(version, at)) } }
-                        @else { ins { (line(version, at)) } }
+                        @else { ins.(if version.name == LIVE { Tone::Warn } else { Tone::Good }) { (line(version, at)) } }
                     }
                     @if range.is_empty() { div { em { "no line here" } } }
                 }

@@ -53,7 +53,7 @@ impl ReportFile<'_> {
                 }
             }
             @for (at, entry) in order {
-                article.card id={ "finding-" (at) } { (entry.markup) dl.facts { div { dt { "On" } dd { (names(&entry.places)) } } } }
+                article.card id={ "finding-" (at) } { b { (names(&entry.places)) } div.finding { (entry.markup) } }
             }
             @if !self.guards.is_empty() {
                 @let rows = self.guards.iter().map(|row| row.each_ref().map(|cell| html! { (cell) }));

@@ -3,8 +3,8 @@
 use aplomb_api::{Difference, Finding, Verdict};
 use maud::{Markup, html};
 
-use crate::diff::{APPLIED, LIVE, WANTED, three_way};
-use crate::parts::{Tone, badge, fact, moment, prose, short, table};
+use crate::diff::{APPLIED, WANTED, three_way};
+use crate::parts::{Tone, badge, moment, prose, short, table};
 
 /// `without_content` says how to get the content, where it differs and is not there.
 pub fn finding(finding: &Finding, without_content: &str) -> Markup {
@@ -28,11 +28,11 @@ pub fn finding(finding: &Finding, without_content: &str) -> Markup {
         @if let Some(commit) = &finding.matches {
             p { "The live copy matches commit " (short(&commit.commit)) " of " (moment(commit.time)) ": " (commit.subject) }
         }
-        @if !properties.is_empty() { (table(["Property", APPLIED, LIVE, WANTED], properties.into_iter().map(row))) }
+        @if !properties.is_empty() { (table(["Property", APPLIED, "Live", WANTED], properties.into_iter().map(row))) }
         @if let Some(content) = content { (three_way(content)) }
         @else if finding.properties.iter().any(|it| is_content(&it)) { p.note.idle { (prose(without_content)) } }
         @if origin.iter().any(|(_, value)| value.is_some()) {
-            dl.facts { @for (name, value) in origin { @if let Some(value) = value { (fact(name, value)) } } }
+            ul.row.origin { @for (name, value) in origin { @if let Some(value) = value { li { (name) ": " (value) } } } }
         }
     }
 }

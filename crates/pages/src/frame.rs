@@ -107,7 +107,7 @@ impl Frame {
         let chosen = self.tenant.as_deref();
         html! {
             details.menu {
-                summary.button { span.unseen { "Tenant: " } (chosen.unwrap_or("All tenants")) }
+                summary.button { span.unseen { "Tenant: " } b { (chosen.unwrap_or("All tenants")) } }
                 ul {
                     @for tenant in [None].into_iter().chain(self.tenants.iter().map(|name| Some(&**name))) {
                         li {

@@ -5,7 +5,9 @@ use maud::{Markup, html};
 
 use crate::frame::{Frame, Section};
 use crate::links;
-use crate::parts::{Tone, ago, badge, empty, moment, pager, prose, short, table, title, verdict_badge};
+use crate::parts::{
+    Tone, ago, badge, counted, empty, moment, pager, prose, short, table, title, verdict_badge,
+};
 
 /// How many the server gives at a time.
 const PAGE: usize = 200;
@@ -41,12 +43,39 @@ pub fn timeline(frame: &Frame, all: &[Event], filter: &[(&str, &str)]) -> String
 }
 
 pub(crate) fn events(frame: &Frame, all: &[Event]) -> Markup {
-    html! { ol.events { @for one in all { (event(frame, one)) } } }
+    html! { ol.events { @for alike in all.chunk_by(are_alike) { (entry(frame, alike)) } } }
 }
 
-fn event(frame: &Frame, event: &Event) -> Markup {
-    let word = |key: &str| event.more.get(key).and_then(|value| value.as_str());
-    let verdict = word("verdict").and_then(|word| from_word::<Verdict>(word).ok());
+fn word<'e>(event: &'e Event, key: &str) -> Option<&'e str> {
+    event.more.get(key)?.as_str()
+}
+
+/// Hosts of one project that turn the same way in one minute share an entry.
+fn are_alike(a: &Event, b: &Event) -> bool {
+    let minute = |event: &Event| event.time.as_second() / 60;
+    a.host.is_some()
+        && b.host.is_some()
+        && a.event != "run"
+        && (&a.event, &a.tenant, &a.project, minute(a)) == (&b.event, &b.tenant, &b.project, minute(b))
+        && word(a, "verdict") == word(b, "verdict")
+}
+
+fn subject(event: &Event) -> Markup {
+    let names = [
+        (SubjectKind::Host, event.host.as_deref()),
+        (SubjectKind::Stack, word(event, "stack")),
+        (SubjectKind::Project, event.project.as_deref()),
+    ];
+    html! {
+        @if let Some((kind, name)) = names.into_iter().find_map(|(kind, name)| Some((kind, name?))) {
+            a.plain href=(links::subject(&event.tenant, kind, name)) { (name) }
+        }
+    }
+}
+
+fn entry(frame: &Frame, alike: &[Event]) -> Markup {
+    let event = &alike[0];
+    let verdict = word(event, "verdict").and_then(|word| from_word::<Verdict>(word).ok());
     let state = match (&*event.event, verdict) {
         ("verdict", Some(verdict)) => verdict_badge(verdict),
         ("run", _) if event.more.get("failed").is_some_and(|failed| failed == true) => {
@@ -56,23 +85,22 @@ fn event(frame: &Frame, event: &Event) -> Markup {
         ("silent", _) => badge(Tone::Warn, "silent"),
         (other, _) => badge(Tone::Idle, other),
     };
-    let subjects = [
-        (SubjectKind::Host, event.host.as_deref()),
-        (SubjectKind::Stack, word("stack")),
-        (SubjectKind::Project, event.project.as_deref()),
-    ];
-    let subject = subjects.into_iter().find_map(|(kind, name)| Some((kind, name?)));
     html! {
         li {
             time.faint datetime=(format!("{:.0}", event.time)) title=(moment(event.time)) {
                 (event.time.strftime("%b %-d, %H:%M").to_string())
             }
             div { (state) }
-            b {
-                (frame.owner(&event.tenant))
-                @if let Some((kind, name)) = subject { a.plain href=(links::subject(&event.tenant, kind, name)) { (name) } }
+            @if alike.len() == 1 {
+                b { (frame.owner(&event.tenant)) (subject(event)) }
+                p { (prose(&event.message)) }
+            } @else {
+                b { (frame.owner(&event.tenant)) (counted(alike.len(), "host")) }
+                p {
+                    @if let Some(project) = &event.project { "In " (project) ": " }
+                    @for (at, one) in alike.iter().rev().enumerate() { @if at > 0 { ", " } (subject(one)) }
+                }
             }
-            p { (prose(&event.message)) }
         }
     }
 }
@@ -108,7 +136,7 @@ pub fn audit(frame: &Frame, entries: &[AuditEntry]) -> String {
         [
             html! { time datetime=(format!("{time:.0}")) { (time.strftime("%Y-%m-%d %H:%M:%S").to_string()) } },
             html! { @match tenant { Some(tenant) => (tenant), None => span.faint { "all" } } },
-            html! { (actor) },
+            html! { span.wide { (actor) } },
             html! { code.whole { (action) } },
             prose(detail),
             html! { span.faint.whole { (number) " " (short(hash)) } },

@@ -121,7 +121,7 @@ pub fn crowd(members: &[&Standing], scale: usize, link: &str, now: Timestamp) ->
                 }
             }
             span {
-                (number(members.len())) " more: " (in_words(counts))
+                "List these: " (in_words(counts))
                 @if let Some(oldest) = oldest { " · reported within " (span(oldest, now)) }
                 @if scale > 1 { " · a dot is " (scale) }
             }

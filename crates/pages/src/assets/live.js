@@ -2,9 +2,10 @@
 "use strict";
 
 const SECONDS = 5;
-const status = document.getElementById("status");
+const asOf = document.getElementById("status");
 const pause = document.getElementById("pause");
 const stale = document.getElementById("stale");
+let roundsMissed = 0;
 
 // A part that someone is typing in, has selected text in or has moved to by keyboard is left alone.
 function isInUse(part) {
@@ -26,7 +27,9 @@ async function renew() {
     else part.replaceWith(fresh);
   }
   document.title = page.title;
-  if (isWhole) status.textContent = page.getElementById("status").textContent;
+  if (isWhole) asOf.textContent = page.getElementById("status").textContent;
+  roundsMissed = isWhole ? 0 : roundsMissed + 1;
+  if (roundsMissed * SECONDS >= 60) throw new Error("a part waits while it has the focus or a selection");
 }
 
 async function keepLive() {
@@ -37,7 +40,7 @@ async function keepLive() {
     } catch (error) {
       // A screen on a wall must not go on showing good news.
       const cause = error.name === "Error" ? error.message : "the server cannot be reached";
-      const warning = `This page is out of date: ${cause}. ${status.textContent}.`;
+      const warning = `This page is out of date: ${cause}. ${asOf.textContent}.`;
       if (stale.textContent !== warning) stale.textContent = warning;
     }
   }

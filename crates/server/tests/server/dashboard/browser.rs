@@ -65,7 +65,7 @@ fn sign_in(browser: &Chromium, token: &str, next_says: &str) {
 
 fn walk(browser: &Chromium, server: &Server, example: &Example) {
     for (name, path, says) in [
-        ("fleet", "/", "901 agree"),
+        ("fleet", "/", "640 agree"),
         ("filtered", "/t/shop?verdict=drift", "web-11"),
         ("host", "/t/shop/hosts/web-3", "multi_accept on;"),
         ("stack", "/t/platform/stacks/network", "nothing differs"),

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::support::Server;
 
 const REVISION: &str = "9f2c41d7be03a5c86e1f4b7d20a9c3e5f8716d04";
+const ENROLLED: [&str; 6] = ["web-1", "web-2", "web-3", "web-4", "web-5", "web-6"];
 pub const MARKUP: &str = "\"'></title></a><img src=x onerror=planted=1><script>planted=1</script>";
 
 /// The pages of a plan that waits, and of an order.
@@ -117,7 +118,7 @@ pub fn storefront() -> Report {
 
 pub fn ordinary_day(server: &Server) -> Example {
     ["shop", "platform", "data"].into_iter().for_each(|tenant| server.add_tenant(tenant));
-    let agents = enrol(server, "shop", &["web-1", "web-2", "web-3", "web-4", "web-5", "web-6"]);
+    let agents = enrol(server, "shop", &ENROLLED);
     let summary = Some("Applied 4 changes on 20 hosts.".into());
     send(
         server,
@@ -127,14 +128,19 @@ pub fn ordinary_day(server: &Server) -> Example {
     let troubled = storefront();
     send(server, "shop", troubled.clone());
     for (at, subject) in (0..).zip(troubled.subjects) {
-        send(
-            server,
-            "shop",
-            Report { partial: true, ..report("storefront", 8 + at * 37 % 200, vec![subject]) },
-        );
+        let agent = ENROLLED.iter().position(|name| *name == subject.name).map(|at| &agents[at]);
+        let own = Report { partial: true, ..report("storefront", 8 + at * 37 % 200, vec![subject]) };
+        match agent {
+            Some(agent) => drop(server.post(
+                agent,
+                "/api/v1/agent/reports",
+                json!(Report { origin: Origin::Agent, ..own }),
+            )),
+            None => send(server, "shop", own),
+        }
     }
     let hold = held("unit:payments-retry.timer", "The bank's API is down until noon", "oncall@example.org");
-    let paying = [hosts("pay", 2..=5), vec![subject(SubjectKind::Host, "pay-1", json!([hold]))]];
+    let paying = [hosts("pay", 2..=6), vec![subject(SubjectKind::Host, "pay-1", json!([hold]))]];
     send(server, "shop", report("payments", 260, paying.concat()));
 
     let lost = json!([{"kind": "unknown", "reason": "unreachable", "counts_as": "unknown", "detail": "ssh: connection timed out."}]);
@@ -147,13 +153,10 @@ pub fn ordinary_day(server: &Server) -> Example {
     ];
     send(server, "platform", report("edge", 740, edge.concat()));
     send(server, "platform", report("hypervisors", 2300, [hosts("pve", 1..=4), stacks.into()].concat()));
-    for (first, age) in [(1, 95), (901, 150)] {
-        let nodes = hosts("worker", first..first + if first == 1 { 900 } else { 1 });
-        send(server, "data", Report { partial: true, ..report("batch", age, nodes) });
-    }
+    send(server, "data", report("batch", 95, hosts("worker", 1..=640)));
 
     let wave = |phase, numbers: &[usize]| json!({"phase": phase, "size": numbers.len(), "hosts": Vec::from_iter(numbers.iter().map(|at| format!("pay-{at}")))});
-    let waves = [wave("landed", &[2]), wave("soaking", &[3, 4]), wave("waiting", &[5, 1])];
+    let waves = [wave("landed", &[2]), wave("soaking", &[3, 4]), wave("waiting", &[5, 6, 1])];
     let rollout = json!({"id": "r1", "started": in_seconds(-200), "state": "running", "waves": waves});
     send(
         server,

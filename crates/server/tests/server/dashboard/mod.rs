@@ -103,7 +103,7 @@ fn a_large_fleet_is_a_small_page_from_which_every_host_is_reached() {
     }
     let mut visitor = Visitor::signed_in(&server, &server.admin);
     for (path, tiles, says) in [
-        ("/", 10, "9,990 more: 9,990 agree"),
+        ("/", 10, "List these: 9,990 agree"),
         ("/?verdict=drift", 10, ">node-9007<"),
         ("/?q=NODE-999", 11, ">node-9999<"),
         ("/?q=nowhere", 0, "Nothing matches"),

@@ -30,12 +30,29 @@ impl Home {
         Home(folder.into())
     }
 
+    #[cfg(test)]
+    pub(crate) fn at(folder: &str) -> Home {
+        Home(folder.into())
+    }
+
     pub fn path(&self) -> &Path {
         &self.0
     }
 
     pub fn events(&self) -> PathBuf {
         self.0.join("events.jsonl")
+    }
+
+    pub(crate) fn enrolment(&self) -> PathBuf {
+        self.0.join("enrolment.json")
+    }
+
+    pub(crate) fn orders(&self) -> PathBuf {
+        self.0.join("orders.json")
+    }
+
+    pub(crate) fn spool(&self) -> PathBuf {
+        self.0.join("spool")
     }
 
     pub(crate) fn agent_lock(&self) -> PathBuf {

@@ -7,6 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command};
 
+use aplomb_api::{Action, OrderState};
 use aplomb_protocol::Resource;
 use aplomb_protocol::ledger::Time;
 use rustix::process::{Pid, Signal, kill_process};
@@ -21,6 +22,8 @@ use crate::tend::{Repairs, Tended, Tending};
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Job {
     Review(Agenda),
+    /// A review follows it.
+    Obey(Action),
     /// Repairs what only the playbook knows the content of, then runs the handlers that are owed.
     Mend {
         resources: Vec<Resource>,
@@ -38,6 +41,7 @@ pub struct Agenda {
     pub checks: bool,
     /// Apply the revision again if the check finds that the host lags.
     pub converges: bool,
+    pub is_enrolled: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -59,6 +63,8 @@ pub struct Review {
     pub findings: Option<Vec<Finding>>,
     pub guards: Vec<Reading>,
     pub guard_findings: Vec<Finding>,
+    /// Of the order that came before it.
+    pub outcome: Option<(OrderState, String)>,
 }
 
 /// The child's side.

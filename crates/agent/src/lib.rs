@@ -4,6 +4,7 @@ pub mod finding;
 pub mod git;
 mod home;
 pub mod job;
+pub mod link;
 pub mod local;
 pub mod obstacles;
 pub mod policy;

@@ -13,6 +13,9 @@ use crate::report::notify::Recipient;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
     pub host: String,
+    pub project: Option<String>,
+    /// Reports to a server carry files' three versions.
+    pub sends_content: bool,
     /// Absent until a revision has been applied.
     pub charge: Option<Charge>,
     pub interval: Option<Duration>,

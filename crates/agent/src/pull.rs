@@ -131,15 +131,25 @@ impl Pull {
 
     /// Asks the remote. While it has nothing new, that is the only program that runs.
     pub fn look(&mut self) -> Result<Offer> {
-        let revision = match self.obtain()? {
-            Ok(revision) => revision,
+        self.offer(None)
+    }
+
+    /// The same for a commit that a rollout names by its whole id, and that need not be the branch's last.
+    pub fn look_for(&mut self, revision: &str) -> Result<Offer> {
+        self.offer(Some(revision))
+    }
+
+    fn offer(&mut self, named: Option<&str>) -> Result<Offer> {
+        let tip = match self.obtain()? {
+            Ok(tip) => tip,
             Err(why) => {
                 let detail = format!("cannot update from {}: {why}", self.state.url);
                 return Ok(Offer::Nothing(Conclusion::new(Ending::Stale, None, detail)));
             }
         };
+        let revision = named.unwrap_or(&tip).to_owned();
         let is_accepted = self.source.accepted.as_ref() == Some(&revision);
-        let objection = match self.verify(&revision) {
+        let objection = match self.require_within(&revision, &tip).and_then(|()| self.verify(&revision)) {
             Err(why) => Some(why),
             Ok(()) if is_accepted => None,
             Ok(()) => self.lineage(&revision).err(),
@@ -181,6 +191,13 @@ impl Pull {
             self.state.verified = seal;
         }
         Ok(())
+    }
+
+    fn require_within(&self, revision: &str, tip: &str) -> git::Said<()> {
+        let is_within =
+            revision == tip || self.git.is_commit(revision) && self.git.descends(tip, revision)?;
+        let follows = self.source.follows.as_deref().unwrap_or("HEAD");
+        is_within.then_some(()).ok_or_else(|| format!("it is not on `{follows}` of {}", self.state.url))
     }
 
     fn lineage(&self, revision: &str) -> git::Said<()> {

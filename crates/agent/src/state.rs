@@ -45,6 +45,30 @@ pub struct PullState {
     pub tree: Option<(String, String)>,
     /// The ledger's folder, and how its journal stood when it was last asked about undone runs.
     pub ledger_seen: Option<(String, Stamp)>,
+    #[serde(default)]
+    pub advance: Option<Advance>,
+}
+
+/// The last revision that a server's rollout brought.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Advance {
+    pub revision: String,
+    pub rollout: String,
+    pub time: Time,
+    pub undone: Option<TakenBack>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TakenBack {
+    /// Nothing was left, and the gates are green.
+    pub is_whole: bool,
+    pub detail: String,
+}
+
+impl Advance {
+    pub fn new(revision: &str, rollout: &str) -> Advance {
+        Advance { revision: revision.to_owned(), rollout: rollout.to_owned(), time: now(), undone: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,6 +85,9 @@ pub struct Applied {
     pub runs: Vec<String>,
     /// A digest of the playbooks, tags, hosts and variables that were asked for.
     pub selection: String,
+    /// It sets `agent.follow_rollouts`.
+    #[serde(default)]
+    pub follows_rollouts: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -184,7 +211,7 @@ impl PullState {
         self.trial.get_or_insert_default()
     }
 
-    pub fn accept(&mut self, revision: &str, selection: String) {
+    pub fn accept(&mut self, revision: &str, selection: String, follows_rollouts: bool) {
         let runs = self.trial.take().unwrap_or_default().runs;
         self.blocked.retain(|blocked| blocked.revision != revision);
         match &mut self.applied {
@@ -193,11 +220,33 @@ impl PullState {
                 applied.runs.extend(runs);
             }
             applied => {
-                let new = Applied { revision: revision.to_owned(), time: now(), runs, selection };
+                let new =
+                    Applied { revision: revision.to_owned(), time: now(), runs, selection, follows_rollouts };
                 self.previous = applied.replace(new);
                 self.earlier_runs.extend(self.previous.iter().flat_map(|previous| previous.runs.clone()));
                 self.earlier_runs.drain(..self.earlier_runs.len().saturating_sub(MAX_RUNS));
             }
+        }
+    }
+
+    pub fn follows_rollouts(&self) -> bool {
+        self.applied.as_ref().is_some_and(|applied| applied.follows_rollouts)
+    }
+
+    /// One that was begun, and is neither applied nor taken back.
+    pub fn revision_on_trial(&self) -> Option<&str> {
+        let tried = self.trial.as_ref().and(self.attempted.as_ref()).map(|attempt| &*attempt.revision);
+        tried.filter(|tried| self.applied_revision() != Some(tried))
+    }
+
+    /// Puts the applied revision on trial again, so that it can be taken back to the one before.
+    pub fn withdraw(&mut self) {
+        let previous = self.previous.take();
+        self.earlier_runs.retain(|run| previous.iter().all(|previous| !previous.runs.contains(run)));
+        if let Some(Applied { revision, runs, .. }) = std::mem::replace(&mut self.applied, previous) {
+            let trial = self.attempt(&revision);
+            trial.runs.splice(..0, runs);
+            trial.revision = Some(revision);
         }
     }
 

@@ -8,6 +8,7 @@ mod flags;
 mod invocation;
 mod planning;
 mod prompt;
+mod remote;
 mod reporting;
 mod repository;
 mod setup;
@@ -58,6 +59,9 @@ enum Command {
     /// Send the reports that are waiting, or have the server forget what is retired
     #[command(subcommand)]
     Report(commands::report::Report),
+    /// Give orders to enrolled agents through the server, or stop them all
+    #[command(subcommand)]
+    Order(commands::order::Order),
     /// Say who owns a resource, or where a variable comes from
     Explain(commands::explain::Explain),
     /// Keep every run from changing a resource for a while
@@ -115,6 +119,7 @@ fn main() -> ExitCode {
             Command::Agent(agent) => agent.execute(),
             Command::Status(status) => status.execute(),
             Command::Report(report) => report.execute(),
+            Command::Order(order) => order.execute(),
             Command::Explain(explain) => explain.execute(),
             Command::Hold(hold) => hold.execute(),
             Command::Release(release) => release.execute(),

@@ -220,6 +220,12 @@ impl Git {
         found.ok_or_else(|| format!("it has no commit {id}"))
     }
 
+    /// Whether it is here, and is no tag or other object.
+    pub fn is_commit(&self, id: &str) -> bool {
+        output_of(self.local().args(["cat-file", "-t", id]), WORK_LIMIT)
+            .is_ok_and(|kind| kind.trim() == "commit")
+    }
+
     pub fn descends(&self, revision: &str, from: &str) -> Said<bool> {
         match run(self.local().args(["merge-base", "--is-ancestor", from, revision]), WORK_LIMIT)? {
             (descends, _, errors) if descends || errors.trim().is_empty() => Ok(descends),

@@ -62,6 +62,7 @@ impl<'a> Reporter<'a> {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             pid: std::process::id(),
             host: old.as_ref().map_or_else(local::node_name, |old| old.host.clone()),
+            unsigned: config.is_unsigned,
             started: now(),
             written: now(),
             doing: String::new(),
@@ -94,7 +95,20 @@ impl<'a> Reporter<'a> {
         reporter
     }
 
-    fn emit(&mut self, event: Event) {
+    pub fn verdict(&self) -> Verdict {
+        self.status.verdict
+    }
+
+    /// `None` until the agent has started up.
+    pub fn findings(&self) -> Option<&[Finding]> {
+        self.announced.map(|_| &*self.findings)
+    }
+
+    pub fn revision(&self) -> Option<&str> {
+        self.status.revision.as_deref()
+    }
+
+    pub fn emit(&mut self, event: Event) {
         let written = event.append_to(&self.config.home.events(), &self.status.host);
         let journal = self.socket.as_ref().filter(|_| self.config.systemd.has_journal);
         if journal.is_none_or(|socket| socket.send_to(&event.to_journal(), JOURNAL_SOCKET).is_err()) {
@@ -179,9 +193,10 @@ impl<'a> Reporter<'a> {
     }
 
     /// Until the agent `is_ready`, its verdict is no better than unknown, and is no news.
-    pub fn publish(&mut self, findings: Vec<Finding>, is_ready: bool, now: Instant) {
+    /// Says whether anything has changed.
+    pub fn publish(&mut self, findings: Vec<Finding>, is_ready: bool, now: Instant) -> bool {
         if findings == self.findings && is_ready == self.announced.is_some() {
-            return;
+            return false;
         }
         let old = std::mem::take(&mut self.findings);
         let (before, after): (HashSet<_>, HashSet<_>) =
@@ -199,11 +214,13 @@ impl<'a> Reporter<'a> {
             Verdict::of(&findings).max(if is_ready { Verdict::Agrees } else { Verdict::Unknown });
         self.status.finding_count =
             findings.iter().filter(|finding| finding.counts_as != Verdict::Agrees).count();
-        self.status.findings = findings.iter().take(MAX_LISTED).cloned().collect();
+        self.status.findings =
+            findings.iter().take(MAX_LISTED).map(|it| Finding { content: None, ..it.clone() }).collect();
         (self.findings, self.is_unwritten) = (findings, true);
         if is_ready {
             self.announce(now);
         }
+        true
     }
 
     fn announce(&mut self, now: Instant) {

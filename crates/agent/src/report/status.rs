@@ -17,10 +17,13 @@ pub struct Status {
     pub version: String,
     pub pid: u32,
     pub host: String,
+    /// It applies any commit.
+    #[serde(default)]
+    pub unsigned: bool,
     pub started: Time,
     /// At least once a minute, while the agent lives.
     pub written: Time,
-    /// `watching`, `pulling`, `checking`, `repairing`, `waiting` or `stopped`.
+    /// `watching`, `pulling`, `checking`, `repairing`, `obeying`, `waiting` or `stopped`.
     pub doing: String,
     pub verdict: Verdict,
     /// The last one that every recipient has heard of.

@@ -5,6 +5,7 @@ mod fights;
 mod list;
 mod manager;
 mod memory;
+mod orders;
 mod outlook;
 mod sentry;
 mod watch;
@@ -16,15 +17,18 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use aplomb_api::OrderState;
 use aplomb_ledger::{REPAIR, lock_holder};
 use aplomb_template::{Error, Result};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use self::memory::Code;
+use self::orders::Errand;
 use self::outlook::Outlook;
 use self::sentry::Sentry;
 use crate::job::{Agenda, Job, Reply, Review, Running};
+use crate::link::Link;
 use crate::obstacles::in_package_transaction;
 use crate::policy::Policy;
 use crate::report::{Event, Reporter, Systemd};
@@ -50,6 +54,7 @@ pub struct Config<'a> {
     pub metrics: Option<PathBuf>,
     /// Before the first pull.
     pub delay: Duration,
+    pub is_unsigned: bool,
     pub systemd: Systemd,
     /// Makes the command of a child, which must call [`crate::job::serve`].
     pub child: &'a dyn Fn() -> Command,
@@ -72,6 +77,7 @@ enum Work {
     Mending,
     Pulling,
     Checking,
+    Obeying,
     Notifying,
 }
 
@@ -79,7 +85,7 @@ impl Work {
     fn lane(self) -> Lane {
         match self {
             Work::Surveying | Work::Repairing => Lane::Ledger,
-            Work::Mending | Work::Pulling | Work::Checking => Lane::Playbooks,
+            Work::Mending | Work::Pulling | Work::Checking | Work::Obeying => Lane::Playbooks,
             Work::Notifying => Lane::Notices,
         }
     }
@@ -106,6 +112,13 @@ struct Resident<'a> {
     is_waiting: bool,
     /// An edit was found during a package transaction, which may explain it when it ends.
     awaits_packages: bool,
+    link: Option<Link>,
+    errand: Option<Errand>,
+    is_cut_off: bool,
+    is_stopped: bool,
+    /// Something that the server has not been told of.
+    has_news: bool,
+    next_report: Instant,
 }
 
 /// Returns at SIGTERM or Ctrl-C. SIGHUP has it pull and check now.
@@ -132,8 +145,15 @@ pub fn reside(config: &Config) -> Result<()> {
         expects_move: false,
         is_waiting: false,
         awaits_packages: false,
+        link: None,
+        errand: None,
+        is_cut_off: false,
+        is_stopped: false,
+        has_news: false,
+        next_report: now,
         config,
     };
+    resident.connect(now)?;
     let ended = resident.run(&stop, &hurry);
     resident.stop();
     ended.map_err(|error| Error::invalid(format!("the agent cannot go on: {error}")))
@@ -164,6 +184,7 @@ impl Resident<'_> {
             }
             if ready[1] && hurry.read(&mut [0; 64])? > 0 {
                 (self.next_pull, self.next_check) = (now, now);
+                self.connect(now).unwrap_or_else(|error| self.reporter.fault(error.message()));
             }
             self.sentry.hear(now);
             for place in (0..self.children.len()).rev().filter(|place| ready[2 + place]) {
@@ -173,9 +194,11 @@ impl Resident<'_> {
         }
     }
 
-    /// Says which are readable: these two, each child, then the sentry's.
+    /// Says which are readable: these two, each child, then the sentry's and the link's.
     fn wait(&self, now: Instant, signals: [&UnixStream; 2]) -> io::Result<Vec<bool>> {
-        let timers = [self.next_pull, self.next_check, self.heartbeat].into_iter().chain(self.recheck);
+        let timers = [self.next_pull, self.next_check, self.heartbeat, self.next_report]
+            .into_iter()
+            .chain(self.recheck);
         let timers =
             timers.chain(self.reporter.outbox.next_try(now)).chain(self.is_waiting.then(|| now + POLL));
         let wake = timers.filter(|due| *due > now).chain(self.sentry.next_wake(now)).min().unwrap_or(now);
@@ -184,6 +207,7 @@ impl Resident<'_> {
             .map(|part| Timespec::try_from(part).unwrap_or_default());
         let children = self.children.iter().map(|(_, child)| child.socket());
         let all = signals.map(AsFd::as_fd).into_iter().chain(children).chain(self.sentry.descriptors());
+        let all = all.chain(self.link.as_ref().map(|link| link.bell.as_fd()));
         let mut polled: Vec<PollFd> = all.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
         let mut count = rustix::event::poll(&mut polled, Some(&first));
         if count == Ok(0) && pause > REST {
@@ -200,11 +224,16 @@ impl Resident<'_> {
 
     fn step(&mut self, now: Instant) {
         self.is_waiting = false;
+        self.hear_server(now);
         self.look(now);
         self.publish_findings(now);
         self.tend(now);
+        self.tell_server(now);
+        self.close_order(now);
+        self.obey(now);
         self.evaluate(now);
         self.publish_findings(now);
+        self.tell_server(now);
         if !self.is_busy(Lane::Notices)
             && let Some(notice) = self.reporter.outbox.due(now)
         {
@@ -230,6 +259,7 @@ impl Resident<'_> {
         match () {
             () if self.is_doing(Work::Repairing) || self.is_doing(Work::Mending) => "repairing",
             () if self.is_doing(Work::Pulling) => "pulling",
+            () if self.errand.is_some() => "obeying",
             () if self.is_doing(Work::Checking)
                 || self.is_doing(Work::Surveying)
                 || self.recheck.is_some() =>
@@ -285,12 +315,13 @@ impl Resident<'_> {
 
     fn publish_findings(&mut self, now: Instant) {
         let moved = std::mem::take(&mut self.sentry.moved);
-        let checks = self.is_doing(Work::Checking) || self.is_doing(Work::Pulling);
-        if !moved.is_empty() && (self.outlook.outdate(&moved) || checks) {
+        let checks =
+            [Work::Checking, Work::Pulling, Work::Obeying].into_iter().any(|work| self.is_doing(work));
+        if !moved.is_empty() && (self.outlook.outdate(&moved) || checks || self.sends_content()) {
             self.recheck.get_or_insert(now + RECHECK);
         }
         let patience = 2 * self.check_period() + 10 * HEARTBEAT;
-        self.reporter.publish(
+        self.has_news |= self.reporter.publish(
             self.outlook.findings(self.sentry.findings(), patience),
             self.outlook.is_ready(),
             now,
@@ -300,12 +331,9 @@ impl Resident<'_> {
     /// Starts the child for the ledger, or the one that mends, if either has work.
     fn tend(&mut self, now: Instant) {
         let Some(charge) = self.policy.charge.clone() else { return };
-        let (surveys, repairs) =
-            (self.sentry.survey_due.is_some_and(|due| due <= now), self.sentry.has_repairs(now));
-        if !(surveys || repairs || self.owing.is_some())
-            || self.is_busy(Lane::Ledger)
-            || self.is_doing(Work::Mending)
-        {
+        let surveys = self.sentry.survey_due.is_some_and(|due| due <= now);
+        let repairs = !self.is_stopped && (self.sentry.has_repairs(now) || self.owing.is_some());
+        if !(surveys || repairs) || self.is_busy(Lane::Ledger) || self.is_doing(Work::Mending) {
             return;
         }
         if self.writer().is_some() {
@@ -313,17 +341,18 @@ impl Resident<'_> {
         }
         let (is_behind, in_transaction) =
             (self.has_ledger_moved() && self.outlook.ledger_fault.is_none(), in_package_transaction());
-        self.is_waiting |= in_transaction && (repairs || self.owing.is_some());
+        self.is_waiting |= in_transaction && repairs;
         let outlook = &self.outlook;
-        let mut take = |is_kept: bool| match is_behind || in_transaction {
+        let mut take = |is_kept: bool| match is_behind || in_transaction || self.is_stopped {
             true => Vec::new(),
             false => self.sentry.take_repairs(now, |entry: &Entry| {
                 entry.is_kept == is_kept && !outlook.accepts(&entry.resource)
             }),
         };
         // Handlers go first, or a stream of edits would keep them from ever running.
-        let may_mend =
-            !in_transaction && !self.children.iter().any(|(work, _)| work.lane() == Lane::Playbooks);
+        let may_mend = !in_transaction
+            && !self.is_stopped
+            && !self.children.iter().any(|(work, _)| work.lane() == Lane::Playbooks);
         let resources = if may_mend { take(false) } else { Vec::new() };
         if may_mend && (self.owing.is_some() || !resources.is_empty()) {
             let job = Job::Mend { run: self.owing.take().filter(|_| !is_behind), resources };
@@ -368,7 +397,9 @@ impl Resident<'_> {
             self.sentry.reopen(now + POLL);
         }
         self.recheck.take_if(|_| checks);
-        let agenda = Agenda { pulls, checks: checks || self.outlook.lacks_check(), converges };
+        let [pulls, converges] = [pulls, converges].map(|writes| writes && !self.is_stopped);
+        let checks = checks || self.outlook.lacks_check();
+        let agenda = Agenda { pulls, checks, converges, is_enrolled: self.link.is_some() };
         self.start(if pulls { Work::Pulling } else { Work::Checking }, &Job::Review(agenda), now);
     }
 
@@ -416,6 +447,10 @@ impl Resident<'_> {
                 (self.outlook.ledger_fault, self.outlook.is_armed) = (Some(why), true);
             }
             (Err(why), Work::Pulling | Work::Checking) => self.outlook.fail(why),
+            (Err(why), Work::Obeying) => {
+                self.errand.iter_mut().for_each(|it| it.outcome = Some((OrderState::Unknown, why.clone())));
+                self.outlook.fail(why);
+            }
         }
     }
 
@@ -433,6 +468,9 @@ impl Resident<'_> {
     }
 
     fn take_review(&mut self, mut review: Review, work: Work, now: Instant) {
+        if let Some(errand) = self.errand.as_mut().filter(|_| work == Work::Obeying) {
+            errand.outcome = review.outcome.take();
+        }
         let periods = (self.pull_period(), self.check_period());
         if let Some(policy) = review.policy.take() {
             self.reporter.follow(&policy);
@@ -445,6 +483,7 @@ impl Resident<'_> {
         }
         if self.reporter.review(&review) {
             self.sentry.make_peace(now);
+            self.has_news = true;
         }
         self.outlook.is_armed |= self.policy.charge.is_none();
         self.outlook.take(review);

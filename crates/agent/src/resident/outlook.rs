@@ -1,6 +1,6 @@
 //! What the last pull and the last check found, and how that goes with what the sentry finds.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use aplomb_protocol::Resource;
@@ -101,7 +101,11 @@ impl Outlook {
         if self.checked.elapsed() > patience {
             findings.push(Finding::unknown("overdue", "No check has ended for twice its interval."));
         }
-        findings.extend(live);
+        let with_content = self.of_check.iter().flatten().filter(|finding| finding.content.is_some());
+        let contents: HashMap<_, _> =
+            with_content.map(|finding| (&finding.resource, &finding.content)).collect();
+        let content_of = |finding: &Finding| contents.get(&finding.resource).and_then(|it| (*it).clone());
+        findings.extend(live.into_iter().map(|finding| Finding { content: content_of(&finding), ..finding }));
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.counts_as));
         findings
     }

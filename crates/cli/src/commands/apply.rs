@@ -42,6 +42,8 @@ impl Apply {
             self.selection.load(self.consent.plan.as_deref(), |settings| self.listing.adjust(settings))?;
         if self.listing.any() {
             return self.describe(selected.project, &selected.repository);
+        } else if !self.dry_run.check {
+            crate::remote::refuse_during_stop()?;
         }
         let ledger =
             selected.repository.ledger(&selected.project, "apply", Purpose::Apply, !self.dry_run.check)?;

@@ -38,6 +38,8 @@ pub struct Rollout {
     selection: SelectionFlags,
     #[command(flatten)]
     output: DataFlags,
+    #[command(flatten)]
+    across: super::waves::AgentFlags,
 }
 
 /// All that the steps of one invocation share.
@@ -53,6 +55,9 @@ struct Job<'a> {
 
 impl Rollout {
     pub fn execute(self) -> Outcome {
+        if self.across.agents {
+            return self.across.roll_out(&self.selection.project, self.output);
+        }
         let board = Rc::new(Board::new(self.output, self.selection.project.is_verbose()));
         let ending = self.run(&board).map_err(|stop| board.explain(stop))?;
         board.conclude(&ending, self.undo);
@@ -65,6 +70,9 @@ impl Rollout {
     }
 
     fn run(&self, board: &Rc<Board>) -> std::result::Result<Ending, Stop> {
+        if !self.undo {
+            crate::remote::refuse_during_stop()?;
+        }
         if self.selection.tasks.step {
             return Err(
                 Error::invalid("--step is for `apply`: a host's switch does not wait for an answer").into()

@@ -11,6 +11,7 @@ mod json;
 pub mod lint;
 mod log;
 mod markup;
+pub mod orders;
 pub mod page;
 mod plain;
 pub mod plan;

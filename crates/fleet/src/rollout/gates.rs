@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use aplomb_api::waves::Soak;
 use aplomb_engine::Run;
 use aplomb_project::{Guard, HostId};
 use aplomb_template::{Error, Result};
@@ -105,17 +106,15 @@ impl<'r> Gates<'r> {
         settle: Duration,
         soak: Duration,
     ) -> Verdict {
-        let (began, mut green_since) = (Instant::now(), None);
-        let mut last = began;
+        let mut last = Instant::now();
+        let mut soak = Soak::new(last, settle, soak);
         self.hurry();
         loop {
             let round = self.round_after(last).await?;
             let red = alarms(round.readings.iter().filter(|reading| counts(reading)));
             last = round.began;
-            if red.is_empty() && last >= *green_since.get_or_insert(last) + soak {
-                return Ok(());
-            } else if !red.is_empty() && (green_since.is_some() || last >= began + settle) {
-                return Err(red);
+            if let Some(has_passed) = soak.judge(last, red.is_empty()) {
+                return if has_passed { Ok(()) } else { Err(red) };
             }
         }
     }

@@ -33,7 +33,7 @@ use crate::plan::{Inputs, Planned};
 pub use gates::pass_gates;
 pub use past::{Past, Sights};
 pub use report::{Alarm, Ending, Fate, Outage, Phase, Progress, Restoration, Retreat, Spectator};
-pub use waves::{arrange, cut_into_waves};
+pub use waves::{arrange, cut_into_waves, layout};
 
 type Verdict = std::result::Result<(), Vec<Alarm>>;
 

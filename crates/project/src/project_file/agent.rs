@@ -6,7 +6,7 @@ use aplomb_template::{Error, Origin, Result, Text, Value};
 
 use super::section::Section;
 
-const KEYS: &[&str] = &["repair", "interval", "check", "metrics", "notify"];
+const KEYS: &[&str] = &["repair", "interval", "check", "metrics", "notify", "orderable", "follow_rollouts"];
 const PUBLIC_NTFY: &str = "ntfy.sh";
 
 #[derive(Clone, Debug, Default)]
@@ -19,6 +19,10 @@ pub struct AgentRules {
     pub check: Option<Duration>,
     pub metrics: Option<String>,
     pub notify: Vec<Recipient>,
+    /// The playbooks that a server may have run, as they are written.
+    pub orderable: Vec<String>,
+    /// An enrolled agent takes a new revision only from a server's rollout.
+    pub follow_rollouts: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -42,7 +46,18 @@ pub fn read((value, origin): (&Value, Option<&Origin>)) -> Result<AgentRules> {
         check: period("check")?,
         metrics: path(&agent, "metrics")?,
         notify: recipients.collect::<Result<_>>()?,
+        orderable: agent.texts("orderable")?.iter().map(orderable).collect::<Result<_>>()?,
+        follow_rollouts: agent.flag("follow_rollouts")?.unwrap_or_default(),
     })
+}
+
+/// No signature covers a file outside the repository.
+fn orderable(text: &Text) -> Result<String> {
+    if text.is_empty() || text.starts_with(['/', '~']) || text.split('/').any(|name| name == "..") {
+        let message = format!("`orderable` takes playbooks within the repository, not `{text}`");
+        return Err(Error::invalid(message).at(text.origin()));
+    }
+    Ok(text.to_string())
 }
 
 fn path(section: &Section, key: &str) -> Result<Option<String>> {

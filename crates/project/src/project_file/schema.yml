@@ -155,6 +155,8 @@ properties:
       interval: {<<: *duration, description: Between pulls. The default is 5m.}
       check: {<<: *duration, description: Between full checks. The default is 30m.}
       metrics: {<<: *host_path, description: The text file for Prometheus.}
+      orderable: {<<: *texts, description: The playbooks that a server may have run.}
+      follow_rollouts: {<<: *flag, description: An enrolled agent takes a new revision only from a server's rollout.}
       notify:
         description: Who hears when the verdict changes.
         <<:

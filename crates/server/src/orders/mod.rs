@@ -129,19 +129,15 @@ pub async fn create(app: &App, scope: &Scope, new: NewOrder) -> Result<Order> {
         Action::Run { playbook } => require_name("a playbook's name", playbook)?,
         _ => return Err(Failure::invalid(format!("only a rollout gives the order `{}`", action.kind()))),
     }
-    if app.policies.governs(aplomb_policy::Subject::Order, tenant) {
-        let hosts =
-            select(agents::in_force(&mut *app.store.read().acquire().await?, tenant).await?, patterns)?;
-        let playbook = if let Action::Run { playbook } = action { playbook } else { "" };
-        crate::policies::admit_order(app, scope, &action.kind(), playbook, &hosts).await?;
-    }
+    // A repeat is answered whatever has changed since the first.
+    let admitted = admit(app, scope, &new).await;
     let (request, mut write) = (digest_of(&new)?, app.store.write().await?);
     let sql = "SELECT request FROM orders WHERE tenant = $1 AND id = $2";
     if is_repeat(&mut write, sql, [tenant, id, &request]).await? {
         return find(&mut write, tenant, id).await;
     }
     stop::require_none(&mut write, tenant).await?;
-    let hosts = select(agents::in_force(&mut write, tenant).await?, patterns)?;
+    let hosts = admitted?;
     let (targets, made_by) = (abridged(patterns), scope.caller.name());
     let (request, targets, made_by) = (&*request, &*targets, &*made_by);
     let draft = Draft { tenant, id, request, action, targets, rollout: None, made_by, patience: *patience };
@@ -154,17 +150,21 @@ pub async fn create(app: &App, scope: &Scope, new: NewOrder) -> Result<Order> {
     Ok(order)
 }
 
+/// Its hosts, if policy allows it on each.
+async fn admit(app: &App, scope: &Scope, NewOrder { action, hosts, .. }: &NewOrder) -> Result<Vec<String>> {
+    let enrolled = agents::in_force(&mut *app.store.read().acquire().await?, &scope.tenant).await?;
+    let hosts = select(enrolled, hosts)?;
+    let playbook = if let Action::Run { playbook } = action { playbook } else { "" };
+    crate::policies::admit_order(app, scope, action.kind(), playbook, &hosts).await.map(|()| hosts)
+}
+
 fn event(tenant: &str, order: &Order, result: &str, message: String) -> Event {
     let event = Event::new(tenant, "order", message).with("order", &order.id).with("result", result);
     event.with("action", order.action.kind()).with("counts", &order.counts)
 }
 
 pub fn abridged(names: &[impl AsRef<str>]) -> String {
-    let first = names.iter().take(NAMED_TARGETS).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
-    match names.len().saturating_sub(NAMED_TARGETS) {
-        0 => first,
-        more => format!("{first} and {more} more"),
-    }
+    aplomb_pytext::abridge(names, NAMED_TARGETS, ", ")
 }
 
 /// Sorted. A host's own name outranks its meaning as a wildcard, but for `all`.

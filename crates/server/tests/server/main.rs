@@ -3,6 +3,7 @@
 mod admin;
 mod dashboard;
 mod login;
+mod orders;
 mod policy;
 mod reports;
 mod stream;

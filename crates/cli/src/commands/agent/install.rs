@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
 use aplomb_agent::git::Trust;
+use aplomb_api::{Enrolment, NewEnrolments};
 use aplomb_engine::ledger::{LedgerOptions, Purpose};
 use aplomb_engine::{Event, Observer, Run, Status};
 use aplomb_fleet::plan::Plan;
@@ -19,6 +20,7 @@ use super::unit::{INSTALLED, Program};
 use crate::commands::pull::{SourceFlags, undo_all};
 use crate::errand::ErrandFlags;
 use crate::exit::{self, Outcome};
+use crate::remote::Remote;
 use crate::repository::Repository;
 use crate::view::page::counted;
 use crate::view::{self, Tone, tally};
@@ -26,6 +28,9 @@ use crate::view::{self, Tone, tally};
 const STAGES: &str = include_str!("install.yml");
 const URL_FILE: &str = "/etc/aplomb/url";
 const SIGNERS_FILE: &str = "/etc/aplomb/allowed_signers";
+const AUTHORITY_FILE: &str = "/etc/aplomb/server-ca.pem";
+/// Long enough for the last wave.
+const TOKEN_SECONDS: u64 = 6 * 3600;
 const KEYRING_FILE: &str = "/etc/aplomb/keyring";
 
 #[derive(Args)]
@@ -42,6 +47,9 @@ pub struct Install {
     /// Replace the agent's files where they were edited by hand
     #[arg(long)]
     overwrite: bool,
+    /// Enrol each host that is not yet enrolled at APLOMB_SERVER. It needs an admin's token
+    #[arg(long, alias = "enroll", conflicts_with = "unsigned")]
+    enrol: bool,
     #[command(flatten)]
     source: SourceFlags,
     #[command(flatten)]
@@ -130,8 +138,30 @@ impl Install {
             "keys_file" => keys_file,
             "gpg" => if matches!(trust, Trust::Keyring(_)) { "yes" } else { "" },
             "units" => units,
+            "server" => self.enrol.then(|| invitations(hosts)).transpose()?.unwrap_or_default(),
         })
     }
+}
+
+/// What the hosts need to enrol, with a token for each that has no agent there.
+fn invitations(hosts: &[&str]) -> Result<Dict> {
+    let remote = Remote::find()?;
+    let agents: Vec<aplomb_api::Agent> = remote.get("/agents")?;
+    let enrolled: HashSet<&str> =
+        agents.iter().filter(|it| it.revoked.is_none()).map(|it| &*it.host).collect();
+    let lacking = hosts.iter().filter(|host| !enrolled.contains(*host)).map(ToString::to_string);
+    let new = NewEnrolments { hosts: lacking.collect(), unbound: 0, seconds: TOKEN_SECONDS };
+    let made: Vec<Enrolment> =
+        if new.hosts.is_empty() { Vec::new() } else { remote.post("/enrolments", &new)? };
+    let token = |one: Enrolment| Some((one.host?.into(), Text::from(one.token).into_secret().into()));
+    let access = remote.0.access();
+    let authority = access.authority.as_ref().and_then(|path| std::path::absolute(path).ok());
+    Ok(dict! {
+        "url" => access.url.clone(),
+        "authority_from" => authority.map(|path| path.display().to_string()),
+        "authority_file" => AUTHORITY_FILE,
+        "tokens" => made.into_iter().filter_map(token).collect::<Dict>(),
+    })
 }
 
 /// A mistake is found here, and not by an agent that fails to start.
@@ -152,7 +182,7 @@ impl Installer<'_> {
             return Ok(exit::ERROR);
         }
         for (number, wave) in waves.iter().enumerate() {
-            let results = self.play(&["place", "start"], wave, true).await?;
+            let results = self.play(&["place", "start", "enrol"], wave, true).await?;
             let (changed, failed) = (results.changed.take(), results.failed.take());
             let how = |host: &String| {
                 if changed.contains(host) {

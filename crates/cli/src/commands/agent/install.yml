@@ -59,3 +59,19 @@ start:
       fi
     register: aplomb_agent_start
     changed_when: aplomb_agent_start.stdout == 'started'
+
+enrol:
+  - name: Send the server's certificates
+    copy:
+      src: "{{ aplomb_agent.server.authority_from }}"
+      dest: "{{ aplomb_agent.server.authority_file }}"
+      mode: "0644"
+      owner: root
+    when: aplomb_agent.server.get('authority_from') is not none
+  - name: Enrol at the server
+    command:
+      argv: >-
+        {{ [aplomb_agent.installed, 'agent', 'enrol', '--server=' ~ aplomb_agent.server.url, '--host-name=' ~ inventory_hostname]
+        + (['--server-ca=' ~ aplomb_agent.server.authority_file] if aplomb_agent.server.authority_from else []) }}
+      stdin: "{{ aplomb_agent.server.tokens[inventory_hostname] }}"
+    when: inventory_hostname in aplomb_agent.server.get('tokens', {})

@@ -9,6 +9,7 @@ use aplomb_agent::policy::{Charge, Policy};
 use aplomb_agent::report::notify::Recipient;
 use aplomb_agent::state::{Conclusion, Ending};
 use aplomb_agent::tend::{REPAIR, Repairs, tend};
+use aplomb_api::{Action, OrderState};
 use aplomb_engine::ledger::Purpose;
 use aplomb_project::ProjectFile;
 use aplomb_protocol::Resource;
@@ -32,6 +33,7 @@ pub fn work(job: Job, flags: &PullFlags) -> Result<Reply, String> {
         Job::Review(agenda) => {
             in_session(flags, |session| Ok(Reply::Reviewed(review(session, agenda)?.into())))
         }
+        Job::Obey(action) => in_session(flags, |session| Ok(Reply::Reviewed(obey(session, &action)?.into()))),
         Job::Mend { resources, run } => {
             in_session(flags, |session| mend(session, resources, run).map(Reply::Mended))
         }
@@ -70,9 +72,20 @@ fn carry_on(result: Result<Conclusion, Stop>, session: &Session) -> Result<(), S
     }
 }
 
+fn obey(session: &mut Session, action: &Action) -> Result<Review, Stop> {
+    let (state, detail) = match session.obey(action) {
+        Ok(outcome) => outcome,
+        Err(stop) if stop.code == exit::INTERRUPTED => return Err(stop),
+        Err(stop) => (OrderState::Failed, sentence(&stop.error)),
+    };
+    let checks = !matches!(action, Action::Gates { .. });
+    let review = review(session, Agenda { pulls: false, checks, converges: false, is_enrolled: true })?;
+    Ok(Review { outcome: Some((state, view::masked(&detail).into_owned())), ..review })
+}
+
 fn review(session: &mut Session, agenda: Agenda) -> Result<Review, Stop> {
     if agenda.pulls {
-        carry_on(session.update(true), session)?;
+        carry_on(if agenda.is_enrolled { session.update_enrolled() } else { session.update(true) }, session)?;
     }
     let mut inspection = session.inspect(agenda.checks || session.has_run);
     if let Ok(Some(Inspection { revision, findings: Some(findings), .. })) = &inspection
@@ -118,6 +131,8 @@ fn settings(file: Option<&ProjectFile>) -> Policy {
     let rules = file.map(|file| file.agent.clone()).unwrap_or_default();
     let recipients = rules.notify.into_iter();
     Policy {
+        project: file.and_then(|file| file.name.clone()),
+        sends_content: file.is_some_and(|file| file.server.content),
         interval: rules.interval,
         check: rules.check,
         metrics: rules.metrics,

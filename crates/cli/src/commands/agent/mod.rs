@@ -1,5 +1,6 @@
 //! `aplomb agent`.
 
+mod enrol;
 mod install;
 mod jobs;
 mod status;
@@ -48,6 +49,17 @@ enum Errand {
     Install(Box<install::Install>),
     /// Say what this host's agent is doing, and what its pulls have applied
     Status(status::Show),
+    /// Make one-time tokens with which agents enrol at the server
+    Invite(enrol::Invite),
+    /// Trade a one-time token for this host's own credential at a server
+    #[command(alias = "enroll")]
+    Enrol(enrol::Enrol),
+    /// Forget the server on this host, and with it any stop
+    Leave,
+    /// List the server's agents, and when each was last seen
+    List(enrol::List),
+    /// Cut a host's agent off from the server
+    Revoke(enrol::Revoke),
 }
 
 fn period(text: &str) -> Result<Duration, String> {
@@ -61,6 +73,11 @@ impl Agent {
         match &self.command {
             Some(Errand::Install(install)) => install.execute(),
             Some(Errand::Status(status)) => status.execute(),
+            Some(Errand::Invite(invite)) => invite.execute(),
+            Some(Errand::Enrol(enrol)) => enrol.execute(),
+            Some(Errand::Leave) => enrol::leave(),
+            Some(Errand::List(list)) => list.execute(),
+            Some(Errand::Revoke(revoke)) => revoke.execute(),
             None if self.job => aplomb_agent::job::serve(|job| jobs::work(job, &self.flags))
                 .map(|()| 0)
                 .map_err(|error| Error::invalid(format!("cannot talk to the agent: {error}")).into()),
@@ -79,6 +96,7 @@ impl Agent {
             check: self.check_interval,
             metrics: self.metrics.as_ref().map(|path| environment.absolute(path)),
             delay: self.flags.delay(),
+            is_unsigned: self.flags.is_unsigned(),
             systemd: Systemd {
                 has_journal: writes_to_journal(variable("JOURNAL_STREAM")),
                 notify_socket: variable(NOTIFY_SOCKET),

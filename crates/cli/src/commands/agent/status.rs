@@ -3,6 +3,7 @@
 use aplomb_agent::Home;
 use aplomb_agent::finding::Verdict;
 use aplomb_agent::git::short;
+use aplomb_agent::link::{Enrolment, Journal};
 use aplomb_agent::report::status::{Life, Status};
 use aplomb_agent::state::{Ending, PullState};
 use aplomb_engine::ledger::show_time;
@@ -32,10 +33,18 @@ impl Show {
             (status.verdict, status.next_pull) = (Verdict::Unknown, None);
             "stopped".clone_into(&mut status.doing);
         }
+        let (enrolment, stop) = (Enrolment::read(&home)?, Journal::read(&home)?.stop);
+        let server = enrolment
+            .as_ref()
+            .map(|it| json!({"url": it.url, "tenant": it.tenant, "host": it.host, "stop": stop}));
         let verdict = status.as_ref().map_or(Verdict::Unknown, |status| status.verdict);
         self.output.print(
             |page| {
                 write_agent(page, status.as_ref(), life, &home);
+                if let Some(Enrolment { url, tenant, host, .. }) = &enrolment {
+                    row(page, "server", Tone::Plain, format_args!("{url}, as {host} in {tenant}"));
+                    stop.iter().for_each(|stop| row(page, "stop", Tone::Bad, stop));
+                }
                 pulls.iter().for_each(|pull| write_pull(page.end(), pull));
                 if let Some(status) =
                     status.as_ref().filter(|status| life == Life::Running && !status.findings.is_empty())
@@ -43,7 +52,7 @@ impl Show {
                     write_findings(page.end(), &status.findings);
                 }
             },
-            || json!({"format": 1, "verdict": verdict, "life": life, "agent": status, "pulls": pulls}),
+            || json!({"format": 1, "verdict": verdict, "life": life, "agent": status, "pulls": pulls, "server": server}),
         );
         Ok(match verdict {
             Verdict::Agrees => 0,

@@ -2,7 +2,7 @@
 
 use aplomb_agent::git::short;
 use aplomb_agent::pull::Offer;
-use aplomb_agent::state::{Conclusion, Ending, Reading, describe_red};
+use aplomb_agent::state::{Conclusion, Ending, Reading, TakenBack, describe_red};
 use aplomb_agent::tend::Stamp;
 use aplomb_engine::ledger::{LedgerOptions, Purpose};
 use aplomb_engine::{Options, Run};
@@ -27,6 +27,7 @@ struct Turn<'a> {
     revision: &'a str,
     selection: String,
     is_new: bool,
+    follows_rollouts: bool,
     repository: &'a Repository,
     ledger: LedgerOptions,
     view: &'a dyn View,
@@ -59,7 +60,7 @@ impl Session<'_> {
         Ok(conclusion)
     }
 
-    fn apply(&mut self, revision: &str, only_if_changed: bool) -> Result<Conclusion, Stop> {
+    pub(super) fn apply(&mut self, revision: &str, only_if_changed: bool) -> Result<Conclusion, Stop> {
         match self.bring(revision, only_if_changed) {
             Ok(conclusion) => self.conclude(conclusion),
             Err(Stop { error, code }) => {
@@ -84,7 +85,7 @@ impl Session<'_> {
         Ok(Some(revision))
     }
 
-    fn conclude(&mut self, mut conclusion: Conclusion) -> Result<Conclusion, Stop> {
+    pub(super) fn conclude(&mut self, mut conclusion: Conclusion) -> Result<Conclusion, Stop> {
         if self.manner.dry_run.check {
             return Ok(conclusion);
         }
@@ -115,7 +116,16 @@ impl Session<'_> {
         let mut options =
             Options { limit, ledger: Some(ledger.clone()), ..project.options(&self.manner.dry_run)? };
         let view = view::for_playbooks(self.manner.output, &mut options);
-        let turn = Turn { revision, selection, is_new, repository: &repository, ledger, view: &*view };
+        let follows_rollouts = project.file.as_ref().is_some_and(|file| file.agent.follow_rollouts);
+        let turn = Turn {
+            revision,
+            selection,
+            is_new,
+            follows_rollouts,
+            repository: &repository,
+            ledger,
+            view: &*view,
+        };
         project.drive(options, repository.folder(), view.clone(), async |run| {
             let playbooks = read_playbooks(run, &repository, Run::check_support)?;
             run.learn_plays(&playbooks)?;
@@ -221,7 +231,7 @@ impl Session<'_> {
             let detail = format!("{} failed, and the next pull tries it again", short(revision));
             return Ok(Conclusion::new(Ending::Failed, Some(revision), detail));
         }
-        state.accept(revision, turn.selection.clone());
+        state.accept(revision, turn.selection.clone(), turn.follows_rollouts);
         Ok(self.judge_standing(revision, "is applied", gates))
     }
 
@@ -240,7 +250,7 @@ impl Session<'_> {
 
     /// Undoes the runs since the last good revision, and gives the sentences that say how that went. Handlers are
     /// those of the good revision, and of the bad one where only it has them.
-    fn take_back(&mut self, revision: &str) -> Result<String, Stop> {
+    pub(super) fn take_back(&mut self, revision: &str) -> Result<String, Stop> {
         let mut runs = self.pull.state.trial.clone().unwrap_or_default().runs;
         let good = self.last_good().ok().flatten();
         let (mut left, mut owed) = (Vec::new(), Vec::new());
@@ -271,7 +281,12 @@ impl Session<'_> {
         left.extend(owed.iter().map(|(_, complaint)| complaint.message().to_owned()));
         let red = describe_red(&self.pull.state.gates).map(|red| format!(", and even so {red}"));
         let left = (!left.is_empty()).then(|| format!(". Left as it is: {}", left.join("; ")));
-        Ok(format!(". It was undone{}{}", red.unwrap_or_default(), left.unwrap_or_default()))
+        let is_whole = red.is_none() && left.is_none();
+        let detail = format!("It was undone{}{}", red.unwrap_or_default(), left.unwrap_or_default());
+        if let Some(advance) = self.pull.state.advance.as_mut().filter(|it| it.revision == revision) {
+            advance.undone = Some(TakenBack { is_whole, detail: detail.clone() });
+        }
+        Ok(format!(". {detail}"))
     }
 }
 

@@ -67,8 +67,9 @@ impl Session<'_> {
                 .try_for_each(|blockage| self.pull.conclude(blockage))?;
             return self.inspect(true);
         }
+        let with_content = file.as_ref().is_some_and(|file| file.server.content);
         let (guard_findings, findings) =
-            assessment.findings.iter().map(brief).partition(|it| it.guard.is_some());
+            assessment.findings.iter().map(|it| brief(it, with_content)).partition(|it| it.guard.is_some());
         Ok(Some(Inspection {
             ledger_folder: opened.folder,
             findings: whole.then_some(findings),
@@ -98,8 +99,8 @@ pub fn own_book<'a>(run: &Run, account: &'a Account) -> Result<&'a Book, Error> 
     book.map(|book| &*account.books[book]).ok_or_else(|| Error::invalid("this host's ledger was not reached"))
 }
 
-fn brief(finding: &aplomb_fleet::Finding) -> Finding {
-    let mut finding = finding.for_report(false);
+fn brief(finding: &aplomb_fleet::Finding, with_content: bool) -> Finding {
+    let mut finding = finding.for_report(with_content);
     finding.texts().for_each(|text| *text = view::masked(text).into_owned());
     finding
 }

@@ -139,6 +139,10 @@ pub struct PullFlags {
 }
 
 impl PullFlags {
+    pub fn is_unsigned(&self) -> bool {
+        self.source.unsigned
+    }
+
     pub fn source(&self, environment: &Environment) -> Result<Source> {
         Ok(Source {
             address: self.source.address(environment)?,

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use aplomb_agent::state::Reading;
+use aplomb_api::waves::Soak;
 use aplomb_engine::Run;
 use aplomb_fleet::guards;
 use aplomb_project::Guard;
@@ -37,21 +38,25 @@ pub fn blamed<'g>(gates: &'g [Reading], red_before: &[String]) -> impl Iterator<
 
 /// Gives the gates time to turn green.
 pub async fn settle(run: &Run, repository: &Repository) -> Result<Vec<Reading>> {
-    let began = Instant::now();
-    let mut gates = read(run, repository).await?;
-    while gates.iter().any(Reading::is_red) && began.elapsed() < repository.rollout.settle {
+    let mut soak = Soak::new(Instant::now(), repository.rollout.settle, Duration::ZERO);
+    loop {
+        let gates = read(run, repository).await?;
+        if soak.judge(Instant::now(), !gates.iter().any(Reading::is_red)).is_some() {
+            return Ok(gates);
+        }
         tokio::time::sleep(SETTLING_PAUSE).await;
-        gates = read(run, repository).await?;
     }
-    Ok(gates)
 }
 
 /// Lets the gates settle, then sees that they stay green.
 pub async fn watch(run: &Run, repository: &Repository, red_before: &[String]) -> Result<Vec<Reading>> {
     let mut gates = settle(run, repository).await?;
-    let (rules, began) = (&repository.rollout, Instant::now());
-    while !gates.is_empty() && blamed(&gates, red_before).next().is_none() && began.elapsed() < rules.soak {
-        tokio::time::sleep(SOAKING_PAUSE.min(rules.soak.saturating_sub(began.elapsed()))).await;
+    let (length, began) = (repository.rollout.soak, Instant::now());
+    let mut soak = Soak::new(began, Duration::ZERO, length);
+    while !gates.is_empty()
+        && soak.judge(Instant::now(), blamed(&gates, red_before).next().is_none()).is_none()
+    {
+        tokio::time::sleep(SOAKING_PAUSE.min(length.saturating_sub(began.elapsed()))).await;
         gates = read(run, repository).await?;
     }
     Ok(gates)

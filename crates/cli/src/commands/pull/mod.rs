@@ -4,6 +4,7 @@ mod applying;
 mod checking;
 mod flags;
 mod gates;
+mod ordered;
 mod reporting;
 mod session;
 

@@ -70,14 +70,24 @@ impl<'f> Session<'f> {
 
     /// Checks a verified revision out, and loads its project.
     pub fn enter(&mut self, revision: &str) -> Result<Errand> {
+        self.enter_for(revision, None)
+    }
+
+    /// With `only`, for the whole of that playbook and no other.
+    pub(super) fn enter_for(&mut self, revision: &str, only: Option<&str>) -> Result<Errand> {
         self.pull.check_out(revision)?.iter().for_each(view::print_warning);
         let tree = &self.pull.state.checkout;
         std::env::set_current_dir(tree)
             .map_err(|error| Error::invalid(format!("cannot enter {}: {error}", tree.display())))?;
         let file = own_file(tree)?;
-        let playbooks = self.playbooks(tree, file.as_ref())?;
+        let playbooks =
+            only.map_or_else(|| self.playbooks(tree, file.as_ref()), |it| Ok(vec![it.to_owned()]))?;
         let mut project = Project::load_with(file, &self.flags.project, |settings, environment| {
-            self.flags.adjust(settings, environment)
+            let tags = (settings.tags_run.clone(), settings.tags_skip.clone());
+            self.flags.adjust(settings, environment);
+            if only.is_some() {
+                (settings.tags_run, settings.tags_skip) = tags;
+            }
         })?;
         if let Some(folder) = project.environment.vars.get_mut("APLOMB_STATE_DIR").filter(|it| !it.is_empty())
         {
@@ -93,8 +103,12 @@ impl<'f> Session<'f> {
     /// Of the last revision that was attempted, which was verified then.
     pub fn attempted_file(&mut self) -> Option<ProjectFile> {
         let revision = self.pull.state.attempted.clone()?.revision;
-        self.pull.check_out(&revision).ok()?;
-        own_file(&self.pull.state.checkout).ok()?
+        self.file_of(&revision).ok()?
+    }
+
+    pub(super) fn file_of(&mut self, revision: &str) -> Result<Option<ProjectFile>> {
+        self.pull.check_out(revision)?;
+        own_file(&self.pull.state.checkout)
     }
 
     /// None stands for the project's own.

@@ -17,6 +17,13 @@ const PLAY: &str = "- hosts: fleet
   handlers:
   - {name: restart, service: {name: cron, state: restarted}}
 ";
+/// The second install finds the host enrolled.
+const ENROL: &str = "export APLOMB_SERVER=http://127.0.0.1:7420 APLOMB_TOKEN_FILE=/srv/data/admin-token APLOMB_TENANT=shop
+for round in 1 2; do
+  aplomb agent install h1 --enrol -i h1, -c local -U /srv/lab.git --allowed-signers /etc/aplomb/allowed_signers -- -i hosts
+done
+aplomb order check h1 --wait";
+
 /// Holds dpkg's lock until `/run/done` is there.
 const TRANSACTION: &str = "import fcntl, os, time
 lock = open('/var/lib/dpkg/lock', 'w'); fcntl.lockf(lock, fcntl.LOCK_EX); open('/run/locked', 'w')
@@ -99,4 +106,11 @@ fn an_agent_is_installed_repairs_and_survives_a_bad_upgrade() {
         .says("1 host left untouched");
     rests();
     bed.shell("h2", "test ! -e /usr/local/bin/aplomb").success();
+
+    // A server on loopback needs no certificate, so the host is its own controller here.
+    let server = std::path::Path::new(env!("CARGO_BIN_EXE_aplomb")).with_file_name("aplomb-server");
+    fs::copy(server, bed.root("h1").join("srv/aplomb-server")).unwrap();
+    on("systemd-run -q -E APLOMB_SERVER_DATA=/srv/data /srv/aplomb-server");
+    until("APLOMB_SERVER_DATA=/srv/data /srv/aplomb-server tenant add shop");
+    bed.shell("h1", ENROL).success().says("h1: agrees");
 }

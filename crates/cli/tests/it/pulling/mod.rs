@@ -2,6 +2,7 @@
 
 mod agent;
 mod hosts;
+mod orders;
 mod pull;
 
 use std::fs;
@@ -14,7 +15,7 @@ use serde_json::Value;
 use crate::support::{Project, Run};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    [pull::tests(), agent::tests(), hosts::tests()].into_iter().flatten().collect()
+    [pull::tests(), agent::tests(), hosts::tests(), orders::tests()].into_iter().flatten().collect()
 }
 
 /// The project's folder as a Git repository. `@` in its files stands for the folder that its tasks write in.

@@ -73,6 +73,7 @@ const DRIVES: &[(i32, &str)] = &[
     (2, "aplomb pull $PULL -e fail=1 --format plain|json"),
     (0, "aplomb pull $PULL"),
     (3, "aplomb agent status"),
+    (1, "aplomb order check all"),
     (0, "aplomb promote all --from main --to stable -U $OUT/.. --check -vvv"),
     (1, "aplomb init"),
     (0, "aplomb doc copy"),

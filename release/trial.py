@@ -101,8 +101,10 @@ def try_archive(trial: Trial) -> None:
 
 def try_wheel(trial: Trial) -> None:
     prefix = trial.scratch / "venv"
-    run(sys.executable, "-m", "venv", prefix)
-    run(prefix / "bin/pip", "install", "--no-index", "--disable-pip-version-check", trial.file("*.whl"))
+    # Giving it a pip of its own would take longer than all the rest.
+    run(sys.executable, "-m", "venv", "--without-pip", prefix)
+    pip = Path(os.environ.get("APLOMB_TEST_VENV", REPOSITORY / ".venv"), "bin/pip")
+    run(pip, "--python", prefix, "install", "--no-index", "--disable-pip-version-check", trial.file("*.whl"))
     examine(prefix, "aplomb")
     trial.main_job(trial.controller(prefix / "bin/aplomb"), trial.scratch)
 

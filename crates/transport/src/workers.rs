@@ -112,8 +112,8 @@ impl Workers {
         self.programs.iter().rfind(|program| program.architecture == architecture).ok_or_else(|| {
             error.with_hint(format!(
                 "Build one with `RUSTFLAGS=-Ctarget-feature=+crt-static cargo build -p aplomb-worker --profile \
-                 worker --target TARGET`, copy it to DIR/{FILE_PREFIX}$(uname -m) as the host spells that, and set \
-                 APLOMB_WORKERS=DIR."
+                 worker --target TARGET`, with that target's C compiler in CARGO_TARGET_<TARGET>_LINKER. Copy it \
+                 to DIR/{FILE_PREFIX}$(uname -m) as the host spells that, and set APLOMB_WORKERS=DIR."
             ))
         })
     }

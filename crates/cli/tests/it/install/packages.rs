@@ -5,7 +5,7 @@ use std::path::Path;
 
 use libtest_mimic::Trial;
 
-use crate::support::{Project, Run, in_repository};
+use crate::support::{Project, Run, in_repository, python_tool};
 
 pub fn tests() -> Vec<Trial> {
     let mut tests = tests![nothing_ships_without_a_worker];
@@ -16,6 +16,7 @@ pub fn tests() -> Vec<Trial> {
 fn release(project: &Project, flags: &[&str]) -> Run {
     let built = Path::new(env!("CARGO_BIN_EXE_aplomb")).parent().unwrap();
     let mut command = project.command(in_repository("scripts/release"));
+    command.env("APLOMB_TEST_VENV", python_tool("pip").ancestors().nth(2).unwrap());
     command.env("SOURCE_DATE_EPOCH", "1700000000").arg("--from").arg(built);
     Run::of(command.args(["--out", "dist", "--level", "0"]).args(flags))
 }

@@ -231,6 +231,7 @@ properties:
               write: {<<: *text, description: For commands that write.}
           pass_env: {<<: *texts, description: Variables of your environment that its program gets.}
           account: {<<: *text, description: "Objects of different accounts are different, whatever their ids."}
+          environment: {<<: *text, description: "What policies know it by, such as production."}
         instances:
           description: Copies of the stack, by name, each with its own state.
           type: [object, "null"]

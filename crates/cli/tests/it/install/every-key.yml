@@ -51,6 +51,8 @@ agent:
   interval: 5m
   check: 30m
   metrics: /run/aplomb.prom
+  orderable: [restart.yml]
+  follow_rollouts: true
   notify: [{ntfy: "http://127.0.0.1/topic", token_file: /t}, {webhook: "http://127.0.0.1/"}]
 ---
 stacks: {name: lxc, dir: lxc}
@@ -71,6 +73,7 @@ stacks:
   credentials: {read: read.env, write: write.env}
   pass_env: TOKEN
   account: own
+  environment: test
 ---
 guards: {name: a, tcp: 22}
 stacks:
@@ -88,3 +91,4 @@ stacks:
       credentials: {read: read.env, write: write.env}
       pass_env: [TOKEN]
       account: one
+      environment: production

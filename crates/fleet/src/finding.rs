@@ -219,6 +219,8 @@ pub struct Assessment {
     pub compared: usize,
     /// Those that the playbooks or the guards select.
     pub hosts: Vec<String>,
+    /// Those of them for which no task is known to have had any state to compare.
+    pub idle_hosts: Vec<String>,
     pub findings: Vec<Finding>,
     /// Those that pass too.
     pub guards: Vec<Reading>,

@@ -1,6 +1,6 @@
 //! An assessment as the server and the HTML page take it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use aplomb_api::{self as api, Report, Side, Subject, SubjectKind};
 use aplomb_protocol::DiffSide;
@@ -51,6 +51,14 @@ impl Assessment {
         }
         let is_empty = self.findings.iter().any(|finding| finding.reason == "nothing-compared");
         let compared = if is_empty { 0 } else { (self.compared + self.guards.len()) as u64 };
+        // A host on which nothing was compared is no more green than one that was left out.
+        let guarded: HashSet<_> = self.guards.iter().filter_map(|reading| reading.host.as_ref()).collect();
+        for name in self.idle_hosts.iter().filter(|name| compared > 0 && !guarded.contains(name)) {
+            let key = (SubjectKind::Host, name.as_str());
+            if subjects.get(&key).is_some_and(|subject| subject.verdict == Verdict::Agrees) {
+                subjects.remove(&key);
+            }
+        }
         let mut subjects: Vec<Subject> = subjects.into_values().collect();
         for subject in subjects.iter_mut().filter(|_| compared == 0) {
             subject.verdict = subject.verdict.max(Verdict::Unknown);

@@ -94,6 +94,14 @@ fn the_server_follows_the_commands_and_is_green_only_by_comparison() {
         ("release a $FILE", 0, "unknown unknown agrees"),
         ("report forget host a", 0, "agrees agrees"),
     ]);
+    shop.project.write(
+        "site.yml",
+        PLAY.replace("hosts: all", "hosts: b") + "- {hosts: a, gather_facts: false, tasks: [debug: ]}\n",
+    );
+    shop.project.write("aplomb.yml", "name: idle\ninventory: hosts\n");
+    shop.run("drift");
+    shop.run("status a").ends_with(1).says("no report names");
+    shop.run("status b").says("idle");
 }
 
 fn reports_wait_for_a_server_that_is_away() {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use aplomb_template::{Dict, Result, Text, dict};
 use ureq::Agent;
 use ureq::http::Uri;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::tls::TlsConfig;
 
 use super::{Kind, Running, cannot};
 use crate::Variables;
@@ -45,7 +45,7 @@ pub fn read(entry: &Entry, _: &Variables) -> Result<Box<dyn Kind>> {
 
 impl Kind for UrlCheck {
     fn start(&self, feed: Feed) -> Result<Running> {
-        let (agent, UrlCheck { urls, delay, .. }) = (self.agent(), self.clone());
+        let (agent, UrlCheck { urls, delay, .. }) = (self.agent()?, self.clone());
         Ok(Box::pin(async move {
             loop {
                 for (url, shown) in urls.clone() {
@@ -60,16 +60,15 @@ impl Kind for UrlCheck {
 }
 
 impl UrlCheck {
-    fn agent(&self) -> Agent {
-        let roots = rustls_native_certs::load_native_certs().certs;
-        let roots: Vec<_> = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
+    fn agent(&self) -> Result<Agent> {
+        let system = aplomb_client::tls_trusting(None).map_err(cannot("read the system's certificates"))?;
         #[expect(deprecated, reason = "`ring` is the program's one provider")]
         let tls = TlsConfig::builder()
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
-            .root_certs(RootCerts::Specific(roots.into()))
+            .root_certs(system.root_certs().clone())
             .disable_verification(!self.verifies);
         let config = Agent::config_builder().http_status_as_error(false).timeout_global(Some(self.timeout));
-        config.proxy(None).max_idle_connections(0).tls_config(tls.build()).build().into()
+        Ok(config.proxy(None).max_idle_connections(0).tls_config(tls.build()).build().into())
     }
 }
 

@@ -27,6 +27,8 @@ impl Session<'_> {
             findings.push(Finding::unknown("not-compared", fault));
             self.known_name.clone().unwrap_or_else(aplomb_agent::local::node_name)
         };
+        // Until a revision is trusted, nothing says which project or host this is.
+        let is_named = self.pull.state.attempted.is_some();
         reporter.send(Report {
             time,
             origin: Origin::Pull,
@@ -34,7 +36,9 @@ impl Session<'_> {
             compared,
             summary: last.filter(|_| self.has_run || !succeeded).map(|last| format!("{}.", last.detail)),
             failed: !succeeded,
-            subjects: vec![Subject::new(SubjectKind::Host, &host, whole, findings)],
+            subjects: Vec::from_iter(
+                is_named.then(|| Subject::new(SubjectKind::Host, &host, whole, findings)),
+            ),
             ..reporter.head.clone()
         });
     }

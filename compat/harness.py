@@ -12,6 +12,7 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parent.parent
 TESTBED = REPOSITORY / "tests/hosts/testbed"
 VENV = Path(os.environ.get("APLOMB_TEST_VENV", REPOSITORY / ".venv"))
+TOOLS = Path(os.environ.get("APLOMB_TEST_TOOLS", REPOSITORY / ".tools")).resolve()
 
 _bed_numbers = itertools.count()
 

@@ -145,7 +145,12 @@ impl Run<'_> {
         };
         let formats = operator == Operator::Remainder && left.as_str().is_some();
         if !formats && (left.is_container() || right.is_container()) {
-            return operation(&self.current(&left), &self.current(&right));
+            let (left, right) = (self.current(&left), self.current(&right));
+            let result = operation(&left, &right)?;
+            if operator == Operator::Add {
+                self.templar.survey_joined(&result, &left, &right);
+            }
+            return Ok(result);
         }
         let right = Args::new([self.rendered(&right)?]);
         self.templar.marking(left, right, |left, right| match &right.positional[0] {

@@ -19,7 +19,6 @@ pub(crate) use finish::Finish;
 pub(crate) use lazy::deferred;
 pub(crate) use plugins::{NamedFilter, NamedTest, Reach};
 
-use crate::container::ByIdentity;
 use crate::error::Missing;
 use crate::syntax::{HEADER, Reading};
 use crate::{Error, ErrorKind, Result, Scope, Syntax, Text, Value, eval};
@@ -28,19 +27,13 @@ use crate::{Error, ErrorKind, Result, Scope, Syntax, Text, Value, eval};
 pub struct Templar<'a> {
     scope: &'a dyn Scope,
     rendered: RefCell<lazy::Rendered>,
-    surveys: RefCell<ByIdentity<survey::Survey>>,
     /// Numbers and bytes that were made from secrets. They have no room for a mark of their own.
     secret_scalars: RefCell<HashSet<Value>>,
 }
 
 impl<'a> Templar<'a> {
     pub fn new(scope: &'a dyn Scope) -> Templar<'a> {
-        Templar {
-            scope,
-            rendered: RefCell::default(),
-            surveys: RefCell::default(),
-            secret_scalars: RefCell::default(),
-        }
+        Templar { scope, rendered: RefCell::default(), secret_scalars: RefCell::default() }
     }
 
     pub fn scope(&self) -> &'a dyn Scope {

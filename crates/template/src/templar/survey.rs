@@ -1,13 +1,21 @@
 //! What a value holds at any depth. Large containers are walked once, however often they are asked about.
 
+use std::cell::RefCell;
+
 use super::Templar;
+use crate::container::ByIdentity;
 use crate::limits::{Depth, MAX_HEIGHT, MAX_VALUES};
 use crate::{Error, Result, Value};
 
 /// A walk that visits this many values costs more than a note of its result.
 const WORTH_KEEPING: usize = 32;
 
-#[derive(Clone, Copy, Default)]
+thread_local! {
+    /// Not in the templar, since each host and each turn of a loop has a new one, and the same variables.
+    static SURVEYS: RefCell<ByIdentity<Survey>> = RefCell::default();
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Survey {
     /// Templates or vaulted values.
     pub lazy: bool,
@@ -60,14 +68,25 @@ impl Templar<'_> {
         self.walk(value, &mut 0)
     }
 
+    /// Spares the walk of a list that is two others end to end, as one that a loop grows is at every turn.
+    pub(crate) fn survey_joined(&self, joined: &Value, first: &Value, second: &Value) {
+        if let (Ok(mut survey), Ok(second)) = (self.survey(first), self.survey(second)) {
+            let height = survey.height.max(second.height);
+            survey.include(Survey { size: second.size - 1, ..second });
+            if (WORTH_KEEPING..=MAX_VALUES).contains(&survey.size) {
+                SURVEYS.with_borrow_mut(|surveys| surveys.insert(joined, Survey { height, ..survey }));
+            }
+        }
+    }
+
     fn walk(&self, value: &Value, visited: &mut usize) -> Result<Survey> {
         *visited += 1;
         let mut survey = Survey::of_itself(value);
         if !value.is_container() {
             return Ok(survey);
         }
-        if let Some(known) = self.surveys.borrow().get(value) {
-            return Ok(*known);
+        if let Some(known) = SURVEYS.with_borrow(|surveys| surveys.get(value).copied()) {
+            return Ok(known);
         }
         let (_depth, before) = (Depth::enter()?, *visited);
         for child in value.children() {
@@ -81,9 +100,49 @@ impl Templar<'_> {
             return Err(Error::invalid(problem).fatal());
         }
         if *visited - before >= WORTH_KEEPING {
-            self.surveys.borrow_mut().insert(value, survey);
+            SURVEYS.with_borrow_mut(|surveys| surveys.insert(value, survey));
             *visited = before;
         }
         Ok(survey)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Scope, Text, dict};
+
+    struct Empty;
+
+    impl Scope for Empty {
+        fn variable(&self, _: &str) -> Result<Option<Value>> {
+            Ok(None)
+        }
+    }
+
+    #[test]
+    fn another_templar_knows_a_large_list_until_it_changes() {
+        let mut list: Value = (0..1000).collect();
+        assert!(!Templar::new(&Empty).survey(&list).unwrap().secret);
+        assert!(SURVEYS.with_borrow(|surveys| surveys.get(&list).is_some()));
+        if let Value::List(items) = &mut list {
+            std::sync::Arc::make_mut(items).push(Text::from("hidden").into_secret().into());
+        }
+        assert!(Templar::new(&Empty).survey(&list).unwrap().secret);
+    }
+
+    #[test]
+    fn joined_lists_are_known_as_a_walk_would_find_them() {
+        let templar = Templar::new(&Empty);
+        let long: Value = (0..100).collect();
+        let marked = Value::from_iter([dict! { "key" => Text::from("hidden").into_secret() }]);
+        let lazy = Value::from_iter([Text::trusted("{{ x }}", None)]);
+        for (first, second) in [(&long, &marked), (&lazy, &long), (&long, &Vec::<Value>::new().into())] {
+            let join = || crate::ops::add(first, second).unwrap();
+            let joined = join();
+            templar.survey_joined(&joined, first, second);
+            let noted = SURVEYS.with_borrow(|surveys| surveys.get(&joined).copied());
+            assert_eq!(noted, templar.survey(&join()).ok());
+        }
     }
 }

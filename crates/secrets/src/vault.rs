@@ -97,6 +97,16 @@ impl Vault {
         Ok((unpad(body)?, Password { id, bytes: self.passwords[index].bytes.clone() }))
     }
 
+    /// Derives the keys of these texts, each on a thread, so that opening them is quick.
+    pub fn prepare<'a>(&self, sealed: impl IntoIterator<Item = &'a [u8]>) {
+        std::thread::scope(|scope| {
+            for text in sealed {
+                // Without a thread, the keys are derived when they are needed.
+                let _ = std::thread::Builder::new().spawn_scoped(scope, || self.open(text).is_ok());
+            }
+        });
+    }
+
     pub fn passwords(&self) -> &[Password] {
         &self.passwords
     }
@@ -116,9 +126,14 @@ impl Vault {
     }
 
     fn keys(&self, password: usize, salt: &[u8]) -> Keys {
-        let mut derived = self.derived.lock().unwrap_or_else(PoisonError::into_inner);
-        let entry = derived.entry((password, salt.to_vec()));
-        entry.or_insert_with(|| Keys::derive(&self.passwords[password].bytes, salt)).clone()
+        let derived = || self.derived.lock().unwrap_or_else(PoisonError::into_inner);
+        let name = (password, salt.to_vec());
+        let known = derived().get(&name).cloned();
+        known.unwrap_or_else(|| {
+            let keys = Keys::derive(&self.passwords[password].bytes, salt);
+            derived().insert(name, keys.clone());
+            keys
+        })
     }
 }
 

@@ -29,6 +29,9 @@ pub const DATA_EXTENSIONS: [&str; 3] = [".yml", ".yaml", ".json"];
 /// File times move in ticks, so a file this new could change again and keep its stamp.
 const SETTLING_TIME: Duration = Duration::from_millis(20);
 
+/// So many `!vault` values are opened one by one.
+const FEW_VAULTED: usize = 8;
+
 /// The sealed bytes, and what they hold.
 type OpenedSops = (Vec<u8>, Arc<Content>);
 
@@ -43,6 +46,8 @@ pub struct Loader {
     duplicate_keys: Severity,
     documents: Mutex<HashMap<PathBuf, (Stamp, Arc<Document>)>>,
     unsealed: Mutex<HashMap<Text, Box<str>>>,
+    /// The `!vault` values whose keys were derived side by side.
+    prepared: Mutex<HashSet<Text>>,
     warnings: Mutex<Warnings>,
     read: Mutex<HashSet<PathBuf>>,
     bridge: Bridge,
@@ -58,7 +63,7 @@ struct Warnings {
     waiting: Vec<Error>,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct Stamp {
     inode: u64,
     size: u64,
@@ -239,12 +244,36 @@ impl Loader {
         if let Some(clear) = lock(&self.unsealed).get(sealed) {
             return Ok(secret(clear));
         }
+        self.prepare_from(sealed);
         let opened = self.vault.open(sealed.as_bytes()).map_err(|error| refusal("this value", &error));
         let clear = String::from_utf8(opened.map_err(|error| error.at(sealed.origin()))?)
             .map_err(|_| Error::invalid("this vaulted value is not UTF-8 text").at(sealed.origin()))?;
         self.masker.add(&clear);
         lock(&self.unsealed).insert(sealed.clone(), clear.as_str().into());
         Ok(secret(&clear))
+    }
+
+    /// Each value has a key of its own, which is slow to derive. Once many were needed, the other cores
+    /// derive those of the values that follow in the file.
+    fn prepare_from(&self, needed: &Text) {
+        if lock(&self.unsealed).len() < FEW_VAULTED || !lock(&self.prepared).insert(needed.clone()) {
+            return;
+        }
+        let file = needed.origin().map(|origin| &*origin.file);
+        let Some((_, document)) = file.and_then(|file| lock(&self.documents).get(file).cloned()) else {
+            return;
+        };
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let (mut batch, mut has_passed) = (vec![needed.clone()], false);
+        document.value.find(&mut |value| {
+            let Value::Sealed(sealed) = value else { return false };
+            has_passed |= sealed.origin() == needed.origin();
+            if has_passed && batch.len() < cores && lock(&self.prepared).insert(sealed.clone()) {
+                batch.push(sealed.clone());
+            }
+            batch.len() == cores
+        });
+        self.vault.prepare(batch.iter().map(|sealed| sealed.as_bytes()));
     }
 
     /// Whether [`Loader::unseal`] has given this text.

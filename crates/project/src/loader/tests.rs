@@ -40,6 +40,24 @@ fn everything_from_a_vault_is_secret() {
 }
 
 #[test]
+fn values_that_are_prepared_ahead_stay_sealed_until_they_are_needed() {
+    let entry = |password, n| {
+        format!(
+            "v{n}: !vault |\n  {}\n",
+            sealed(password, &format!("token-{n}")).trim().replace('\n', "\n  ")
+        )
+    };
+    let text: String = (0..12).map(|n| entry(if n == 9 { "other" } else { "key" }, n)).collect();
+    let (fixture, loader) = (Fixture::new(&[("v.yml", &text)]), Loader::new(vault("key"), Arc::default()));
+    std::thread::sleep(2 * SETTLING_TIME);
+    for (n, value) in loader.variables(&fixture.path("v.yml")).unwrap().values().enumerate() {
+        let (Value::Sealed(value), clear) = (value, format!("token-{n}")) else { panic!("{value:?}") };
+        assert!(!loader.has_unsealed(&clear));
+        assert_eq!(loader.unseal(value).ok().as_deref(), (n != 9).then_some(&*clear));
+    }
+}
+
+#[test]
 fn names_the_cause_of_a_failure() {
     let fixture = Fixture::new(&[("list", "- a"), ("sealed", &sealed("key", "a: 1"))]);
     fixture.write("latin", b"a: 1\nb: caf\xe9");

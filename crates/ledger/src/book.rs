@@ -148,7 +148,7 @@ impl Book {
             open.priors.insert(resource.clone(), self.pages.get(&resource).cloned());
         }
         match page {
-            Some(page) => self.pages.insert(resource, page),
+            Some(page) => self.pages.insert(resource, page.compacted()),
             None => self.pages.remove(&resource),
         };
     }
@@ -221,6 +221,14 @@ impl Page {
     pub fn new(resource: Resource, state: State) -> Page {
         let record = Record { resource, tenures: Vec::new(), state, created: false };
         Page { record, edited: false, writer: None, turned_on: Vec::new() }
+    }
+
+    /// With equal states held once.
+    fn compacted(mut self) -> Page {
+        let Record { tenures, state, .. } = &mut self.record;
+        let left = tenures.iter_mut().filter_map(|tenure| tenure.left.as_mut());
+        left.filter(|left| **left == *state).for_each(|left| *left = state.clone());
+        self
     }
 
     pub fn stakes(&self) -> impl Iterator<Item = &Stake> {

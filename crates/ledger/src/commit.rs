@@ -25,7 +25,7 @@ const KEPT_RUNS: usize = 50;
 const KEPT_BYTES: u64 = 1 << 30;
 
 impl Ledger {
-    pub(crate) fn commit(&mut self, entries: Vec<Entry>, host: &mut Host) -> Result<()> {
+    pub(crate) fn commit(&mut self, entries: &[Entry], host: &mut Host) -> Result<()> {
         self.conclude_pending(Ending::Unknown, host)?;
         // Another session of the run is in the middle of a write.
         let is_under_way = self.book.tasks().any(|task| !task.concluded) && self.lock()?.is_shared()?;
@@ -36,7 +36,7 @@ impl Ledger {
         let mut draft = Draft::default();
         for entry in entries {
             host.controller.keep_alive();
-            self.enter(entry, &mut draft, host);
+            self.enter(entry.clone(), &mut draft, host);
         }
         self.absorb_explained(draft, host)?;
         if is_under_way { self.journal.sync() } else { self.close(true, host) }

@@ -200,7 +200,13 @@ fn note_switches(page: &mut Page, change: &Change) {
 fn enter_stake(page: &mut Page, task: &Task, wants: &State, run: &RunInfo) {
     let tenures = &mut page.record.tenures;
     let place = tenures.iter().position(|tenure| tenure.owner == task.owner).unwrap_or_else(|| {
-        tenures.push(Tenure { owner: task.owner.clone(), stakes: Vec::new(), run: run.clone(), left: None });
+        tenures.reserve_exact(1);
+        tenures.push(Tenure {
+            owner: task.owner.clone(),
+            stakes: Vec::with_capacity(1),
+            run: run.clone(),
+            left: None,
+        });
         tenures.len() - 1
     });
     let Tenure { stakes, run: last_run, .. } = &mut tenures[place];

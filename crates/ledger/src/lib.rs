@@ -196,7 +196,7 @@ impl Ledger {
                 Answer::Handled(self.repair(state_file, resources, host)?)
             }
             Call::Owe { owner, owed } => self.owe(owner, owed).map(|()| Answer::Done)?,
-            Call::Commit(entries) => self.commit(entries.clone(), host).map(|()| Answer::Done)?,
+            Call::Commit(entries) => self.commit(entries, host).map(|()| Answer::Done)?,
             Call::Hold(hold) => {
                 let hold = Hold { resource: self.known_as(&hold.resource, host), ..hold.clone() };
                 self.write_durably(vec![Event::Hold(hold)]).map(|()| Answer::Done)?

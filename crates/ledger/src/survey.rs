@@ -84,6 +84,9 @@ impl Ledger {
         let (page, key) = (self.book.pages.get(&self.known_as(resource, host)), &self.book.key);
         let live = host.snapshot(resource).map(|state| key.protect(&state)).map_err(why);
         let wanted = host.pretended_snapshot(resource).map(|state| key.protect(&state)).unwrap_or_default();
+        // Mostly the three are equal, and then held once.
+        let live = live.map(|live| shared(live, page.map(|page| &page.record.state)));
+        let wanted = shared(wanted, live.as_ref().ok());
         let differs = |live: &State| {
             let applied = page.filter(|page| page.is_whole()).map(Page::content);
             live.get("content") != wanted.get("content")
@@ -122,6 +125,10 @@ impl Ledger {
         }
         versions
     }
+}
+
+fn shared(state: State, known: Option<&State>) -> State {
+    known.filter(|known| **known == state).cloned().unwrap_or(state)
 }
 
 fn sides(versions: &mut Versions) -> [&mut Option<DiffSide>; 3] {

@@ -1,24 +1,8 @@
 //! What a request says about the resources that it manages, whether or not it changes them.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
-use crate::Resource;
-
-/// A resource's properties, as short text.
-///
-/// | Kind | Properties |
-/// |---|---|
-/// | `file` | `type` (`file`, `directory`, `link`, `other`, `absent`), `content` (a digest), `target`, `mode`, `owner`, `group` |
-/// | `line` | `state` (`present`, `absent`), `text` (a digest), `lines` (how many `text` has; left out if it is a pattern) |
-/// | `package` | `state` (`present`, `absent`), `version` |
-/// | `unit` | `state` (`started`, `stopped`, `absent`), `enabled`, `masked` |
-/// | `checkout` | `state` (`present`, `absent`), `commit` |
-/// | `pip` | `state` (`present`, `absent`), `version` |
-/// | `user`, `group` | `state` (`present`, `absent`), and the module's parameters by name; `password` is a digest, and `groups.NAME` is `member` |
-/// | `setting` | Mostly `state` (`present`, `absent`); a sysctl has `value`, and a crontab's entry `text` (a digest) |
-pub type State = BTreeMap<String, String>;
+use crate::{Resource, State};
 
 /// The properties whose values are digests. A ledger keeps them keyed, and no view shows them.
 pub const DIGEST_PROPERTIES: [&str; 4] = ["content", "text", "password", ORIGIN];

@@ -79,9 +79,29 @@ impl FromData for Patterns {
     }
 }
 
+/// Far smaller than the fields that it stands for.
+struct Match {
+    path: PathBuf,
+    stat: Stat,
+    group: String,
+    owner: String,
+    /// If it was asked for. It is null if the file could not be read.
+    checksum: Option<Data>,
+}
+
+impl Match {
+    fn describe(&self) -> Data {
+        let mut file = stat_fields(&self.path, &self.stat);
+        file.extend(fields! { "gr_name" => &self.group, "pw_name" => &self.owner });
+        file.extend(self.checksum.clone().map(|checksum| ("checksum".to_owned(), checksum)));
+        file.shrink_to_fit();
+        Data::Map(file)
+    }
+}
+
 #[derive(Default)]
 pub struct Found {
-    files: Vec<Fields>,
+    files: Vec<Match>,
     examined: usize,
     /// Each path with the reason.
     skipped: Fields,
@@ -123,7 +143,7 @@ impl Module for Find {
         };
         let warning = |(path, reason)| format!("Skipped '{path}': {}", text_of(reason));
         let fields = fields! {
-            "files" => found.files.clone(),
+            "files" => Data::List(found.files.iter().map(Match::describe).collect()),
             "msg" => message,
             "matched" => found.files.len(),
             "examined" => found.examined,
@@ -315,14 +335,16 @@ impl Search<'_> {
                 Some(Finding::NoMatch) | None => return Ok(()),
             }
         }
-        let mut file = stat_fields(path, stat);
-        file.extend(fields! {
-            "gr_name" => host.group_by_id(stat.gid).unwrap_or_default().name,
-            "pw_name" => host.user_by_id(stat.uid).unwrap_or_default().name,
-        });
+        let mut file = Match {
+            path: path.to_owned(),
+            stat: *stat,
+            group: host.group_by_id(stat.gid).unwrap_or_default().name,
+            owner: host.user_by_id(stat.uid).unwrap_or_default().name,
+            checksum: None,
+        };
         if args.get_checksum && stat.kind == Kind::File {
             let checksum = self.attempt(path, args.checksum_algorithm.of_file(path, host))?;
-            file.insert("checksum".to_owned(), checksum.into());
+            file.checksum = Some(checksum.into());
         }
         self.found.files.push(file);
         self.found.reached_limit = args.limit == Some(self.found.files.len() as i64);

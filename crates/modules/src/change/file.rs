@@ -162,8 +162,22 @@ impl FileChange {
             }
         }
         // Accounts, units and packages are all described by files.
-        host.forget();
+        if self.may_redirect() {
+            host.forget()
+        } else {
+            host.forget_file(path)
+        }
         Ok(Effect { path: made, ..Effect::default() })
+    }
+
+    /// Whether paths that go through this one may lead elsewhere afterwards.
+    fn may_redirect(&self) -> bool {
+        let before = self.before.as_ref().map(|node| node.stat.kind);
+        match self.action {
+            FileAction::Link { .. } | FileAction::HardLink { .. } => true,
+            FileAction::Remove => before != Some(Kind::File),
+            _ => before == Some(Kind::Link),
+        }
     }
 
     /// What is at `path` afterwards, for the actions that decide it.

@@ -45,7 +45,7 @@ fn set_owner_and_mode(change: &FileChange, host: &mut Host) -> Result<Effect> {
         fs::set_permissions(pinned.path(), Permissions::from_mode(mode.applied_to(found.mode, false)))
             .map_err(Failure::cannot("set the mode of", path))?;
     }
-    host.forget();
+    host.forget_file(path);
     Ok(Effect::default())
 }
 

@@ -171,6 +171,17 @@ pub(crate) struct Accounts {
     shadows: Option<HashMap<String, Shadow>>,
 }
 
+impl Accounts {
+    /// Any file may bring an account, through some name service. Only a few can change one that is known.
+    pub(super) fn forget_file(&mut self, path: &Path) {
+        if ["passwd", "group", "shadow", "nsswitch.conf"].iter().any(|name| path.ends_with(name)) {
+            *self = Accounts::default();
+        }
+        self.users.iter_mut().for_each(|table| table.remote.retain(|_, user| user.is_some()));
+        self.groups.iter_mut().for_each(|table| table.remote.retain(|_, group| group.is_some()));
+    }
+}
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
     Name(String),

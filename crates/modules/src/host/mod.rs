@@ -24,13 +24,14 @@ mod units_scripts;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use aplomb_protocol::{Blob, Payload, Request};
 
 use crate::Pretence;
 use crate::change::transfer::Answer;
+use crate::pretence::OverlaidFolders;
 use crate::warden::Warden;
 
 /// The other end of the connection. By default there is none.
@@ -92,8 +93,9 @@ pub struct Host<'a> {
     pub(crate) payload: Option<Blob>,
     /// To the HTTP request that the current one has sent.
     pub(crate) answer: Option<Answer>,
-    /// The real paths of the folders that resources were named in.
-    real_folders: HashMap<PathBuf, PathBuf>,
+    /// The real paths of the folders that resources were named in: as they are, and in pretence.
+    real_folders: [HashMap<PathBuf, PathBuf>; 2],
+    pub(crate) overlaid_folders: OverlaidFolders,
     accounts: accounts::Accounts,
     packages: packages::Packages,
     pub(crate) units: units::Units,
@@ -125,7 +127,8 @@ impl<'a> Host<'a> {
             overwrites: false,
             payload: None,
             answer: None,
-            real_folders: HashMap::new(),
+            real_folders: Default::default(),
+            overlaid_folders: OverlaidFolders::default(),
             accounts: accounts::Accounts::default(),
             packages: packages::Packages::default(),
             units: units::Units::default(),
@@ -153,7 +156,7 @@ impl<'a> Host<'a> {
         self.has_secret_request = request.secret;
         self.diffing = request.detailed && request.diff;
         self.checking = request.check;
-        self.look(request.check && request.pretend);
+        self.pretending = request.check && request.pretend;
         self.unknowable = None;
         self.planned_changes = false;
         self.payload = if let Payload::File(file) = &request.payload { Some(file.blob) } else { None };
@@ -169,24 +172,16 @@ impl<'a> Host<'a> {
         result
     }
 
-    fn look(&mut self, pretending: bool) {
-        if std::mem::replace(&mut self.pretending, pretending) != pretending
-            && self.pretence.get().has_files()
-        {
-            self.forget_real_folders();
-        }
-    }
-
-    pub(crate) fn forget_real_folders(&mut self) {
-        self.real_folders.clear();
+    /// After a change that may make some path lead elsewhere.
+    pub(crate) fn forget_folders(&mut self) {
+        (self.real_folders, self.overlaid_folders) = Default::default();
     }
 
     /// Does `work` on the host as it was pretended to be, or else as it is.
     pub(crate) fn viewing<T>(&mut self, pretending: bool, work: impl FnOnce(&mut Self) -> T) -> T {
-        let before = self.pretending;
-        self.look(pretending);
+        let before = std::mem::replace(&mut self.pretending, pretending);
         let result = work(self);
-        self.look(before);
+        self.pretending = before;
         result
     }
 
@@ -196,8 +191,15 @@ impl<'a> Host<'a> {
         self.units.forget();
     }
 
+    /// After a change to `path` that leaves every other path leading where it did.
+    pub(crate) fn forget_file(&mut self, path: &Path) {
+        self.accounts.forget_file(path);
+        self.packages = packages::Packages::default();
+        self.units.forget();
+    }
+
     pub(crate) fn forget_all_but_units(&mut self) {
-        self.real_folders.clear();
+        self.forget_folders();
         self.accounts = accounts::Accounts::default();
         self.packages = packages::Packages::default();
     }

@@ -64,11 +64,12 @@ impl Host<'_> {
     }
 
     fn real_folder(&mut self, folder: &Path) -> Result<&Path> {
-        if !self.real_folders.contains_key(folder) {
+        let view = usize::from(self.pretending);
+        if !self.real_folders[view].contains_key(folder) {
             let real = self.real_path(folder)?;
-            self.real_folders.insert(folder.to_owned(), real);
+            self.real_folders[view].insert(folder.to_owned(), real);
         }
-        Ok(&self.real_folders[folder])
+        Ok(&self.real_folders[view][folder])
     }
 
     fn content_of_file(&mut self, path: &Path) -> Result<Option<Vec<u8>>> {

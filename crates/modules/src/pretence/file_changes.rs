@@ -222,8 +222,11 @@ impl Host<'_> {
             old.stat.links = old.stat.links.saturating_sub(1);
             self.record(Fact::Inode(old.stat.identity(), has_other_names.then_some(old)));
         }
+        let new = identity.and_then(|identity| Some(self.pretence.get().inodes.get(&identity)?.stat.kind));
+        if new == Some(Kind::Link) || place.stat.is_some_and(|old| old.kind != Kind::File) {
+            self.forget_folders();
+        }
         self.record(Fact::Name(place.path.clone().into(), identity));
-        self.forget_real_folders();
     }
 }
 

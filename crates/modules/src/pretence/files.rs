@@ -1,5 +1,7 @@
 //! The file system through the overlay. Paths are resolved here name by name, since the kernel knows nothing of it.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Cursor};
@@ -23,6 +25,10 @@ pub(crate) struct Place {
     pub stat: Option<Stat>,
 }
 
+/// Where folders that exist were found, by the bytes of their paths, and whether they hide the disk.
+#[derive(Default)]
+pub(crate) struct OverlaidFolders(RefCell<HashMap<OsString, (PathBuf, bool)>>);
+
 impl Place {
     pub fn existing(&self) -> io::Result<Stat> {
         Ok(self.stat.ok_or(Errno::NOENT)?)
@@ -37,6 +43,27 @@ impl Host<'_> {
 
     /// Fails as the kernel would.
     pub(crate) fn place_of(&self, path: &Path, follow: bool) -> io::Result<Place> {
+        if let Some((path, is_hidden)) = self.in_its_folder(path) {
+            let stat = self.entry(&path, is_hidden)?;
+            if !follow || stat.is_none_or(|stat| stat.kind != Kind::Link) {
+                return Ok(Place { path, stat });
+            }
+        }
+        self.walk_to(path, follow)
+    }
+
+    /// Spares the walk to a folder for all but the first of its entries.
+    fn in_its_folder(&self, path: &Path) -> Option<(PathBuf, bool)> {
+        let name = path.file_name().filter(|_| path.is_absolute() && !ends_with_slash(path))?;
+        let (folder, mut known) = (path.parent()?, self.overlaid_folders.0.borrow_mut());
+        if !known.contains_key(folder.as_os_str()) {
+            let Place { path, stat } = self.walk_to(folder, true).ok()?;
+            known.insert(folder.into(), (path, stat.filter(Stat::is_folder)?.device == PRETENDED_DEVICE));
+        }
+        known.get(folder.as_os_str()).map(|(real, hides)| (real.join(name), *hides))
+    }
+
+    fn walk_to(&self, path: &Path, follow: bool) -> io::Result<Place> {
         if path.as_os_str().is_empty() {
             return Err(Errno::NOENT.into());
         }

@@ -22,6 +22,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use aplomb_protocol::{Digest, State};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use files::OverlaidFolders;
 pub use sharing::Peer;
 
 use crate::Host;

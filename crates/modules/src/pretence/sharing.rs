@@ -89,6 +89,7 @@ impl Peer {
         let fact: Fact = postcard::from_bytes(bytes).map_err(io::Error::other)?;
         if self.rights.uid == 0 || host.viewing(true, |host| self.could_bring_about(&fact, host)) {
             host.record(fact);
+            host.forget_folders();
             self.told = host.pretence.version();
         }
         Ok(())

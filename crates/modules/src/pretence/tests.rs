@@ -350,3 +350,23 @@ fn pretending_gives_what_applying_does() {
         assert_eq!(Session { pretence: replica.pretence, ..pretended }.survey(true), expected, "{tasks:#?}");
     }
 }
+
+#[test]
+fn what_one_host_remembers_of_folders_changes_no_result() {
+    let mut seed = 7;
+    for pretends in [true, false].repeat(50) {
+        let tasks =
+            std::iter::repeat_with(|| random_task(&mut seed)).filter(|task| !task.starts_with("put "));
+        let tasks: Vec<String> = tasks.take(16).collect();
+        let (apart, together) = (Session::new(pretends), Session::new(pretends));
+        together.host("", |host| {
+            for task in &tasks {
+                let (request, expected) = (together.request(task).0, apart.run(task));
+                let found = crate::find(&request.module).unwrap().execute(&request, host);
+                assert_eq!(found.status, expected.status, "{task} in {tasks:#?}");
+                assert_eq!(together.claims(&found), apart.claims(&expected), "{task} in {tasks:#?}");
+            }
+        });
+        assert_eq!(together.survey(pretends), apart.survey(pretends), "{tasks:#?}");
+    }
+}

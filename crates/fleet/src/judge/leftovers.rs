@@ -1,8 +1,9 @@
 //! Resources that earlier runs applied and this one does not mention.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use aplomb_engine::ledger::{Fate, NoteKind, wants_absence};
+use aplomb_engine::ledger::{Coverage, Fate, NoteKind, wants_absence};
 use aplomb_protocol::ResourceKind;
 use aplomb_protocol::ledger::{Stake, Surveyed, Tenure};
 
@@ -46,7 +47,16 @@ impl Standing {
     }
 }
 
-impl Judge<'_> {
+/// What the tasks that one owner skipped could be known by.
+#[derive(Default)]
+pub(super) struct Skipped<'a> {
+    /// Of those that name a target.
+    places: HashSet<String>,
+    /// The last part of each argument.
+    names: HashSet<&'a str>,
+}
+
+impl<'a> Judge<'a> {
     pub(super) fn leftovers(&self, machine: &Machine) -> Vec<Finding> {
         let unclaimed =
             machine.survey.values().filter(|surveyed| !machine.claims.contains_key(&surveyed.resource));
@@ -93,16 +103,24 @@ impl Judge<'_> {
     fn may_live_on(&self, surveyed: &Surveyed, tenure: &Tenure, stake: &Stake) -> bool {
         let name = surveyed.resource.whole().name;
         let name = name.rsplit('/').next().unwrap_or(&name);
-        let coverage = self.account.coverage_of(&tenure.owner);
-        coverage.into_iter().flat_map(|coverage| self.account.skipped_tasks(coverage)).any(|task| {
-            let place =
-                task.origin.as_ref().map(|at| format!("{}:{}", self.options.relative(&at.file), at.line));
-            let names_a_target =
-                ["dest", "path", "name"].iter().any(|key| task.action.args.contains_key(*key));
-            let mut texts = task.action.args.values().filter_map(|value| value.as_str());
-            (names_a_target && place.as_ref() == Some(&stake.author.source))
-                || texts.any(|text| text.rsplit('/').next() == Some(name))
-        })
+        let Some(coverage) = self.account.coverage_of(&tenure.owner) else { return false };
+        let mut known = self.skipped.borrow_mut();
+        let skipped = known.entry(&coverage.owner).or_insert_with(|| self.skipped_under(coverage));
+        skipped.places.contains(&stake.author.source) || skipped.names.contains(name)
+    }
+
+    fn skipped_under(&self, coverage: &'a Coverage) -> Skipped<'a> {
+        let mut skipped = Skipped::default();
+        for task in self.account.skipped_tasks(coverage) {
+            let args = &task.action.args;
+            let names_a_target = ["dest", "path", "name"].iter().any(|key| args.contains_key(*key));
+            let origin = task.origin.iter().filter(|_| names_a_target);
+            skipped
+                .places
+                .extend(origin.map(|at| format!("{}:{}", self.options.relative(&at.file), at.line)));
+            skipped.names.extend(args.values().filter_map(|value| value.as_str()?.rsplit('/').next()));
+        }
+        skipped
     }
 
     /// What the ledger can tell of a resource whose task is still there, and gave no answer.

@@ -84,6 +84,9 @@ impl<'a> Judge<'a> {
             let detail = format!("`aplomb {}` by {} was changing the host meanwhile.", run.command, run.by);
             Finding::new(Kind::Unknown, "busy", detail)
         }));
+        if let Some(surveys) = self.surveys {
+            surveys.borrow_mut().insert(book.first_alike, machine.survey);
+        }
         Ok(findings)
     }
 

@@ -11,35 +11,52 @@ mod recorded;
 mod tasks;
 mod unmanaged;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
 use aplomb_engine::Run;
-use aplomb_engine::ledger::{Account, LedgerOptions, NoteKind};
+use aplomb_engine::ledger::{Account, LedgerOptions, Note, NoteKind};
 use aplomb_project::DriftRules;
-use aplomb_protocol::ledger::{Owner, Stake, Versions};
-use aplomb_protocol::{DiffSide, Digest};
+use aplomb_protocol::ledger::{Owner, Stake, Surveyed, Versions};
+use aplomb_protocol::{DiffSide, Digest, Resource};
 use aplomb_template::{Error, Result};
 use futures_util::future::join_all;
 
 use crate::git::Commit;
 use crate::{Assessment, Finding, Roll};
 
+pub(crate) type Surveys = HashMap<usize, HashMap<Resource, Surveyed>>;
+
 struct Judge<'a> {
     run: &'a Run,
     account: &'a Account,
     options: &'a LedgerOptions,
     rules: &'a DriftRules,
+    surveys: Option<&'a RefCell<Surveys>>,
     /// By the repository's file.
     histories: RefCell<HashMap<String, Vec<(Commit, Digest)>>>,
     commits: RefCell<HashMap<String, Option<Commit>>>,
+    skipped: RefCell<HashMap<&'a Owner, leftovers::Skipped<'a>>>,
+    /// Positions among the account's notes, by each of the two keys of their task.
+    notes: OnceCell<HashMap<(&'a Owner, u64), Vec<usize>>>,
 }
 
 /// `run` has gone through its playbooks with `Purpose::Compare`.
 pub async fn assess(run: &Run, account: &Account, rules: &DriftRules, roll: &Roll) -> Result<Assessment> {
+    assess_keeping(run, account, rules, roll, None).await
+}
+
+/// `surveys` gets what each ledger said, by its first book.
+pub(crate) async fn assess_keeping(
+    run: &Run,
+    account: &Account,
+    rules: &DriftRules,
+    roll: &Roll,
+    surveys: Option<&RefCell<Surveys>>,
+) -> Result<Assessment> {
     let options = run.options().ledger.as_ref().ok_or_else(|| Error::invalid("this run keeps no account"))?;
-    let judge =
-        Judge { run, account, options, rules, histories: RefCell::default(), commits: RefCell::default() };
+    let (histories, commits, skipped, notes) = Default::default();
+    let judge = Judge { run, account, options, rules, surveys, histories, commits, skipped, notes };
     let claims = account.claims_by_ledger();
     let machines = (0..account.books.len()).filter(|book| account.books[*book].first_alike == *book);
     let mut findings: Vec<Finding> =
@@ -68,6 +85,16 @@ fn order(finding: &Finding) -> impl Ord {
     (finding.kind, &finding.resource, place, &finding.task, &finding.detail, &finding.host)
 }
 
+fn index_of(notes: &[Note]) -> HashMap<(&Owner, u64), Vec<usize>> {
+    let mut index = HashMap::<_, Vec<_>>::new();
+    for (at, note) in notes.iter().enumerate() {
+        for half in note.author.keys.last().into_iter().flat_map(|key| [key.by_name, key.by_text]) {
+            index.entry((&*note.owner, half)).or_default().push(at);
+        }
+    }
+    index
+}
+
 impl Judge<'_> {
     /// Whether every host and task of the project was looked at.
     fn saw_everything(&self) -> bool {
@@ -78,12 +105,11 @@ impl Judge<'_> {
 
     /// What this run noted of the task behind a stake.
     fn note_on(&self, owner: &Owner, stake: &Stake, is_meant: fn(&NoteKind) -> bool) -> Option<&NoteKind> {
-        let own = stake.author.keys.last()?;
-        let mut notes =
-            self.account.notes.iter().filter(|note| is_meant(&note.kind) && *note.owner == *owner);
-        notes
-            .find(|note| note.author.keys.last().is_some_and(|key| own.is_same_task(key)))
-            .map(|note| &note.kind)
+        let (own, notes) = (stake.author.keys.last()?, &self.account.notes);
+        let index = self.notes.get_or_init(|| index_of(notes));
+        let first_under =
+            |half| index.get(&(owner, half))?.iter().copied().find(|at| is_meant(&notes[*at].kind));
+        [own.by_name, own.by_text].into_iter().filter_map(first_under).min().map(|at| &notes[at].kind)
     }
 
     fn mask(&self, finding: &mut Finding) {

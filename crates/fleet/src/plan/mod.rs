@@ -6,18 +6,19 @@ mod particulars;
 mod seal;
 mod stored;
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 
 use aplomb_engine::Run;
 use aplomb_engine::ledger::{Account, Book};
 use aplomb_engine::switch::Switches;
 use aplomb_project::DriftRules;
-use aplomb_protocol::ledger::{Answer, Call, Surveyed, Time, Versions};
+use aplomb_protocol::ledger::{Surveyed, Time, Versions};
 use aplomb_protocol::{Resource, ResourceKind, State};
 use aplomb_template::{Error, Result};
-use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
+use crate::judge::assess_keeping;
 use crate::upkeep::is_absent;
 use crate::{Finding, Kind, Roll};
 
@@ -111,7 +112,8 @@ pub async fn make(
 ) -> Result<Planned> {
     // A run changes what `drift` accepts like anything else.
     let rules = DriftRules { accept: Vec::new(), expect: Vec::new(), watch: Vec::new(), ..rules.clone() };
-    let assessment = crate::assess(run, account, &rules, roll).await?;
+    let surveys = RefCell::default();
+    let assessment = assess_keeping(run, account, &rules, roll, Some(&surveys)).await?;
     require_all_read(&assessment.findings)?;
     let options = run.options().ledger.as_ref().ok_or_else(|| Error::invalid("this run keeps no account"))?;
     let mut hosts = assessment.hosts;
@@ -126,12 +128,12 @@ pub async fn make(
     };
     let mut premises = Premises::of(run, account, &plan.hosts)?;
     let subjects = subjects(run, account, &assessment.findings);
-    let surveys = survey(run, account, &subjects.iter().flatten().cloned().collect()).await?;
-    let asked = seal::asked(account);
+    let (surveys, asked) = (surveys.into_inner(), seal::asked(account));
     for (finding, subjects) in assessment.findings.iter().zip(&subjects) {
         if subject_of(finding).is_some() {
             for subject @ (book, resource) in subjects {
-                let (surveyed, is_shared) = (surveys.get(subject), options.is_shared(&resource.name));
+                let surveyed = asked.get(subject).and_then(|_| surveys.get(book)?.get(resource));
+                let is_shared = options.is_shared(&resource.name);
                 let change = change_of(finding, resource, &account.books[*book], surveyed, is_shared);
                 premises.add_change(&change, surveyed, asked.get(subject));
                 plan.changes.push(change);
@@ -198,36 +200,6 @@ fn subjects(run: &Run, account: &Account, findings: &[Finding]) -> Vec<Vec<Subje
         None => vec![shown],
     };
     findings.iter().map(|finding| subject_of(finding).map(&mut behind).unwrap_or_default()).collect()
-}
-
-/// By ledger and resource. What was pretended lives in the session that was asked, so each is asked of its own.
-async fn survey(
-    run: &Run,
-    account: &Account,
-    changed: &BTreeSet<Subject>,
-) -> Result<HashMap<Subject, Surveyed>> {
-    let mut asked = HashMap::<usize, BTreeSet<Resource>>::new();
-    for claimed in account.claims.iter().filter(|claimed| claimed.claim.differs) {
-        let ledger = account.books[claimed.book].first_alike;
-        let names = [claimed.claim.resource.clone(), claimed.claim.resource.whole()];
-        asked
-            .entry(claimed.book)
-            .or_default()
-            .extend(names.into_iter().filter(|one| changed.contains(&(ledger, one.clone()))));
-    }
-    let surveys = asked.into_iter().filter(|(_, also)| !also.is_empty()).map(async |(book, also)| {
-        let book = &account.books[book];
-        let call = Call::Survey { also: also.iter().cloned().collect() };
-        match run.call_ledger(book, vec![call]).await {
-            Ok(Answer::Surveyed(all)) => {
-                let own = all.into_iter().filter(|one| also.contains(&one.resource));
-                Ok(own.map(|one| ((book.first_alike, one.resource.clone()), one)).collect::<Vec<_>>())
-            }
-            other => Err(Error::invalid(other.err().unwrap_or_else(|| "it gave no survey".to_owned()))
-                .context(&book.machine)),
-        }
-    });
-    Ok(try_join_all(surveys).await?.into_iter().flatten().collect())
 }
 
 fn change_of(

@@ -25,6 +25,8 @@ use crate::variables::{Lead, Learned, Vars, gathers_facts, not_yet_known};
 /// In tasks and loop items.
 const FIRST_WINDOW: usize = 4096;
 const SMALLEST_WINDOW: usize = 16;
+/// While one window after another is cut short, as in a first run, it shrinks further.
+const WINDOW_AMID_CHANGES: usize = 4;
 /// The next window, as a multiple of what the last one was good for.
 const GROWTH: usize = 8;
 
@@ -85,13 +87,18 @@ impl Window {
         if self.route.as_ref() != Some(&findings.route) {
             *self = Window { writes, size: self.size, route: Some(findings.route), ..Window::default() };
         }
-        self.size = (answers.len() * GROWTH).clamp(SMALLEST_WINDOW, FIRST_WINDOW);
+        self.size = next_size(self.size, findings.keys.len(), answers.len());
         let answered = findings.settled.into_iter().filter(|(_, needed)| *needed <= answers.len());
         self.settled.extend(answered.map(|(task, _)| task));
         for (key, answer) in findings.keys.into_iter().zip(answers) {
             self.answers.entry(key).or_insert_with(|| VecDeque::with_capacity(1)).push_back(answer);
         }
     }
+}
+
+fn next_size(size: usize, asked: usize, answered: usize) -> usize {
+    let least = if answered < asked { size / 2 } else { SMALLEST_WINDOW };
+    (answered * GROWTH).clamp(least.clamp(WINDOW_AMID_CHANGES, SMALLEST_WINDOW), FIRST_WINDOW)
 }
 
 fn key(request: &Request) -> Digest {
@@ -204,7 +211,7 @@ pub fn scout(
     let (learned, budget) = {
         let mut state = flow.run.host_mut(host);
         state.window.expire(flow.run.writes());
-        (state.learned.clone(), state.window.size)
+        (state.learned.for_scout(), state.window.size)
     };
     let mut findings = Findings::new(route.clone(), budget);
     calls.iter().filter(|_| inclusive).for_each(|call| findings.ask(key(&call.request), &call.request));
@@ -345,5 +352,23 @@ impl Scout<'_> {
         may_be
             && self.flow.stage.batch.borrow().first() != Some(&self.host)
             && self.variables(task).is_none_or(|vars| is_run_once(task, &vars).unwrap_or(true))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_window_shrinks_only_while_it_is_cut_short() {
+        let cases = [
+            ((4096, 138, 0), 16),
+            ((16, 9, 0), 8),
+            ((4, 2, 0), 4),
+            ((4, 0, 0), 16),
+            ((4, 4, 4), 32),
+            ((4096, 4096, 4096), 4096),
+        ];
+        for ((size, asked, answered), expected) in cases {
+            assert_eq!(super::next_size(size, asked, answered), expected, "{size} {asked} {answered}");
+        }
     }
 }

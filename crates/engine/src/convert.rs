@@ -56,9 +56,28 @@ pub fn from_data(data: Data) -> Value {
         Data::Int(number) => number.into(),
         Data::Float(number) => number.into(),
         Data::Str(text) => text.into(),
-        Data::List(items) => items.into_iter().map(from_data).collect(),
+        Data::List(items) => from_list(items),
         Data::Map(fields) => from_fields(fields).into(),
     }
+}
+
+/// The mappings of a list mostly have the same keys, and then share them.
+fn from_list(items: Vec<Data>) -> Value {
+    let mut values: Vec<Value> = Vec::with_capacity(items.len());
+    for item in items {
+        let value = match (item, values.last().and_then(Value::as_dict)) {
+            (Data::Map(fields), Some(previous)) => {
+                let known = |key: &str| previous.get_key_value(key).map(|(key, _)| key.clone());
+                let entry = |(key, data): (String, Data)| {
+                    (known(&key).unwrap_or_else(|| key.into()), from_data(data))
+                };
+                fields.into_iter().map(entry).collect::<Dict>().into()
+            }
+            (item, _) => from_data(item),
+        };
+        values.push(value);
+    }
+    values.into()
 }
 
 pub fn from_fields(fields: Fields) -> Dict {

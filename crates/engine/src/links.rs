@@ -15,11 +15,16 @@ use crate::route::Route;
 /// For a machine that many hosts delegate to. sshd starts to refuse at ten handshakes at once.
 const SESSIONS_PER_MACHINE: usize = 8;
 const LOCAL_SESSIONS: usize = 64;
+/// Each session reads the whole ledger, which is worth it only for work that waits.
+const LOCAL_SESSIONS_FOR_FILES: usize = 4;
+const FILE_MODULES: [&str; 8] =
+    ["blockinfile", "copy", "file", "lineinfile", "replace", "slurp", "stat", "template"];
 
 struct Pool {
     /// Each with whether its worker has heard nothing but probes.
     idle: RefCell<Vec<(Session, bool)>>,
     permits: Arc<Semaphore>,
+    for_files: Arc<Semaphore>,
 }
 
 pub struct Links {
@@ -44,14 +49,30 @@ impl Links {
         Links { transport, single, pools: RefCell::default() }
     }
 
-    pub async fn lease(&self, route: &Route) -> Link {
+    /// Held while a task is sent, so that many hosts that delegate files to the controller share few workers.
+    pub async fn turn(&self, route: &Route, module: &str) -> Option<OwnedSemaphorePermit> {
+        let is_brief = route.target == Target::Local && FILE_MODULES.contains(&module);
+        if is_brief { self.pool(route).for_files.clone().acquire_owned().await.ok() } else { None }
+    }
+
+    fn pool(&self, route: &Route) -> Rc<Pool> {
         let size = match route.target {
             _ if self.single => 1,
             Target::Local => LOCAL_SESSIONS,
             Target::Ssh(_) => SESSIONS_PER_MACHINE,
         };
-        let empty = || Rc::new(Pool { idle: RefCell::default(), permits: Semaphore::new(size).into() });
-        let pool = self.pools.borrow_mut().entry(route.clone()).or_insert_with(empty).clone();
+        let empty = || {
+            Rc::new(Pool {
+                idle: RefCell::default(),
+                permits: Semaphore::new(size).into(),
+                for_files: Semaphore::new(LOCAL_SESSIONS_FOR_FILES).into(),
+            })
+        };
+        self.pools.borrow_mut().entry(route.clone()).or_insert_with(empty).clone()
+    }
+
+    pub async fn lease(&self, route: &Route) -> Link {
+        let pool = self.pool(route);
         let permit = pool.permits.clone().acquire_owned().await.ok();
         let idle = pool.idle.borrow_mut().pop();
         let (mut session, has_heard_only_probes) =

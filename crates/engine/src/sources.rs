@@ -58,14 +58,18 @@ impl Hashes {
     }
 }
 
-pub fn hash(mut reader: impl BufRead) -> io::Result<Blob> {
+pub fn hash(reader: impl BufRead) -> io::Result<Blob> {
     let mut hashes = Hashes::default();
+    each_chunk(reader, |chunk| hashes.update(chunk)).map(|()| hashes.finish())
+}
+
+pub fn each_chunk(mut reader: impl BufRead, mut take: impl FnMut(&[u8])) -> io::Result<()> {
     loop {
         let chunk = reader.fill_buf()?;
         if chunk.is_empty() {
-            return Ok(hashes.finish());
+            return Ok(());
         }
-        hashes.update(chunk);
+        take(chunk);
         let length = chunk.len();
         reader.consume(length);
     }

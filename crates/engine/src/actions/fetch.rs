@@ -1,18 +1,19 @@
 //! The controller's side of `fetch`. Only the task's own arguments decide where the file goes.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Seek, Write};
+use std::io::{self, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use aplomb_project::boolean;
 use aplomb_template::{Dict, Error, Result, Value, dict};
+use sha1::{Digest as _, Sha1};
 use tempfile::NamedTempFile;
 
 use crate::Status;
 use crate::execution::{Execution, Reply};
 use crate::run::Run;
-use crate::sources::hash;
+use crate::sources::each_chunk;
 
 pub struct Download {
     dest: PathBuf,
@@ -20,10 +21,13 @@ pub struct Download {
     have: Option<String>,
     validate: bool,
     incoming: Option<io::Result<NamedTempFile>>,
+    received: Sha1,
 }
 
-fn checksum(file: &File) -> io::Result<String> {
-    Ok(hex::encode(hash(BufReader::with_capacity(1 << 16, file))?.sha1))
+fn checksum(file: File) -> io::Result<String> {
+    let mut hasher = Sha1::new();
+    each_chunk(BufReader::with_capacity(1 << 16, file), |chunk| hasher.update(chunk))?;
+    Ok(hex::encode(hasher.finalize()))
 }
 
 impl Download {
@@ -45,14 +49,15 @@ impl Download {
             true => base,
             false => base.join(inside(&run.name(execution.host))?).join(inside(&source)?),
         };
-        let have = File::open(&dest).and_then(|file| checksum(&file)).ok();
+        let have = File::open(&dest).and_then(checksum).ok();
         let validate = flag("validate_checksum", true)?;
         args.extend(have.as_deref().map(|have| ("_have".into(), have.into())));
-        Ok(Download { dest, have, validate, incoming: None })
+        Ok(Download { dest, have, validate, incoming: None, received: Sha1::new() })
     }
 
     /// A fault is kept for the end, so that it fails the task and not the connection.
     pub fn write(&mut self, bytes: &[u8]) {
+        self.received.update(bytes);
         let incoming = self.incoming.get_or_insert_with(|| start(&self.dest));
         if let Ok(Err(error)) = incoming.as_mut().map(|file| file.write_all(bytes)) {
             *incoming = Err(error);
@@ -71,8 +76,8 @@ impl Download {
         }
         let cannot =
             |error: io::Error| Error::invalid(format!("cannot write {}: {error}", self.dest.display()));
-        let mut file = self.incoming.unwrap_or_else(|| start(&self.dest)).map_err(cannot)?;
-        let received = file.rewind().and_then(|()| checksum(file.as_file())).map_err(cannot)?;
+        let file = self.incoming.unwrap_or_else(|| start(&self.dest)).map_err(cannot)?;
+        let received = hex::encode(self.received.finalize());
         if self.validate && received != remote {
             return Err(Error::invalid("checksum mismatch: the file changed while it was fetched"));
         }

@@ -244,8 +244,9 @@ impl Execution<'_> {
         if reply.has_failed() {
             tally.worst = tally.worst.filter(|worst| *worst == Status::Unreachable).or(Some(reply.status));
             tally.any_not_ignored |= !ignored;
-        } else {
-            tally.effects.extend(reply.effect.take());
+        } else if let Some(effect) = reply.effect.take() {
+            tally.effects.pop_if(|earlier| effect.supersedes(earlier));
+            tally.effects.push(effect);
         }
         if self.task.register.is_some() || self.flow.run.host(self.host).rescues > 0 {
             let mut result = reply.result();

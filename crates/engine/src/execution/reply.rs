@@ -28,6 +28,21 @@ pub enum Effect {
     Include(Inclusion),
 }
 
+impl Effect {
+    /// Whether `earlier` leaves no trace after this. A loop that grows a list would otherwise keep every version.
+    pub fn supersedes(&self, earlier: &Effect) -> bool {
+        let (
+            Effect::Learn { how, variables, owner },
+            Effect::Learn { how: old_how, variables: old, owner: old_owner },
+        ) = (self, earlier)
+        else {
+            return false;
+        };
+        // Included variables may be merged.
+        *how != Learning::Included && (how, owner) == (old_how, old_owner) && variables.keys().eq(old.keys())
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Reply {
     pub status: Status,
@@ -171,6 +186,31 @@ impl Finished {
             result: if registers || reply.has_failed() { reply.result().into() } else { Value::None },
             effects: Vec::from_iter(reply.effect),
             ..Finished::default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_same_facts_of_the_same_host_supersede() {
+        let learn = |how, name: &str, owner: Option<usize>| Effect::Learn {
+            how,
+            variables: dict! { name => 1 }.into(),
+            owner: owner.map(HostId),
+        };
+        let (set, included) = (learn(Learning::Set, "a", None), learn(Learning::Included, "a", None));
+        let cases = [
+            (&set, set.clone(), true),
+            (&set, learn(Learning::Set, "b", None), false),
+            (&set, learn(Learning::Set, "a", Some(1)), false),
+            (&set, learn(Learning::SetAndCached, "a", None), false),
+            (&included, included.clone(), false),
+        ];
+        for (later, earlier, expected) in cases {
+            assert_eq!(later.supersedes(&earlier), expected, "{earlier:?}");
         }
     }
 }

@@ -30,6 +30,10 @@ impl<'r> Execution<'r> {
     /// Gives exactly one reply for each call, in order. All calls share a route.
     pub(super) async fn send(&mut self, calls: Vec<Call>, on_reply: &mut OnReply<'_, 'r>) {
         let (run, host) = (self.flow.run, self.host);
+        let _turn = match calls.first().filter(|_| !self.is_scout()) {
+            Some(first) => run.links.turn(&first.manner.access.route, &first.request.module).await,
+            None => None,
+        };
         let book = match self.enter_machine(&calls).await {
             Ok(book) => book,
             Err(stop) => {

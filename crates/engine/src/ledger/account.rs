@@ -182,11 +182,9 @@ impl Account {
 
     /// Whether some include did not run for any host, so that its tasks are not among [`Account::tasks`].
     pub fn has_unread_includes(&self) -> bool {
-        let was_read = |include: &Task| {
-            self.tasks()
-                .any(|task| task.context.includes.iter().any(|(outer, _)| outer.origin == include.origin))
-        };
-        self.tasks().any(|task| task.is_include() && !was_read(task))
+        let includes = self.tasks().flat_map(|task| task.context.includes.iter());
+        let read: HashSet<_> = includes.map(|(include, _)| &include.origin).collect();
+        self.tasks().any(|task| task.is_include() && !read.contains(&task.origin))
     }
 
     pub(crate) fn add_tasks(&mut self, nodes: &[Node]) {
@@ -211,9 +209,10 @@ impl Account {
 
     /// The tasks that did not run for this host, or not with all their items.
     pub fn skipped_tasks<'a>(&'a self, coverage: &'a Coverage) -> impl Iterator<Item = &'a Task> {
-        self.tasks().filter(|task| {
+        let passed: HashSet<u64> = coverage.passed.iter().map(|(key, _)| *key).collect();
+        self.tasks().filter(move |task| {
             let key = key_of(task, None).by_text;
-            !coverage.done.contains(&key) || coverage.passed.iter().any(|(passed, _)| *passed == key)
+            !coverage.done.contains(&key) || passed.contains(&key)
         })
     }
 

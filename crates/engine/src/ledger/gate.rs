@@ -1,6 +1,6 @@
 //! Stops a host before its first write if the run would replace a hand edit there.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::pin::Pin;
 
 use aplomb_protocol::ledger::{Answer, Call, Opened, Refusal, Surveyed, Versions};
@@ -73,20 +73,18 @@ impl Run {
             // What it could not foresee is left to the ledger's own refusal.
             rehearsal.execute(playbooks).await.ok();
             let account = rehearsal.take_account();
+            let replacing = account.claims.iter().filter(|claimed| discards_content(&claimed.claim));
+            let replaced: HashSet<_> =
+                replacing.map(|claimed| (claimed.book, &claimed.claim.resource)).collect();
             let surveys = account.books.iter().enumerate().filter_map(|(index, book)| {
                 let opened = book.opened.as_ref().ok()?;
-                let written = |resource: &&Resource| {
-                    let mut claims = account.claims.iter().filter(|claimed| claimed.book == index);
-                    claims.any(|claimed| {
-                        claimed.claim.resource == **resource && discards_content(&claimed.claim)
-                    })
-                };
-                let files: Vec<&Resource> =
+                let written = |resource: &&Resource| replaced.contains(&(index, *resource));
+                let files: HashSet<&Resource> =
                     at_risk(self, options, opened).into_iter().filter(written).collect();
                 let survey = rehearsal.call_ledger(book, vec![Call::Survey { also: Vec::new() }]);
                 (!files.is_empty()).then_some(async move {
                     let Ok(Answer::Surveyed(mut all)) = survey.await else { return None };
-                    all.retain(|file| files.contains(&&file.resource));
+                    all.retain(|file| files.contains(&file.resource));
                     Some((opened.key.0, all))
                 })
             });

@@ -43,6 +43,8 @@ pub struct Learned {
     pub injected: Arc<Dict>,
     pub included: Arc<Dict>,
     pub set: Arc<Dict>,
+    /// For a scout: what was set before it started. `set` then holds only its guesses.
+    pub set_earlier: Option<Arc<Dict>>,
     /// The names among `set` whose values were made from the clock or by chance.
     pub volatile: Arc<Dict>,
     /// While observing ahead: facts are being gathered and are not here yet.
@@ -50,6 +52,22 @@ pub struct Learned {
 }
 
 impl Learned {
+    /// As the default, without its allocations: a walk of `hostvars` makes one for each value that it reads.
+    pub fn of_nothing(nothing: &Arc<Dict>) -> Learned {
+        let [facts, injected, included, set, volatile] = std::array::from_fn(|_| nothing.clone());
+        Learned { facts, injected, included, set, set_earlier: None, volatile, facts_pending: false }
+    }
+
+    /// A copy that can learn more without copying all that is set.
+    pub fn for_scout(&self) -> Learned {
+        Learned { set_earlier: Some(self.set.clone()), set: Arc::default(), ..self.clone() }
+    }
+
+    /// By `include_vars`, `set_fact` and `register`, lowest precedence first.
+    pub fn layers(&self) -> impl Iterator<Item = Arc<Dict>> + use<> {
+        [Some(self.included.clone()), self.set_earlier.clone(), Some(self.set.clone())].into_iter().flatten()
+    }
+
     pub fn learn(&mut self, how: Learning, variables: &Arc<Dict>, merge: bool) {
         match how {
             Learning::Included => combine(&mut self.included, variables, merge),

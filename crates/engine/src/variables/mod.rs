@@ -77,7 +77,7 @@ impl<'r> Vars<'r> {
             stage: None,
             context: None,
             host: None,
-            learned: Learned::default(),
+            learned: Learned::of_nothing(&run.nothing),
             layers: Vec::with_capacity(16),
             carried: Dict::default(),
             item: run.nothing.clone(),
@@ -100,7 +100,7 @@ impl<'r> Vars<'r> {
     pub fn of_host_knowing(run: &'r Run, host: HostId, learned: Learned) -> Result<Vars<'r>> {
         let mut vars = Vars::empty(run);
         vars.add_host(host, learned)?;
-        vars.add([vars.learned.included.clone(), vars.learned.set.clone(), run.options.extra_vars.clone()]);
+        vars.add(vars.learned.layers().chain([run.options.extra_vars.clone()]));
         Ok(vars)
     }
 
@@ -157,7 +157,7 @@ impl<'r> Vars<'r> {
 
     fn add_task(&mut self, context: &Context) {
         self.add(context.role.iter().flat_map(|role| &role.vars).chain(&context.vars).cloned());
-        self.add([self.learned.included.clone(), self.learned.set.clone()]);
+        self.add(self.learned.layers());
         self.add(context.role.iter().flat_map(|role| &role.params).chain(&context.include_params).cloned());
         self.add([self.run.options.extra_vars.clone()]);
     }

@@ -62,11 +62,13 @@ impl<'a> Bench<'a> {
         permission: Permission,
         project: Option<&str>,
     ) -> Result<Decision, String> {
-        let (action, mut hearing) = (word_of(permission), Hearing::new(*self, project, 0));
-        let resource = Attributes::default().text("tenant", self.tenant);
-        let question = self.asker(Subject::Access, caller)?.ask(&action, resource)?;
-        hearing.hear([&question; 2], &Matter { change: action, ..Matter::default() })?;
-        Ok(hearing.decide(1))
+        crate::on_deep_stack(|| {
+            let (action, mut hearing) = (word_of(permission), Hearing::new(*self, project, 0));
+            let resource = Attributes::default().text("tenant", self.tenant);
+            let question = self.asker(Subject::Access, caller)?.ask(&action, resource)?;
+            hearing.hear([&question; 2], &Matter { change: action, ..Matter::default() })?;
+            Ok(hearing.decide(1))
+        })
     }
 
     /// `playbook` is empty if the order names none.

@@ -311,9 +311,16 @@ fn faulty_text_is_refused_with_its_line() {
 fn the_deepest_text_that_is_accepted_is_judged() {
     for condition in [
         "context.hour".to_owned() + &" + 1".repeat(290) + " < 0",
-        "if resource.bridged then true else ".repeat(145) + "false",
+        "if resource.bridged then true else ".repeat(140) + "false",
     ] {
         let text = format!("\u{feff}{}", forbid(&format!("{}{condition}{}", "(".repeat(4), ")".repeat(4))));
         Case::of(&[&text], &[]).tells_apart(&["h shell"], &[]);
+        let over_access =
+            text.replace("is Change", "is Tenant").replace("resource.bridged", "0 > context.hour");
+        let caller = Caller { name: "token:a".into(), roles: vec![], groups: vec![] };
+        assert_eq!(
+            Case::of(&[&over_access], &[]).bench().access(&caller, Permission::View, None).unwrap().denials,
+            []
+        );
     }
 }

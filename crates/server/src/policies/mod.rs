@@ -68,6 +68,8 @@ pub async fn judge(
     author: &str,
     approvals: u32,
 ) -> Result<Decision> {
+    // Another project may have exceptions.
+    plan.project.iter().try_for_each(|project| scope.caller.require_project(project))?;
     app.policies.refresh(&app.store).await?;
     let (sets, author) = (app.policies.sets(&scope.tenant), author.to_owned());
     let shares = shares::list(app, &scope.tenant).await?;

@@ -6,6 +6,7 @@ mod intake;
 mod judge;
 mod news;
 pub mod read;
+mod shared;
 mod silence;
 mod state;
 mod webhook;

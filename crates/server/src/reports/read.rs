@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
+use super::shared;
 use super::state::{self, Document, LINE, State};
 use crate::app::App;
 use crate::failure::{Failure, Result};
@@ -65,7 +66,7 @@ fn standings(mut states: Vec<State>, now: i64) -> Vec<Standing> {
         let mut projects: BTreeMap<String, (Standing, bool)> = BTreeMap::new();
         let mut members: Vec<Standing> = Vec::new();
         while let Some(state) = states.next_if(|state| state.key.tenant == tenant) {
-            let is_shared = state.key.project.contains(SHARED);
+            let is_shared = state.key.project.contains(shared::SEPARATOR);
             let mut one = state.into_standing(now);
             match one.projects.first().filter(|_| !is_shared).map(|name| (name, projects.get_mut(name))) {
                 Some((_, Some((project, has_own)))) => {
@@ -76,7 +77,7 @@ fn standings(mut states: Vec<State>, now: i64) -> Vec<Standing> {
                     let project = Standing { kind: SubjectKind::Project, name: name.clone(), ..one.clone() };
                     projects.insert(name.clone(), (project, one.kind == SubjectKind::Project));
                 }
-                None => one.projects.iter_mut().for_each(|name| *name = name.replace(SHARED, "/")),
+                None => one.projects.iter_mut().for_each(|name| *name = name.replace(shared::SEPARATOR, "/")),
             }
             match members.last_mut().filter(|last| (last.kind, &last.name) == (one.kind, &one.name)) {
                 Some(last) => {
@@ -92,31 +93,37 @@ fn standings(mut states: Vec<State>, now: i64) -> Vec<Standing> {
     all
 }
 
-/// Between the tenant and the name of another tenant's project. No name holds it.
-const SHARED: &str = "\t";
-
 /// With `project`, only what that project says.
 pub async fn fleet(app: &App, tenants: &[String], project: Option<&str>) -> Result<Fleet> {
     let mut states = of_tenants(&mut *app.store.read().acquire().await?, tenants, "TRUE").await?;
     states.retain(|state| project.is_none_or(|name| state.key.project == name));
+    if project.is_none() {
+        let (theirs, _) = shared::states(app, &states).await?;
+        states.extend(theirs.into_iter().map(shared::adopted));
+    }
     let now = store::now();
     Ok(Fleet { time: store::time(now), subjects: standings(states, now) })
 }
 
 pub async fn subject(app: &App, tenant: &str, kind: SubjectKind, name: &str) -> Result<Dossier> {
-    let (mut snapshot, now) = (app.store.snapshot().await?, store::now());
-    let states = if kind == SubjectKind::Project {
-        let all = of_tenants(&mut snapshot, &[tenant.to_owned()], "TRUE").await?;
+    let (mut connection, now) = (app.store.read().acquire().await?, store::now());
+    let mut states: Vec<State> = if kind == SubjectKind::Project {
+        let all = of_tenants(&mut connection, &[tenant.to_owned()], "TRUE").await?;
         all.into_iter().filter(|state| state.key.project == name).collect()
     } else {
-        state::of_subjects(&mut snapshot, vec![row![tenant, kind.as_str(), name]]).await?
+        state::of_subjects(&mut connection, vec![row![tenant, kind.as_str(), name]]).await?
     };
-    let own: Vec<&State> = states.iter().filter(|state| state.key.kind == kind).collect();
-    let keys: Vec<_> = own.iter().map(|state| &state.key).collect();
-    let mut documents: HashMap<_, _> = state::documents(&mut snapshot, &keys).await?.into_iter().collect();
-    let mut accounts: Vec<_> =
-        own.iter().map(|state| account(state, documents.remove(&state.key), now)).collect();
+    drop(connection);
+    let (theirs, shares) = shared::states(app, if kind == SubjectKind::Host { &states } else { &[] }).await?;
+    let told: Vec<&State> =
+        states.iter().filter(|it| it.key.kind == kind).chain(theirs.iter().map(|it| &it.1)).collect();
+    let keys: Vec<_> = told.iter().map(|state| &state.key).collect();
+    let documents = state::documents(&mut *app.store.read().acquire().await?, &keys).await?;
+    let mut documents: HashMap<_, _> = documents.into_iter().collect();
+    let mut accounts: Vec<_> = told.iter().map(|it| account(it, documents.remove(&it.key), now)).collect();
+    accounts.iter_mut().filter(|it| it.tenant != tenant).for_each(|it| shared::narrow(it, name, &shares));
     accounts.sort_by(|a, b| (b.verdict, &a.project).cmp(&(a.verdict, &b.project)));
+    states.extend(theirs.into_iter().map(shared::adopted));
     let (found, mut members): (Vec<_>, Vec<_>) =
         standings(states, now).into_iter().partition(|it| it.kind == kind);
     members.retain(|_| kind == SubjectKind::Project);

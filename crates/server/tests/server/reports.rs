@@ -288,3 +288,28 @@ fn holds_and_rollouts_are_listed_and_forgetting_is_audited() {
         assert_eq!(get(&server, "/audit")[0]["action"], "project.forget");
     });
 }
+
+#[test]
+fn a_hosts_owner_sees_the_findings_on_what_it_shares() {
+    on_both(|server| {
+        ["shop", "platform"].iter().for_each(|name| server.add_tenant(name));
+        let found = [finding("edited"), with(finding("edited"), json!({"resource": "file:/private"}))];
+        let theirs = report(&["h", "h2", "other"].map(|name| host(name, &found)), json!({"project": "base"}));
+        server.post(&server.admin, "/api/v1/tenants/platform/reports", theirs);
+        send(&server, report(&[host("h", &[]), host("other", &[])], json!({})));
+        assert_eq!(verdict(&server, "/hosts/h"), "agrees");
+        let share = json!({"owner": "platform", "tenant": "shop", "hosts": ["h*"], "resources": ["/a"]});
+        server.post(&server.admin, "/api/v1/shares", share);
+        let fleet = get(&server, "/fleet")["subjects"].take();
+        let seen =
+            fleet.as_array().unwrap().iter().map(|it| json!([it["name"], it["verdict"], it["projects"]]));
+        let expected = json!([
+            ["site", "agrees", ["site"]],
+            ["h", "drift", ["platform/base", "site"]],
+            ["other", "agrees", ["site"]]
+        ]);
+        assert_eq!(seen.collect::<Value>(), expected);
+        let shown = get(&server, "/hosts/h").to_string();
+        assert!(shown.contains("file:/a") && !shown.contains("private"), "{shown}");
+    });
+}

@@ -11,7 +11,7 @@ use aplomb_transport::{SshTarget, Target};
 
 use crate::convert::number;
 use crate::stage::Stage;
-use crate::variables::Vars;
+use crate::variables::{Vars, steers_connection};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Route {
@@ -95,6 +95,7 @@ impl Settings<'_, '_> {
     /// The first of these variables that is set.
     fn variable(&self, names: &[&str]) -> Result<Option<Value>> {
         for name in names {
+            debug_assert!(steers_connection(name), "a host's facts could set {name}");
             let Some(value) = self.machine.defined(name)? else { continue };
             match self.machine.resolve(&value)? {
                 Value::None | Value::Omit => {}

@@ -6,20 +6,35 @@ use aplomb_project::combine;
 use aplomb_project::playbook::Task;
 use aplomb_template::{Dict, Error, ErrorKind, Value};
 
-/// Facts under these names would let a host choose how it, or another, is reached.
+/// Facts under these names would let a host choose how it, or another, is reached, or what the controller's lookups run and trust.
 const CONNECTION_PREFIXES: &[&str] = &[
     "ansible_become",
     "ansible_connection",
+    "ansible_doas_",
     "ansible_host_key",
+    "ansible_lookup_",
+    "ansible_paramiko_",
     "ansible_pass",
     "ansible_private_key",
     "ansible_shell_",
+    "ansible_sops_",
     "ansible_ssh_",
     "ansible_su_",
     "ansible_sudo_",
     "aplomb_",
+    "sops_",
 ];
-const CONNECTION_NAMES: &[&str] = &["ansible_host", "ansible_port", "ansible_timeout", "ansible_user"];
+/// After `ansible_` and any language or method of `become`.
+const CONNECTION_SUFFIXES: &[&str] = &["_exe", "_flags", "_interpreter", "_pass", "_user"];
+const CONNECTION_NAMES: &[&str] = &[
+    "ansible_executable",
+    "ansible_host",
+    "ansible_port",
+    "ansible_timeout",
+    "ansible_user",
+    "proxmox_become_method",
+    "proxmox_vmid",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Learning {
@@ -115,11 +130,11 @@ pub fn gathers_facts(task: &Task) -> bool {
     module.ends_with("_facts") || module == "setup" || module == "getent"
 }
 
-fn steers_connection(name: &str) -> bool {
+pub fn steers_connection(name: &str) -> bool {
     let prefixed = CONNECTION_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
     (prefixed && !name.starts_with("ansible_ssh_host_key_") || name == "ansible_ssh_host_key_checking")
         || CONNECTION_NAMES.contains(&name)
-        || (name.starts_with("ansible_") && name.ends_with("_interpreter"))
+        || (name.starts_with("ansible_") && CONNECTION_SUFFIXES.iter().any(|suffix| name.ends_with(suffix)))
 }
 
 pub fn not_yet_known() -> Error {
@@ -148,6 +163,11 @@ mod tests {
             "ansible_ssh_common_args" => "-oProxyCommand=x",
             "ansible_ssh_host_key_checking" => false,
             "ansible_become_exe" => "x",
+            "ansible_doas_exe" => "x",
+            "ansible_paramiko_proxy_command" => "x",
+            "sops_binary" => "x",
+            "proxmox_vmid" => 101,
+            "proxmox_become_method" => "x",
         };
         learned.learn(Learning::Gathered, &facts.into(), false);
         let injected: Vec<_> = learned.injected.keys().map(Value::to_string).collect();

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use aplomb_project::playbook::{Context, Keyword, Play, not_found};
 use aplomb_project::{HostId, combine};
 use aplomb_template::{Dict, ErrorKind, Result, Templar, Text, Value};
-pub use learned::{Learned, Learning, gathers_facts, not_yet_known, placeholder};
+pub use learned::{Learned, Learning, gathers_facts, not_yet_known, placeholder, steers_connection};
 pub use magic::ANSIBLE_VERSION;
 pub use provenance::{Definition, Lineage, Provenance, Sighting};
 

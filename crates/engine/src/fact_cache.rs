@@ -78,7 +78,7 @@ impl Run {
 }
 
 fn read(path: &Path) -> Result<Arc<Dict>> {
-    let wrapper = json::parse(&std::fs::read_to_string(path).map_err(unreadable(path))?)?;
+    let wrapper = json::parse(&aplomb_pytext::bounded::read_to_string(path).map_err(unreadable(path))?)?;
     let payload = wrapper.as_dict().and_then(|wrapper| wrapper.get(PAYLOAD)?.as_str());
     match untagged(&payload.map_or(Ok(wrapper.clone()), json::parse)?) {
         Value::Dict(facts) => Ok(facts),

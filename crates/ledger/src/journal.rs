@@ -172,7 +172,7 @@ fn check(bytes: &[u8]) -> [u8; 32] {
     Digest::of(bytes).0
 }
 
-fn frame(body: &[u8]) -> io::Result<Vec<u8>> {
+pub fn frame(body: &[u8]) -> io::Result<Vec<u8>> {
     let length = u32::try_from(body.len()).map_err(|_| ErrorKind::FileTooLarge)?.to_le_bytes();
     Ok([&length, &check(&length)[..4], &check(body)[..8], body].concat())
 }

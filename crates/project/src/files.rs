@@ -14,7 +14,7 @@ pub(crate) fn unreadable(path: &Path, error: &io::Error) -> Error {
 }
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).map_err(|error| unreadable(path, &error))
+    aplomb_pytext::bounded::read(path).map_err(|error| unreadable(path, &error))
 }
 
 /// The names in a folder that do not start with a dot, sorted.

@@ -4,6 +4,8 @@ mod environment;
 mod files;
 #[cfg(test)]
 mod fixture;
+#[cfg(test)]
+mod fuzz;
 pub mod inventory;
 mod loader;
 pub mod playbook;

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
 use aplomb_secrets::{Password, Vault};
 use aplomb_template::{Error, Result};
@@ -106,8 +105,7 @@ fn read(path: &Path, arguments: &[&str], environment: &Environment) -> Result<Ve
         return Ok(files::read(path)?.trim_ascii().into());
     }
     // The program keeps the terminal, because a keyring may have to ask the user.
-    let output =
-        environment.command(path).args(arguments).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
+    let output = aplomb_pytext::bounded::output(environment.command(path).args(arguments));
     let output = output.map_err(|error| Error::invalid(format!("cannot run {}: {error}", path.display())))?;
     if !output.status.success() {
         return Err(Error::invalid(format!("{} failed with {}", path.display(), output.status)));

@@ -7,7 +7,8 @@ use crate::bounds::{self, Excess, MAX_DEPTH};
 use crate::words::LastWords;
 
 const HEADER_BYTES: usize = 4;
-const READ_BYTES: usize = 32 << 10;
+/// The least room that [`Inbox::room`] gives.
+pub const READ_BYTES: usize = 32 << 10;
 /// An inbox that one large message grew past this gives the memory back.
 const IDLE_BYTES: usize = 1 << 20;
 const MAX_NOISE_BYTES: usize = 256 << 10;
@@ -112,10 +113,7 @@ impl Inbox {
         let start = self.taken + HEADER_BYTES;
         let body = self.bytes[start..].get(..length).ok_or(Fault::Malformed)?;
         self.taken = start + length;
-        match bounded::<M, _>(|| postcard::take_from_bytes(body))? {
-            (message, []) => Ok(message),
-            _ => Err(Fault::Malformed),
-        }
+        bounded::<M, _>(|| bounds::decode(body, M::MAX_VALUES))
     }
 
     fn split_header(&self) -> Option<(usize, &[u8])> {
@@ -195,6 +193,13 @@ mod tests {
     }
 
     #[test]
+    fn lists_of_empty_things_count_as_values() {
+        let body = postcard::to_stdvec(&vec![""; 1000]).unwrap();
+        let read = |values| bounds::within(values, || bounds::decode::<Vec<String>>(&body, values).is_ok());
+        assert_eq!([read(1000), read(100)], [Ok(true), Err(Excess::Values)]);
+    }
+
+    #[test]
     fn noise_is_skipped_up_to_a_limit() {
         let (mut inbox, mut noise) = (Inbox::default(), LastWords::default());
         inbox.room().extend(b"Welcome\n\xff\xfeaplomb-bootstrap:sta");
@@ -204,5 +209,32 @@ mod tests {
         assert_eq!((noise.quote().as_str(), inbox.unread()), ("Welcome", &b"rest"[..]));
         inbox.room().extend(vec![b'x'; MAX_NOISE_BYTES]);
         assert_eq!(inbox.signal(&mut noise), Err(Fault::TooMuchNoise));
+    }
+
+    #[test]
+    fn fuzz_replies() {
+        let resource: crate::Resource = "/etc/motd".parse().unwrap();
+        let answer = crate::ledger::Answer::Opened(Box::default());
+        let full = Outcome {
+            fields: fields! { "a" => vec![Data::from(1), "é".into(), fields! { "b" => true }.into()] },
+            differences: vec![resource.differs("mode", Some("0644"), Some("0600"))],
+            claims: vec![crate::Claim { resource, wants: [("a".into(), "b".into())].into(), differs: true }],
+            answer: Some(answer.into()),
+            ..Outcome::default()
+        };
+        let span = crate::message::Span { digest: crate::Digest::of(b""), offset: 1, length: 2 };
+        let replies =
+            [Reply::Outcome(full), outcome(nested(9)), Reply::Want(vec![span]), Reply::Output(b"text")];
+        let samples = replies.map(|reply| postcard::to_stdvec(&reply).unwrap());
+        aplomb_fuzz::Fuzzer::new(10_000, samples).tokens("\x01 \x02 \x03 \x05 \x06 \x05\x01").bytes(|body| {
+            let (mut inbox, mut again, mut wire) = (Inbox::default(), Inbox::default(), Vec::new());
+            inbox.room().extend(framed(body));
+            let Ok(reply) = inbox.take::<Reply>() else { return false };
+            encode(&reply, again.room()).unwrap();
+            let written = again.unread().to_vec();
+            encode(&again.take::<Reply>().unwrap(), &mut wire).unwrap();
+            assert_eq!(wire, written);
+            true
+        });
     }
 }

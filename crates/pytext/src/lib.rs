@@ -1,8 +1,11 @@
 //! Python's regular expressions, shell words and wildcards, for the controller and the worker alike.
 
 mod abridge;
+pub mod bounded;
 mod duration;
 mod encoding;
+#[cfg(test)]
+mod fuzz;
 mod lines;
 pub mod path;
 mod regex;

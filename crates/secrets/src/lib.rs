@@ -1,6 +1,8 @@
 //! Ansible Vault, SOPS, and the masking of secrets in output.
 
 mod fault;
+#[cfg(test)]
+mod fuzz;
 mod key_path;
 mod masker;
 mod private_folder;

@@ -124,8 +124,12 @@ impl Error {
 
     /// Hints at the known name that is closest to a mistyped one, if any is close.
     pub fn suggesting<S: AsRef<str>>(self, typed: &str, known: impl IntoIterator<Item = S>) -> Error {
-        let distances =
-            known.into_iter().map(|name| (strsim::damerau_levenshtein(typed, name.as_ref()), name));
+        // Comparing takes the product of the lengths, and nobody types a longer name.
+        const LONGEST: usize = 200;
+        let distances = known
+            .into_iter()
+            .filter(|name| typed.len().max(name.as_ref().len()) <= LONGEST)
+            .map(|name| (strsim::damerau_levenshtein(typed, name.as_ref()), name));
         match distances.min_by_key(|(distance, _)| *distance) {
             Some((distance, name)) if distance > 0 && distance <= typed.len().div_ceil(3) => {
                 self.with_hint(format!("did you mean `{}`?", name.as_ref()))

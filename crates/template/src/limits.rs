@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::{Error, Result};
+use crate::{Error, Result, Value};
 
 /// The most bytes in a string that a template builds.
 pub const MAX_TEXT: usize = 256 << 20;
@@ -23,7 +23,39 @@ pub const MAX_VALUES: usize = 50_000_000;
 /// lookup. A variable that uses another takes three.
 pub const MAX_DEPTH: usize = 1000;
 
+/// The most text in a list or a dict, counted in the same way.
+pub const MAX_HELD_TEXT: usize = 1 << 30;
+
+/// What one evaluation may use only so much of, with all the variables and templates that it reaches.
+#[derive(Clone, Copy)]
+pub(crate) enum Work {
+    /// The items of each `for`, and of each list that `map` makes.
+    Turns,
+    Calls,
+    /// Bytes that `map` makes, or that methods put into containers.
+    KeptText,
+}
+
+impl Work {
+    pub fn spend(self, amount: usize) -> Result<()> {
+        let (limit, what) = match self {
+            Work::Turns => (10_000_000, "turns of loops"),
+            Work::Calls => (500_000, "calls of macros, blocks and includes"),
+            Work::KeptText => (MAX_HELD_TEXT, "bytes of text in its lists and dicts"),
+        };
+        let mut spent = SPENT.get();
+        spent[self as usize] = spent[self as usize].saturating_add(amount);
+        SPENT.set(spent);
+        if spent[self as usize] > limit {
+            return Err(Error::invalid(format!("the template needs more than {limit} {what}")).fatal());
+        }
+        Ok(())
+    }
+}
+
 thread_local! {
+    /// By kind of [`Work`], since the outermost level was entered.
+    static SPENT: Cell<[usize; 3]> = const { Cell::new([0; 3]) };
     /// Not in the templar, since a scope makes new ones for lookups and for other hosts.
     static DEPTH: Cell<usize> = const { Cell::new(0) };
 }
@@ -39,6 +71,9 @@ impl Depth {
             return Err(error
                 .with_hint("a variable, a macro, an include or a list may refer to itself")
                 .fatal());
+        }
+        if DEPTH.get() == 0 {
+            SPENT.take();
         }
         DEPTH.set(DEPTH.get() + 1);
         Ok(Depth(()))
@@ -65,4 +100,11 @@ pub fn item_count(count: usize) -> Result<usize> {
         ..=MAX_ITEMS => Ok(count),
         _ => Err(Error::invalid(format!("the list would have more than {MAX_ITEMS} items")).fatal()),
     }
+}
+
+/// Refuses a list as soon as it has too many items.
+pub fn list_of<T: Into<Value>>(items: impl IntoIterator<Item = T>) -> Result<Value> {
+    let items: Vec<T> = items.into_iter().take(MAX_ITEMS + 1).collect();
+    item_count(items.len())?;
+    Ok(items.into_iter().map(Into::into).collect::<Vec<Value>>().into())
 }

@@ -6,6 +6,7 @@ mod askpass;
 mod connect;
 mod container;
 mod feeder;
+mod patience;
 mod process;
 mod questions;
 mod session;

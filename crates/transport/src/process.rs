@@ -5,13 +5,14 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use aplomb_protocol::frame::Inbox;
+use aplomb_protocol::frame::{Inbox, READ_BYTES};
 use aplomb_protocol::words::LastWords;
 use rustix::process::{
     Pid, Resource, Rlimit, Signal, getrlimit, kill_process, kill_process_group, setrlimit,
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
+use tokio::task::yield_now;
 use tokio::time::timeout;
 
 /// How long a process whose output has closed gets to exit.
@@ -55,6 +56,8 @@ pub struct Process {
     pub words: LastWords,
     /// Between exchanges, and so fit to be ended gently.
     pub idle: bool,
+    /// The last read left more in the pipe.
+    is_behind: bool,
 }
 
 #[derive(Default)]
@@ -107,16 +110,32 @@ impl Process {
         let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         let stderr = child.stderr.take();
         let (inbox, outbox, words) = Default::default();
-        Ok(Process { kind, child, stdin, stdout, stderr, inbox, outbox, words, idle: false })
+        Ok(Process {
+            kind,
+            child,
+            stdin,
+            stdout,
+            stderr,
+            inbox,
+            outbox,
+            words,
+            idle: false,
+            is_behind: false,
+        })
     }
 
     /// Reads and writes at once, so that neither end can block the other. Safe to cancel.
     pub async fn step(&mut self) -> Step {
+        // All hosts share one task, in which a host that never pauses would leave the others no turn.
+        if std::mem::take(&mut self.is_behind) {
+            yield_now().await;
+        }
         loop {
             let can_write = !self.outbox.is_empty() && !self.outbox.broken;
             tokio::select! {
                 biased;
                 read = self.stdout.read_buf(self.inbox.room()) => {
+                    self.is_behind = read.as_ref().is_ok_and(|count| *count >= READ_BYTES);
                     return if read.is_ok_and(|count| count > 0) { Step::Read } else { Step::Closed };
                 }
                 written = self.stdin.write(self.outbox.pending()), if can_write => match written {
@@ -183,6 +202,7 @@ async fn listen(stderr: &mut Option<ChildStderr>, words: &mut LastWords) {
             Ok(count @ 1..) => words.push(&buffer[..count]),
             _ => *stderr = None,
         }
+        yield_now().await;
     }
 }
 

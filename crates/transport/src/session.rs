@@ -12,6 +12,7 @@ use tokio::time::{Instant, timeout};
 
 use crate::connect::{connect, describe};
 use crate::feeder::Feeder;
+use crate::patience::Patience;
 use crate::process::{Process, Step};
 use crate::{Client, Error, Shared, Target};
 
@@ -106,7 +107,8 @@ impl Session {
 }
 
 struct Exchange<'a> {
-    run_count: usize,
+    run: &'a [Request],
+    ahead: &'a [Request],
     client: &'a mut dyn Client,
     tally: Tally<'a>,
     feeder: Feeder,
@@ -116,18 +118,21 @@ struct Exchange<'a> {
 }
 
 impl<'a> Exchange<'a> {
-    fn new(run: &'a [Request], ahead: &[Request], client: &'a mut dyn Client) -> Exchange<'a> {
+    fn new(run: &'a [Request], ahead: &'a [Request], client: &'a mut dyn Client) -> Exchange<'a> {
         let (tally, feeder) = (Tally::new(run, ahead), Feeder::default());
-        Exchange { run_count: run.len(), client, tally, feeder, fetch_error: None, observed: Vec::new() }
+        Exchange { run, ahead, client, tally, feeder, fetch_error: None, observed: Vec::new() }
     }
 
     async fn follow(mut self, process: &mut Process, silence_limit: Duration) -> Result<Vec<Outcome>, Error> {
+        let mut patience = Patience::new(silence_limit);
         loop {
             while process.inbox.holds::<Reply>()? {
                 if self.handle(process.inbox.take()?)? {
                     return Ok(self.observed);
                 }
             }
+            let index = self.tally.answered();
+            patience.wait_for(index, self.run.iter().chain(self.ahead).nth(index))?;
             if process.outbox.is_empty() {
                 self.feeder.fill(&mut process.outbox.bytes, self.client)?;
             }
@@ -148,7 +153,7 @@ impl<'a> Exchange<'a> {
         let index = self.tally.answered();
         self.tally.admit(&reply)?;
         match reply {
-            Reply::Outcome(outcome) if index >= self.run_count => self.observed.push(outcome),
+            Reply::Outcome(outcome) if index >= self.run.len() => self.observed.push(outcome),
             Reply::Outcome(outcome) => {
                 let failure =
                     self.fetch_error.take().map(|error| format!("Cannot save the fetched file: {error}"));

@@ -16,6 +16,9 @@ use super::page::{Page, Tone, escaped, escaped_lines};
 /// A longer file is not read again for one line.
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
 
+/// Of an error or a warning, which may quote any amount of input.
+const MAX_MESSAGE_BYTES: usize = 64 << 10;
+
 /// A name that suggests a secret, then its value: to the end of a word after `=`, and of the line after `:`.
 const SECRET_SETTING: &str = r#"(?i)(?:pass(?:word|wd|phrase)?|secret|token|_key)["']?\s*(?:=(?!=)\s*("[^"]*"?|'[^']*'?|\S+)|:\s*(\S.*))"#;
 
@@ -28,6 +31,13 @@ pub fn hide_secrets_of(masker: &Arc<Masker>) {
 
 pub fn masked(text: &str) -> Cow<'_, str> {
     MASKER.get().map_or(Cow::Borrowed(text), |masker| masker.mask(text))
+}
+
+/// It is cut only once it is masked, since half a secret would not be found.
+fn brief(message: &str) -> Cow<'_, str> {
+    let whole = masked(message);
+    let (head, rest) = whole.split_at(whole.floor_char_boundary(MAX_MESSAGE_BYTES));
+    if rest.is_empty() { whole } else { format!("{head}... ({} more bytes)", rest.len()).into() }
 }
 
 pub fn redacted(value: &Value) -> Value {
@@ -46,7 +56,7 @@ pub fn place(origin: &Origin) -> String {
 }
 
 pub fn write(page: &mut Page, level: Level, error: &Error, columns: usize) {
-    let mut group = Group::with_title(level.primary_title(escaped_lines(&masked(error.message()))));
+    let mut group = Group::with_title(level.primary_title(escaped_lines(&brief(error.message()))));
     if let Some(origin) = error.origin() {
         let (path, number) = (escaped(&relative(&origin.file)), origin.line as usize);
         group = match source_line(origin).map(|line| quote(&line, origin.column)) {
@@ -64,7 +74,7 @@ pub fn write(page: &mut Page, level: Level, error: &Error, columns: usize) {
 
 pub fn write_hint(page: &mut Page, error: &Error) {
     if let Some(hint) = error.hint() {
-        page.block(0, Tone::Aside, &format!("hint: {}", masked(hint)));
+        page.block(0, Tone::Aside, &format!("hint: {}", brief(hint)));
     }
 }
 

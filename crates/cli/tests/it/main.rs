@@ -16,7 +16,9 @@ mod guards;
 mod install;
 mod language;
 mod ledger;
+mod limits;
 mod lint;
+mod misbehaving;
 mod output;
 mod plan;
 mod proxmox;
@@ -51,7 +53,9 @@ const SUITES: &[fn() -> Vec<Trial>] = &[
     language::tests,
     install::tests,
     ledger::tests,
+    limits::tests,
     lint::tests,
+    misbehaving::tests,
     output::tests,
     react::tests,
     pulling::tests,
@@ -78,6 +82,7 @@ fn main() -> io::Result<ExitCode> {
     match words.split_first() {
         Some((flag, folders)) if flag == "--record" => differential::commands::record(folders),
         Some((flag, folders)) if flag == "--compare" => differential::commands::compare(folders),
+        Some((flag, words)) if flag == "--stand-in" => misbehaving::stand_in(words),
         _ => run_tests(),
     }
 }

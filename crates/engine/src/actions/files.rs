@@ -215,7 +215,7 @@ pub fn assemble(execution: &Execution, args: &Dict, call: &mut Call) -> Result<(
         secret |= source.secret;
         fragments.push(match source.content {
             Content::Bytes(bytes) => bytes,
-            Content::File(path) => std::fs::read(&path).map_err(unreadable(&path))?.into(),
+            Content::File(path) => aplomb_pytext::bounded::read(&path).map_err(unreadable(&path))?.into(),
         });
     }
     attach(call, Source::of_bytes(&assemble::join(&fragments, &delimiter.unwrap_or_default()), secret), None);

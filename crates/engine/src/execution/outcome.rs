@@ -3,6 +3,7 @@
 use aplomb_protocol::ledger::Hold;
 use aplomb_protocol::{self as protocol, DiffSide, Digest, Outcome, Remark};
 use aplomb_pytext::split_lines;
+use aplomb_template::limits::list_of;
 use aplomb_template::{Error, Value, dict};
 use aplomb_transport::Content;
 
@@ -12,6 +13,9 @@ use crate::actions::is_command;
 use crate::convert::{from_diffs, from_fields};
 use crate::ledger::{explain_refusal, show_time};
 use crate::variables::{Learning, not_yet_known};
+
+/// Of one result.
+const MAX_WARNINGS: usize = 1000;
 
 impl Execution<'_> {
     pub(super) fn reply(&self, mut outcome: Outcome, call: &mut Call, book: Option<usize>) -> Reply {
@@ -27,7 +31,13 @@ impl Execution<'_> {
         self.heed_ledger(&mut outcome, call, book);
         self.tell_of_holds(&outcome.remarks, &call.manner.access.machine);
         let warnings = std::mem::take(&mut outcome.warnings);
-        warnings.iter().for_each(|warning| self.warn(Error::invalid(warning)));
+        warnings.iter().take(MAX_WARNINGS).for_each(|warning| self.warn(Error::invalid(warning)));
+        if warnings.len() > MAX_WARNINGS {
+            self.warn(Error::invalid(format!(
+                "{} more warnings are not shown",
+                warnings.len() - MAX_WARNINGS
+            )));
+        }
         let status = match outcome.status {
             protocol::Status::Ok => Status::Ok,
             protocol::Status::Failed => Status::Failed,
@@ -78,12 +88,11 @@ impl Execution<'_> {
             reply.fields.extend(diff.map(|diff| ("diff".into(), diff)));
         }
         for stream in ["stdout", "stderr"] {
-            let lines = reply
-                .fields
-                .get(stream)
-                .and_then(Value::as_str)
-                .map(|text| split_lines(text).collect::<Value>());
-            reply.fields.extend(lines.map(|lines| (format!("{stream}_lines").into(), lines)));
+            match reply.fields.get(stream).and_then(Value::as_str).map(|text| list_of(split_lines(text))) {
+                Some(Ok(lines)) => _ = reply.fields.insert(format!("{stream}_lines").into(), lines),
+                Some(Err(error)) => self.warn(error.context(format_args!("there is no `{stream}_lines`"))),
+                None => {}
+            }
         }
         self.mark_secrets(&mut reply.fields, call, book);
         if let Some(Value::Dict(facts)) = reply.fields.get("ansible_facts") {

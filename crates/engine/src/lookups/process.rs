@@ -17,7 +17,9 @@ pub fn pipe(lookup: &Lookup) -> Result<Vec<Value>> {
 
 pub fn lines(lookup: &Lookup) -> Result<Vec<Value>> {
     let outputs = lookup.terms.iter().map(|command| output(lookup, command)).collect::<Result<Vec<_>>>()?;
-    Ok(outputs.iter().flat_map(|output| split_lines(output)).map(Value::from).collect())
+    let lines = || outputs.iter().flat_map(|output| split_lines(output));
+    aplomb_template::limits::item_count(lines().count())?;
+    Ok(lines().map(Value::from).collect())
 }
 
 fn output(lookup: &Lookup, line: &Value) -> Result<String> {
@@ -30,9 +32,7 @@ fn output(lookup: &Lookup, line: &Value) -> Result<String> {
     } else {
         command.arg("-c").arg(line.to_string());
     }
-    let output = command
-        .stderr(Stdio::inherit())
-        .output()
+    let output = aplomb_pytext::bounded::output(command.stdin(Stdio::null()))
         .map_err(|error| Error::invalid(format!("cannot run `{line}`: {error}")))?;
     if !output.status.success() {
         return Err(Error::invalid(format!("`{line}` failed with {}", output.status)));

@@ -25,6 +25,7 @@ pub const INI_OPTIONS: &[&str] = &[
 ];
 const PROPERTIES: &str = "java_properties";
 const MAX_INTERPOLATION_DEPTH: usize = 10;
+const MAX_INTERPOLATIONS: usize = 10_000;
 
 struct Table {
     path: PathBuf,
@@ -94,7 +95,7 @@ pub fn ini(lookup: &Lookup) -> Result<Vec<Value>> {
             entries.get(key.as_str()).copied()
         };
         let value_of = |written: &str| match lookup.flag("interpolation", true)? {
-            true => interpolate(written, &|key| get(key).flatten(), 0)
+            true => interpolate(written, &|key| get(key).flatten(), 0, &mut 0)
                 .map(|text| lookup.extract(&text, table.vaulted)),
             false => Ok(lookup.extract(written, table.vaulted)),
         };
@@ -112,7 +113,18 @@ pub fn ini(lookup: &Lookup) -> Result<Vec<Value>> {
 }
 
 /// Replaces `%(key)s` and `%%`.
-fn interpolate<'v>(mut rest: &str, get: &dyn Fn(&str) -> Option<&'v str>, depth: usize) -> Result<String> {
+fn interpolate<'v>(
+    mut rest: &str,
+    get: &dyn Fn(&str) -> Option<&'v str>,
+    depth: usize,
+    replaced: &mut usize,
+) -> Result<String> {
+    *replaced += 1;
+    if *replaced > MAX_INTERPOLATIONS {
+        return Err(Error::invalid(format!(
+            "the value refers to other keys more than {MAX_INTERPOLATIONS} times"
+        )));
+    }
     let mut text = String::new();
     while let Some((before, after)) = rest.split_once('%') {
         text.push_str(before);
@@ -127,7 +139,7 @@ fn interpolate<'v>(mut rest: &str, get: &dyn Fn(&str) -> Option<&'v str>, depth:
             Error::invalid("a `%` in the value must begin `%%`, or `%(key)s` for another key")
                 .with_hint("pass `interpolation=false` to take the value as it is")
         })?;
-        text.push_str(&interpolate(value, get, depth + 1)?);
+        text.push_str(&interpolate(value, get, depth + 1, replaced)?);
         text_length(text.len())?;
         rest = after;
     }

@@ -179,7 +179,7 @@ impl Scope for Vars<'_> {
             PathQuery::IsFolder => full.is_dir().into(),
             PathQuery::IsLink => full.is_symlink().into(),
             PathQuery::IsVaulted => {
-                Vault::is_sealed(&std::fs::read(&full).map_err(unreadable(&full))?).into()
+                Vault::is_sealed(&aplomb_pytext::bounded::read(&full).map_err(unreadable(&full))?).into()
             }
             PathQuery::IsMount => is_mount(&full).into(),
         })

@@ -67,7 +67,7 @@ impl SavedPlan {
     }
 
     pub fn read(path: &Path) -> Result<SavedPlan> {
-        let text = std::fs::read_to_string(path)
+        let text = aplomb_pytext::bounded::read_to_string(path)
             .map_err(|error| Error::invalid(format!("cannot read {}: {error}", path.display())))?;
         SavedPlan::parse(text.trim_start_matches('\u{feff}')).map_err(|error| error.context(path.display()))
     }

@@ -12,6 +12,8 @@ use aplomb_protocol::steward::{Steward, Ward};
 use super::rig::{Feed, Machine};
 use crate::Ledger;
 use crate::book::Event;
+use crate::format::{bytes_of, value_of};
+use crate::journal::{Journal, frame};
 
 /// A journal with a sealed part, and after it a run that is still open. Gives the length of the first.
 fn with_open_run(machine: &Machine) -> usize {
@@ -225,4 +227,26 @@ fn secret_lines_that_are_stored_under_plain_names_get_keyed_ones() {
     assert_eq!(session.opened.holds[0].resource, keyed);
     assert!(session.opened.stewards[0].ward(&keyed).is_some());
     assert_eq!(session.handled(Call::Release(plain)), [machine.shorten(&format!("{keyed}: released"))]);
+}
+
+/// Checksums stop nearly every change to a file, so this changes what they cover and writes them anew.
+#[test]
+fn fuzz_journals() {
+    let machine = Machine::after("");
+    with_open_run(&machine);
+    let path = machine.folder().join("journal");
+    let events = Journal::at(path.clone(), false).read::<Vec<Event>>().unwrap().frames;
+    let whole = journal(&machine);
+    let samples = [bytes_of(&Vec::from_iter(events.into_iter().flatten()))];
+    aplomb_fuzz::Fuzzer::new(1000, samples).tokens("\x01 \x02 / .. #").bytes(|body| {
+        let Some(events) = value_of::<Vec<Event>>(body) else { return false };
+        assert_eq!(bytes_of(&value_of::<Vec<Event>>(&bytes_of(&events)).unwrap()), bytes_of(&events));
+        let header = &whole[..whole.iter().position(|byte| *byte == b'\n').unwrap() + 1];
+        let bytes = [header, &frame(&[0; 8]).unwrap(), &frame(body).unwrap()].concat();
+        open_with(&machine, &bytes).is_ok() && {
+            let session = machine.reader();
+            let calls = [Call::Records, Call::Log(None), Call::Survey { also: Vec::new() }];
+            calls.into_iter().all(|call| session.try_call(call).is_ok())
+        }
+    });
 }

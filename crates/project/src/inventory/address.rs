@@ -6,6 +6,8 @@ use aplomb_template::{Error, Result};
 
 use super::edit::{MAX_HOSTS, too_many_hosts};
 
+/// The longest name that DNS allows, which keeps a range from multiplying a long text.
+const MAX_NAME_BYTES: usize = 255;
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 /// Splits `host:port` or `[address]:port`. Text that is neither is all name.
@@ -66,6 +68,10 @@ pub(super) fn expand(mut pattern: &str) -> Result<Vec<String>> {
     if pattern.contains('[') {
         return Err(Error::invalid("this `[` is never closed"));
     }
+    let longest = |(head, values): &(&str, Vec<String>)| head.len() + values.last().map_or(0, String::len);
+    if count > 1 && parts.iter().map(longest).sum::<usize>() + pattern.len() > MAX_NAME_BYTES {
+        return Err(long_names());
+    }
     let name = |index: usize| {
         let (mut name, mut repeats) = (String::new(), count);
         for (head, values) in &parts {
@@ -75,6 +81,10 @@ pub(super) fn expand(mut pattern: &str) -> Result<Vec<String>> {
         name + pattern
     };
     Ok((0..count).map(name).collect())
+}
+
+fn long_names() -> Error {
+    Error::invalid(format!("a range gives names of more than {MAX_NAME_BYTES} bytes"))
 }
 
 fn range_values(range: &str) -> Result<Vec<String>> {
@@ -97,6 +107,9 @@ fn range_values(range: &str) -> Result<Vec<String>> {
     let width = if first.len() > 1 && first.starts_with('0') { first.len() } else { 0 };
     if width > 0 && last.len() != width {
         return Err(invalid("has leading zeros, so both ends need the same number of digits"));
+    }
+    if width > MAX_NAME_BYTES {
+        return Err(long_names());
     }
     if to.checked_sub(from).ok_or_else(|| invalid("ends before it starts"))? / step >= MAX_HOSTS {
         return Err(too_many_hosts());

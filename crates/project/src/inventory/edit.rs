@@ -9,6 +9,8 @@ use super::{Group, GroupId, Host, HostId, Inventory, LOCAL_NAMES, address};
 use crate::combine;
 
 pub(super) const MAX_HOSTS: usize = 1_000_000;
+/// Counting a host once for each entry that gives it, as a range may a million at a time.
+pub(super) const MAX_LISTINGS: usize = 5_000_000;
 /// How deeply groups may nest.
 const MAX_DEPTH: usize = 100;
 
@@ -103,7 +105,13 @@ impl Inventory {
         source: &Arc<Dict>,
     ) -> Result<()> {
         let (pattern, port) = address::split_port(entry);
-        for name in address::expand(pattern).map_err(|error| error.at(entry.origin()))? {
+        let names = address::expand(pattern).map_err(|error| error.at(entry.origin()))?;
+        self.expanded += names.len();
+        if self.expanded > MAX_LISTINGS {
+            let message = format!("the inventory's groups list hosts more than {MAX_LISTINGS} times");
+            return Err(Error::invalid(message).at(entry.origin()));
+        }
+        for name in names {
             let host = self.add_listed(Text::untrusted(name, entry.origin().cloned()), port, source)?;
             self.set_host_vars(host, vars);
             self.join(host, group);

@@ -71,6 +71,8 @@ struct Group {
 pub struct Inventory {
     hosts: IndexMap<Text, Host, RandomState>,
     groups: IndexMap<Text, Group, RandomState>,
+    /// How many names the entries of all sources have given.
+    expanded: usize,
     localhost: HostId,
     localhost_is_implicit: bool,
     /// `group_vars` and `host_vars` beside each source.
@@ -117,6 +119,7 @@ impl Inventory {
         let mut inventory = Inventory {
             hosts,
             additions: Vec::new(),
+            expanded: 0,
             groups: IndexMap::default(),
             localhost: HostId(0),
             localhost_is_implicit: false,

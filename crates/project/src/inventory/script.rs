@@ -1,8 +1,10 @@
 //! Inventories that a program prints, when asked with `--list` and `--host`.
 
 use std::path::Path;
+use std::process::Stdio;
 use std::sync::Arc;
 
+use aplomb_pytext::bounded;
 use aplomb_template::{Dict, Error, Result, Text, Value, dict, yaml};
 use indexmap::IndexSet;
 
@@ -65,10 +67,13 @@ fn group(name: &Text, body: &Value, source: &Arc<Dict>, inventory: &mut Inventor
 }
 
 fn run(reader: &Reader, program: &Path, arguments: &[&str]) -> Result<Arc<Dict>> {
-    let output = reader.environment.command(program).args(arguments).output();
-    let output = output.map_err(|error| {
-        Error::invalid(format!("it cannot be run: {error}"))
-            .with_hint("check that its first line names an installed program, and does not end in CRLF")
+    let output = bounded::output(
+        reader.environment.command(program).args(arguments).stdin(Stdio::null()).stderr(Stdio::piped()),
+    );
+    let output = output.map_err(|error| match error.kind() {
+        std::io::ErrorKind::FileTooLarge => Error::invalid(error.to_string()),
+        _ => Error::invalid(format!("it cannot be run: {error}"))
+            .with_hint("check that its first line names an installed program, and does not end in CRLF"),
     })?;
     let (asked, said) = (arguments.join(" "), String::from_utf8_lossy(output.stderr.trim_ascii()));
     if !output.status.success() {

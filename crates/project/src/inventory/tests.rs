@@ -403,3 +403,13 @@ fn tasks_add_hosts_and_groups() {
     assert_eq!(site.vars("n"), "{'w': 'pp', 'v': 'g', 'x': 1}");
     assert!(site.inventory.add_to_group(localhost, "pp", &names("gb")).is_err());
 }
+
+#[test]
+fn ranges_cannot_list_the_same_hosts_without_end() {
+    let mut inventory = Site::new(&[("hosts", "h[1:3]")]).inventory;
+    inventory.expanded += super::edit::MAX_LISTINGS - 6;
+    let mut list =
+        || inventory.add_entry(&"h[1:3]".into(), super::GroupId::ALL, &Arc::default(), &Arc::default());
+    list().unwrap();
+    assert!(list().unwrap_err().message().contains("more than 5000000 times"));
+}

@@ -200,6 +200,16 @@ impl Loader {
 
     /// The files of variables in a folder, in the order in which they are read. A file stands for itself.
     pub fn variable_files(&self, path: &Path) -> Result<Vec<PathBuf>> {
+        Loader::variable_files_below(path, 0)
+    }
+
+    fn variable_files_below(path: &Path, depth: usize) -> Result<Vec<PathBuf>> {
+        // Fewer than the links that the system follows, so that a loop of them is found on the first way down.
+        const MAX_DEPTH: usize = 30;
+        if depth > MAX_DEPTH {
+            let message = format!("folders are nested more than {MAX_DEPTH} deep at {}", path.display());
+            return Err(Error::invalid(message).with_hint("does a link lead back to its own folder?"));
+        }
         if !path.is_dir() {
             return Ok(vec![path.to_owned()]);
         }
@@ -209,7 +219,7 @@ impl Loader {
             let is_data =
                 || DATA_EXTENSIONS.iter().any(|extension| name.ends_with(extension)) && entry.is_file();
             if !name.contains('.') || is_data() {
-                all.extend(self.variable_files(&entry)?);
+                all.extend(Loader::variable_files_below(&entry, depth + 1)?);
             }
         }
         Ok(all)

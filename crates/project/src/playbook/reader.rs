@@ -13,6 +13,11 @@ use crate::{Loader, Settings};
 /// Deeper than any real project nests its files; reached only by one that includes itself.
 pub(super) const MAX_NESTING: usize = 100;
 
+/// How many tasks, plays and roles one reading takes in. Files that each import the next twice soon pass it.
+const MAX_ENTRIES: usize = 500_000;
+/// A file or a role costs about as much to read as this many tasks.
+const ENTRIES_OF_A_FILE: usize = 10;
+
 /// Renders what must be known before any host is: the name of an imported file or role.
 pub type Render<'a> = dyn Fn(&Value, &Context, &[Arc<Dict>]) -> Result<Value> + 'a;
 
@@ -24,6 +29,7 @@ pub struct Reader<'a> {
     pub(super) play_vars: Vec<Arc<Dict>>,
     /// By the place of the first of the two keys.
     duplicates: HashMap<Origin, Error>,
+    entries: usize,
     pub found: Found,
     /// Set to leave out what cannot be read, and note it here, where a run would stop.
     pub faults: Option<Vec<Fault>>,
@@ -65,6 +71,7 @@ impl<'a> Reader<'a> {
             render,
             play_vars: Vec::new(),
             duplicates: HashMap::new(),
+            entries: 0,
             found: Found::default(),
             faults: None,
         }
@@ -126,7 +133,20 @@ impl<'a> Reader<'a> {
         self.nodes(list, &context.into())
     }
 
+    fn count(&mut self, entries: usize) -> Result<()> {
+        self.entries += entries;
+        if self.entries > MAX_ENTRIES {
+            let message = format!("imports and roles add up to more than {MAX_ENTRIES} tasks");
+            let hint = format!(
+                "each use of a file counts as {ENTRIES_OF_A_FILE}; do files import each other many times?"
+            );
+            return Err(Error::invalid(message).with_hint(hint).fatal());
+        }
+        Ok(())
+    }
+
     pub(super) fn document(&mut self, path: &Path) -> Result<Value> {
+        self.count(ENTRIES_OF_A_FILE).map_err(|error| error.at(&start_of(path)))?;
         let document = self.loader.data(path)?;
         for duplicate in &document.duplicates {
             let message = format!("`{}` is already set on line {}", duplicate.key, duplicate.first.line);
@@ -220,6 +240,7 @@ impl<'a> Reader<'a> {
             let error = Error::invalid(format!("{what} must be a mapping, not {}", entry.type_name()));
             return Err(error.at(entry.as_text().and_then(Text::origin)));
         };
+        self.count(1).map_err(|error| error.at(&origin_of(mapping)))?;
         let has_duplicates = !self.duplicates.is_empty();
         let origins = mapping.keys().filter_map(|key| key.as_text()?.origin());
         match origins.take_while(|_| has_duplicates).find_map(|origin| self.duplicates.remove(origin)) {

@@ -77,7 +77,7 @@ impl ConfigFile {
             let indent = line.len() - line.trim_start().len();
             let line = if dialect.keeps_trailing_comments { line } else { without_comment(line) }.trim();
             if let Some((_, entry)) = config.entries.last_mut().filter(|_| indent > key_indent) {
-                entry.value = format!("{}\n{line}", entry.value).trim_start().into();
+                entry.value.extend([if entry.value.is_empty() { "" } else { "\n" }, line]);
             } else if let Some((section, _)) = line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')) {
                 config.sections.push(section.into());
                 key_indent = usize::MAX;

@@ -108,21 +108,17 @@ fn random_conditions_follow_three_valued_logic() {
 }
 
 #[test]
-fn no_text_makes_it_panic() {
-    let pieces: Vec<_> =
-        "event.a events.first.a vars . [ ] ( ) , - * 1 1e 2.5 'é' \" not is in and == << match select \
-                          selectattr defined ignorecase = true é"
-            .split(' ')
-            .collect();
-    let (random, event) = (Random::seeded(11), Value::from(dict! { "a" => 1 }));
-    let mut valid = 0;
-    for _ in 0..30_000 {
-        let words: Vec<_> = (0..random.below(7)).map(|_| pieces[random.below(pieces.len())]).collect();
-        let source = words.join(["", " "][random.below(2)]);
-        if let Ok(expr) = read(split_name(&source).1) {
-            valid += 1;
-            assert!(expr.may_hold(&event) || !expr.holds(&event), "{source}");
-        }
-    }
-    assert!(valid > 100, "{valid}");
+fn fuzz_conditions() {
+    let samples = [
+        "events.b << (event.a + 2) * 2.5 >= vars.level and not event.l[-1][0] in [1, 'é']",
+        "event.t is match('a.*', ignorecase=true) or events.first.a is not defined",
+        "event.l is selectattr('a', '==', 1) or event['l'] is select('>', -1e3) or event.l contains null",
+    ];
+    let tokens =
+        "event.a events.first.a vars . [ ] ( ) , - * 1e not␣ ␣is␣ ␣in␣ ␣and␣ == << search regex defined =";
+    aplomb_fuzz::Fuzzer::new(5000, samples).tokens(tokens).text(|source| {
+        let event = json::parse(r#"{"a": 6, "l": [[4], {"a": 1}], "t": "aé"}"#).unwrap();
+        let expr = read(split_name(source).1);
+        expr.inspect(|expr| assert!(expr.may_hold(&event) || !expr.holds(&event))).is_ok()
+    });
 }

@@ -95,3 +95,11 @@ fn refuses_a_bad_rule() {
         refuses(&ruleset_text(RANGE, &rule), 6, message);
     }
 }
+
+#[test]
+fn fuzz_rulebooks() {
+    let tokens = "[] {} ~ true [[]] '' -␣ :␣ all any not_all timeout throttle once_within ␣seconds ␣days";
+    aplomb_fuzz::Fuzzer::new(100, aplomb_fuzz::files("tests/rulebooks", ".yml"))
+        .tokens(tokens)
+        .text(|text| read(text).inspect_err(|error| assert!(error.origin().is_some(), "{error}")).is_ok());
+}

@@ -110,7 +110,8 @@ fn payload(options: &Options) -> Result<Vec<Dict>> {
     let (key, payload) = match (options.get("payload"), options.text("payload_file")?) {
         (Some(payload), None) => ("payload", payload.clone()),
         (None, Some(name)) => {
-            let text = std::fs::read_to_string(&*name).map_err(cannot(format!("read {name}")))?;
+            let text =
+                aplomb_pytext::bounded::read_to_string(&*name).map_err(cannot(format!("read {name}")))?;
             ("payload_file", yaml::load(&text, Some(&Path::new(&*name).into()), false)?.value)
         }
         _ => return Err(Error::invalid("`generic` takes either `payload` or `payload_file`")),

@@ -116,7 +116,7 @@ impl Keys {
             for file in self.files() {
                 // The key itself is often put where its file's name belongs.
                 let name = file.to_str().filter(|name| !name.contains("AGE-SECRET-KEY-"));
-                found.take_in(name.unwrap_or("SOPS_AGE_KEY_FILE"), std::fs::read(&file));
+                found.take_in(name.unwrap_or("SOPS_AGE_KEY_FILE"), aplomb_pytext::bounded::read(&file));
             }
         }
         found
@@ -127,8 +127,9 @@ impl Keys {
         let words = aplomb_pytext::shell::split(line).map_err(io::Error::other)?;
         let (program, arguments) = words.split_first().ok_or_else(|| io::Error::other("it is empty"))?;
         let mut command = self.command(program);
-        let output =
-            command.args(arguments).env("SOPS_AGE_RECIPIENT", recipient).stderr(Stdio::inherit()).output()?;
+        let output = aplomb_pytext::bounded::output(
+            command.args(arguments).env("SOPS_AGE_RECIPIENT", recipient).stdin(Stdio::null()),
+        )?;
         if output.status.success() {
             Ok(output.stdout)
         } else {

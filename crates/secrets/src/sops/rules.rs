@@ -39,7 +39,7 @@ impl Rules {
     }
 
     pub fn read(config: &Path) -> Result<Rules> {
-        let bytes = std::fs::read(config).map_err(|error| Fault::new(error.to_string()))?;
+        let bytes = aplomb_pytext::bounded::read(config).map_err(|error| Fault::new(error.to_string()))?;
         let content = Content::parse(Format::Yaml, &bytes)?;
         let rule = |(settings, number): (&Node, usize)| {
             Rule::read(&merged(settings), config)

@@ -279,4 +279,21 @@ mod tests {
         assert_eq!(Body::of_hcl(&"a {".repeat(100_000)).blocks.len(), 1);
         assert_eq!(Body::of_hcl(&format!("a = {}", "\"${".repeat(1000))).attributes.len(), 1);
     }
+
+    #[test]
+    fn fuzz_hcl() {
+        let tokens = "{ } [ ] ( ) = ${ $${ %{ << <<-E \nE\n /* */ // # file( \\u";
+        aplomb_fuzz::Fuzzer::new(2000, aplomb_fuzz::files("examples", ".tf")).tokens(tokens).text(|text| {
+            let body = Body::of_hcl(text);
+            for block in &body.blocks {
+                assert!(
+                    text.split('\n').nth(block.line - 1).unwrap().contains(&block.kind),
+                    "{}",
+                    block.line
+                );
+            }
+            assert!(body.all_attributes().iter().all(|attribute| text.contains(&attribute.written)));
+            !body.blocks.is_empty()
+        });
+    }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::object::Thing;
 use super::{Frame, Run};
 use crate::filters::input::{mapping, string};
-use crate::limits::Depth;
+use crate::limits::{Depth, Work};
 use crate::methods::{self, Method};
 use crate::syntax::ast::Argument;
 use crate::templar::deferred;
@@ -77,7 +77,10 @@ impl Run<'_> {
     fn call_method(&self, method: Method, receiver: &Value, args: Args) -> Result<Value> {
         let plain = |args: Args| args.try_map(|argument| self.rendered(argument));
         match method {
-            Method::Container(method) => self.templar.force(method(self, receiver, args)?),
+            Method::Container(method) => {
+                Work::KeptText.spend(args.values().filter_map(Value::as_str).map(str::len).sum())?;
+                self.templar.force(method(self, receiver, args)?)
+            }
             Method::Text(method) => self.templar.marking(receiver.clone(), plain(args)?, |receiver, args| {
                 method(self.templar, string(&receiver)?, args)
             }),

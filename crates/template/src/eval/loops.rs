@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::object::Thing;
 use super::statement::Flow;
 use super::{Frame, Output, Run};
+use crate::limits::Work;
 use crate::syntax::ast::For;
 use crate::{Args, Error, Result, Text, Value};
 
@@ -57,10 +58,12 @@ impl Run<'_> {
         items: Value,
         depth: usize,
     ) -> Result<Rc<Loop>> {
+        let list = if items.as_list().is_some() { items } else { self.items(&items)?.into() };
+        Work::Turns.spend(list.child_count())?;
         Ok(Rc::new(Loop {
             definition: definition.clone(),
             outer: outer.clone(),
-            list: if items.as_list().is_some() { items } else { self.items(&items)?.into() },
+            list,
             depth,
             taken: Cell::new(0),
             ahead: RefCell::default(),

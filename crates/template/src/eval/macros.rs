@@ -3,11 +3,13 @@
 use std::rc::Rc;
 
 use super::{Frame, Run};
+use crate::limits::Work;
 use crate::syntax::ast::Macro;
 use crate::{Args, Error, Result, Value};
 
 impl Run<'_> {
     pub(super) fn call_macro(&self, definition: &Macro, outer: &Rc<Frame>, args: Args) -> Result<Value> {
+        Work::Calls.spend(1)?;
         let frame = outer.child();
         self.bind_parameters(definition, args, &frame)?;
         self.capture(&definition.body, &frame)

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::object::Thing;
 use super::{Frame, Output, Run};
 use crate::filters::input::string;
-use crate::limits::Depth;
+use crate::limits::{Depth, Work};
 use crate::syntax::ast::{Block, Expr, Imports, Template};
 use crate::syntax::{self, Parsed, Reading};
 use crate::{Error, Result, Text, Value};
@@ -93,6 +93,7 @@ impl Run<'_> {
     }
 
     fn block_body(&self, level: &BlockLevel, output: &mut Output) -> Result<()> {
+        Work::Calls.spend(1)?;
         let frame = level.frame.child();
         frame.set(&"super".into(), self.parent_block(level));
         self.body(&level.block.body, &frame, output).map(drop)
@@ -118,6 +119,7 @@ impl Run<'_> {
         frame: &Rc<Frame>,
         output: &mut Output,
     ) -> Result<()> {
+        Work::Calls.spend(1)?;
         let names = self.template_names(name, frame)?;
         match self.first_template(&names)? {
             Some(parsed) => self.page(&parsed.template, &inner_frame(frame, with_context), output),
@@ -133,6 +135,7 @@ impl Run<'_> {
         with_context: bool,
         frame: &Rc<Frame>,
     ) -> Result<()> {
+        Work::Calls.spend(1)?;
         let module = inner_frame(frame, with_context);
         self.page(&self.required_template(name, frame)?.template, &module, &mut Output::default())?;
         match imports {

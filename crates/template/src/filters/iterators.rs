@@ -21,13 +21,20 @@ fn lists(
 ) -> Result<(Vec<Vec<Value>>, Option<Value>)> {
     let others = std::mem::take(&mut args.positional);
     let [option] = args.bind([keyword])?;
-    let lists = [value].iter().chain(&others).map(|list| elements(templar, list)).collect::<Result<_>>()?;
+    let mut total = 0;
+    let counted = |list| {
+        let list = elements(templar, list)?;
+        total = limits::item_count(total + list.len())?;
+        Ok(list)
+    };
+    let lists = [&value].into_iter().chain(&others).map(counted).collect::<Result<_>>()?;
     Ok((lists, option))
 }
 
-fn rows(lists: &[Vec<Value>], count: Option<usize>, filler: &Value) -> Value {
+fn rows(lists: &[Vec<Value>], count: Option<usize>, filler: &Value) -> Result<Value> {
+    limits::item_count(count.unwrap_or(0).saturating_mul(lists.len()))?;
     let row = |index: usize| Value::tuple(lists.iter().map(|list| list.get(index).unwrap_or(filler).clone()));
-    (0..count.unwrap_or(0)).map(row).collect()
+    Ok((0..count.unwrap_or(0)).map(row).collect())
 }
 
 fn zip(templar: &Templar, value: Value, args: Args) -> Result<Value> {
@@ -35,12 +42,12 @@ fn zip(templar: &Templar, value: Value, args: Args) -> Result<Value> {
     if strict.flag_or(false)? && lists.iter().any(|list| list.len() != lists[0].len()) {
         return Err(Error::invalid("the lists differ in length"));
     }
-    Ok(rows(&lists, lists.iter().map(Vec::len).min(), &Value::None))
+    rows(&lists, lists.iter().map(Vec::len).min(), &Value::None)
 }
 
 fn zip_longest(templar: &Templar, value: Value, args: Args) -> Result<Value> {
     let (lists, filler) = lists(templar, value, args, "fillvalue")?;
-    Ok(rows(&lists, lists.iter().map(Vec::len).max(), &filler.unwrap_or_default()))
+    rows(&lists, lists.iter().map(Vec::len).max(), &filler.unwrap_or_default())
 }
 
 /// One tuple for each way to make `width` choices, where choice `n` has `options(n)` options.

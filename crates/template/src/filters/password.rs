@@ -17,6 +17,9 @@ pub const FILTERS: Family = &[("password_hash", filter)];
 const ALPHABET: &[u8; 64] = b"./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 /// Hashing takes time by the square of the length.
 const LONGEST_PASSWORD: usize = 4096;
+/// Past these, one hash takes many seconds, and so does each login.
+const MAX_SHA_ROUNDS: u32 = 10_000_000;
+const MAX_BCRYPT_COST: u32 = 18;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct HashOptions<'a> {
@@ -119,8 +122,9 @@ fn encode<const N: usize>(
 
 /// The parameters, and how the hash states them.
 fn sha_rounds(rounds: u32) -> Result<(sha_crypt::Params, String)> {
-    let params = sha_crypt::Params::new(rounds)
-        .map_err(|_| Error::invalid("`rounds` must be from 1000 to 999999999"))?;
+    let params = sha_crypt::Params::new(rounds).ok().filter(|_| rounds <= MAX_SHA_ROUNDS);
+    let params =
+        params.ok_or_else(|| Error::invalid(format!("`rounds` must be from 1000 to {MAX_SHA_ROUNDS}")))?;
     Ok((params, if rounds == 5000 { String::new() } else { format!("rounds={rounds}$") }))
 }
 
@@ -167,6 +171,8 @@ fn bcrypt(password: &[u8], salt: &str, options: &HashOptions) -> Result<String> 
     let salt = salt
         .and_then(|salt| salt.try_into().ok())
         .ok_or_else(|| Error::invalid("a bcrypt salt has 22 characters"))?;
-    let hash = bcrypt::hash_with_salt(password, options.rounds.unwrap_or(12), salt);
-    Ok(hash.map_err(|_| Error::invalid("`rounds` must be from 4 to 31"))?.format_for_version(version))
+    let cost = Some(options.rounds.unwrap_or(12)).filter(|cost| *cost <= MAX_BCRYPT_COST);
+    let hash = cost.and_then(|cost| bcrypt::hash_with_salt(password, cost, salt).ok());
+    let hash = hash.ok_or_else(|| Error::invalid(format!("`rounds` must be from 4 to {MAX_BCRYPT_COST}")))?;
+    Ok(hash.format_for_version(version))
 }

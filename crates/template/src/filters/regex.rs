@@ -4,6 +4,7 @@ use aplomb_pytext::{Flags, Match, Regex, RegexError};
 
 use super::Family;
 use super::input::{Optional, string, stringify};
+use crate::limits::item_count;
 use crate::{Args, Error, Result, Templar, Value};
 
 pub const FILTERS: Family = &[
@@ -49,7 +50,9 @@ fn regex_findall(templar: &Templar, value: Value, args: Args) -> Result<Value> {
         index @ (0 | 1) => found.group(index).unwrap_or_default().into(),
         _ => Value::tuple(found.groups().map(|group| group.unwrap_or_default().into())),
     };
-    regex.find_all(&stringify(templar, &value)?).map(|found| Ok(shape(found?))).collect()
+    let (text, width) = (stringify(templar, &value)?, regex.group_count().max(1));
+    let counted = regex.find_all(&text).zip(1..);
+    counted.map(|(found, count)| item_count(count * width).and_then(|_| Ok(shape(found?)))).collect()
 }
 
 fn regex_search(templar: &Templar, value: Value, mut args: Args) -> Result<Value> {

@@ -2,6 +2,7 @@
 
 use super::Family;
 use super::input::{Attribute, Optional, is_mapping, string};
+use crate::limits::Work;
 use crate::templar::{NamedFilter, NamedTest};
 use crate::{Args, Error, Result, Templar, Value};
 
@@ -28,7 +29,11 @@ fn map(templar: &Templar, value: Value, mut args: Args) -> Result<Value> {
     let items = items(templar, &value)?.into_iter();
     if let Some(name) = take_first(&mut args) {
         let filter = NamedFilter::new(string(&name)?.clone());
-        return items.map(|item| templar.apply_filter(&filter, item, args.clone())).collect();
+        let kept = |made: Value| {
+            Work::Turns.spend(made.child_count())?;
+            Work::KeptText.spend(made.as_str().map_or(0, str::len)).map(|()| made)
+        };
+        return items.map(|item| templar.apply_filter(&filter, item, args.clone()).and_then(kept)).collect();
     }
     let ([attribute], [fallback]) = args.bind_required(["attribute"], ["default"])?;
     let attribute = Attribute::new(Some(attribute)).or(fallback);

@@ -142,15 +142,17 @@ pub fn split(_: &Templar, value: Value, args: Args) -> Result<Value> {
     let (text, most) = (string(&value)?, usize::try_from(most.integer_or(-1)?).unwrap_or(usize::MAX));
     match separator.given() {
         Some(separator) if string(&separator)?.is_empty() => Err(Error::invalid("the separator is empty")),
-        Some(separator) => Ok(text.splitn(most.saturating_add(1), string(&separator)?.as_str()).collect()),
+        Some(separator) => limits::list_of(text.splitn(most.saturating_add(1), string(&separator)?.as_str())),
         None => {
             let mut words = Vec::new();
             let mut rest = text.trim_start_matches(is_space);
-            while let Some((word, after)) = rest.split_once(is_space).filter(|_| words.len() < most) {
+            while let Some((word, after)) =
+                rest.split_once(is_space).filter(|_| words.len() < most.min(limits::MAX_ITEMS))
+            {
                 words.push(word);
                 rest = after.trim_start_matches(is_space);
             }
-            Ok(words.into_iter().chain(Some(rest).filter(|rest| !rest.is_empty())).collect())
+            limits::list_of(words.into_iter().chain(Some(rest).filter(|rest| !rest.is_empty())))
         }
     }
 }
@@ -163,7 +165,7 @@ fn truncate(templar: &Templar, value: Value, args: Args) -> Result<Value> {
         .ok_or_else(|| Error::invalid("`end` is longer than `length`"))?;
     let size =
         if value.is_container() { templar.iterate(&value)?.len() } else { string(&value)?.chars().count() };
-    if size <= length + leeway.size_or(5)? {
+    if size <= length.saturating_add(leeway.size_or(5)?) {
         return Ok(value);
     }
     let kept: String = string(&value)?.chars().take(room).collect();

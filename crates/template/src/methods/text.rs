@@ -6,6 +6,7 @@ use super::list::clamped;
 use super::{TextMethod, bytes, plain};
 use crate::filters::input::{Optional, expected, mapping, size, string};
 use crate::filters::text::{capitalize, repeat, replace_some, split};
+use crate::limits::list_of;
 use crate::limits::text_length;
 use crate::repr::is_printable;
 use crate::{Args, Dict, Error, Result, Templar, Text, Value, ops};
@@ -192,11 +193,7 @@ fn split_from_right(templar: &Templar, text: &Text, args: Args) -> Result<Value>
 
 fn lines(_: &Templar, text: &Text, args: Args) -> Result<Value> {
     let [keep_ends] = args.bind(["keepends"])?;
-    Ok(if keep_ends.flag_or(false)? {
-        split_lines_inclusive(text).collect()
-    } else {
-        split_lines(text).collect()
-    })
+    if keep_ends.flag_or(false)? { list_of(split_lines_inclusive(text)) } else { list_of(split_lines(text)) }
 }
 
 fn join(templar: &Templar, separator: &Text, args: Args) -> Result<Value> {

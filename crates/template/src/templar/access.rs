@@ -3,11 +3,17 @@
 use super::{Templar, deferred};
 use crate::error::Missing;
 use crate::limits::Depth;
+use crate::limits::item_count;
 use crate::{Error, ErrorKind, Result, Text, Value, View, methods, ops};
 
 impl Templar<'_> {
     /// What a `for` loop would see: a list's items, a mapping's keys or a string's characters.
     pub fn iterate(&self, value: &Value) -> Result<Vec<Value>> {
+        match value {
+            Value::Str(text) => item_count(text.chars().count())?,
+            Value::Bytes(bytes) => item_count(bytes.len())?,
+            _ => 0,
+        };
         Ok(match value.defined()? {
             Value::List(items) | Value::Tuple(items) => items.to_vec(),
             Value::Dict(dict) => dict.keys().map(inert).collect(),

@@ -1,6 +1,7 @@
 //! Passing marks from the inputs of a filter, a method, an operator or a lookup to what it makes.
 
 use super::Templar;
+use crate::limits::text_length;
 use crate::text::{Marks, Watermark};
 use crate::{Args, Error, Result, Text, Value};
 
@@ -37,6 +38,7 @@ impl Templar<'_> {
         let inputs = self.inputs(&subject, &args)?;
         match operation(subject, args) {
             Ok(result) => {
+                text_length(result.as_str().map_or(0, str::len))?;
                 let result = inputs.mark_path(result);
                 let marked =
                     if inputs.secret.is_empty() { None } else { self.mark_secret(&result, &inputs)? };

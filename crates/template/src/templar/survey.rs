@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::Templar;
 use crate::container::ByIdentity;
-use crate::limits::{Depth, MAX_HEIGHT, MAX_VALUES};
+use crate::limits::{Depth, MAX_HEIGHT, MAX_HELD_TEXT, MAX_VALUES};
 use crate::{Error, Result, Value};
 
 /// A walk that visits this many values costs more than a note of its result.
@@ -27,6 +27,7 @@ pub struct Survey {
     pub empty_segment: bool,
     height: usize,
     size: usize,
+    text_bytes: usize,
 }
 
 impl Survey {
@@ -39,6 +40,7 @@ impl Survey {
                 secret: text.is_secret(),
                 empty_text: text.is_empty(),
                 empty_segment: text.has_empty_segment(),
+                text_bytes: text.len(),
                 ..plain
             },
             Value::Sealed(_) => Survey { lazy: true, secret: true, ..plain },
@@ -59,6 +61,7 @@ impl Survey {
         self.empty_segment |= child.empty_segment;
         self.height = self.height.max(child.height + 1);
         self.size = self.size.saturating_add(child.size);
+        self.text_bytes = self.text_bytes.saturating_add(child.text_bytes);
     }
 }
 
@@ -97,6 +100,10 @@ impl Templar<'_> {
             let problem = format!(
                 "a list or a dict is over {MAX_HEIGHT} levels deep or holds over {MAX_VALUES} values"
             );
+            return Err(Error::invalid(problem).fatal());
+        }
+        if survey.text_bytes > MAX_HELD_TEXT {
+            let problem = format!("a list or a dict holds over {} GiB of text", MAX_HELD_TEXT >> 30);
             return Err(Error::invalid(problem).fatal());
         }
         if *visited - before >= WORTH_KEEPING {

@@ -213,7 +213,7 @@ impl<'a> Builder<'a> {
     fn reach(&mut self, depth: usize, at: Marker) -> Built<()> {
         self.deepest = self.deepest.max(depth);
         if depth > MAX_DEPTH {
-            return Err(fault(format!("values are nested more than {MAX_DEPTH} levels deep"), at));
+            return Err(fault(too_deep(), at));
         }
         Ok(())
     }
@@ -373,4 +373,8 @@ fn from_json_object(object: Dict) -> Value {
         Some((Some("__ansible_vault"), Value::Str(text))) => Value::Sealed(text.clone()),
         _ => object.into(),
     }
+}
+
+pub(super) fn too_deep() -> String {
+    format!("values are nested more than {MAX_DEPTH} levels deep")
 }

@@ -22,6 +22,9 @@ pub(super) fn respell(text: &str, error: &ScanError) -> Option<String> {
 
 /// The message never quotes the text, which may have come out of a vault.
 pub(super) fn explain(text: &str, error: &ScanError) -> Error {
+    if matches!(error.kind(), Refusal::RecursionLimitExceeded) {
+        return Error::new(ErrorKind::Syntax, super::load::too_deep());
+    }
     let explained = Error::new(ErrorKind::Syntax, format!("invalid YAML: {}", error.info()));
     let line = text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
     match hint(error.kind(), line) {

@@ -197,7 +197,7 @@ fn refuses_text_past_the_limits() {
         (chain(12, 9), "aliases expand"),
         (chain(300, 1), "levels deep"),
         ("- ".repeat(100_000), "levels deep"),
-        ("[".repeat(100_000), "limit"),
+        ("[".repeat(100_000), "levels deep"),
     ] {
         let error = read(&text).unwrap_err();
         assert!(error.message().contains(expected), "{error}");

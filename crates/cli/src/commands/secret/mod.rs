@@ -82,8 +82,9 @@ impl Context {
         warnings.iter().for_each(view::print_warning);
         let mut context =
             Context { environment, settings, loader: Loader::default(), project, terminal: Terminal::open() };
-        let is_new = new_file
-            .is_some_and(|file| !std::fs::read(file).is_ok_and(|bytes| sealed::looks_sealed(file, &bytes)));
+        let is_new = new_file.is_some_and(|file| {
+            !aplomb_pytext::bounded::read(file).is_ok_and(|bytes| sealed::looks_sealed(file, &bytes))
+        });
         // A SOPS file needs no vault password, so one that is only configured may be out of reach.
         let vault = context.vault(&flags.passwords(), &context.settings, is_new).or_else(|error| {
             if flags.are_given() {

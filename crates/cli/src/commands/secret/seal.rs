@@ -1,6 +1,6 @@
 //! `aplomb secret seal`.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use aplomb_template::{Error, Result};
@@ -124,6 +124,5 @@ impl Seal {
 }
 
 fn read_pipe(name: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    io::stdin().read_to_end(&mut bytes).map(|_| bytes).map_err(cannot("read", name))
+    aplomb_pytext::bounded::read_stream(io::stdin()).map_err(cannot("read", name))
 }

@@ -63,7 +63,7 @@ impl Target {
 
     /// None if there is no such file.
     pub fn read(&self) -> Result<Option<Vec<u8>>> {
-        match fs::read(&self.real) {
+        match aplomb_pytext::bounded::read(&self.real) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             read => read.map(Some).map_err(cannot("read", &self.path)),
         }

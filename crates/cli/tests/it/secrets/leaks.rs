@@ -9,7 +9,7 @@ use libtest_mimic::Trial;
 use sha2::Digest as _;
 
 use super::Keyed;
-use crate::support::{Bed, Project, Server, python_tool};
+use crate::support::{Bed, Project, Server, choices, python_tool};
 
 pub fn tests() -> Vec<Trial> {
     let mut all =
@@ -159,15 +159,6 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
         .flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] })
         .filter(|path| path.is_file())
         .collect()
-}
-
-fn choices(line: &str) -> Vec<String> {
-    line.split(' ').fold(vec![String::new()], |starts, word| {
-        starts
-            .iter()
-            .flat_map(|start| word.split('|').map(move |choice| format!("{start} {choice}")))
-            .collect()
-    })
 }
 
 fn plant(keyed: &Keyed, sealed: &str) {

@@ -44,6 +44,16 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     assert!((0..2400).inspect(pause).any(|_| holds()), "{what}");
 }
 
+/// One line for each choice in a word such as `a|b`. Each starts with a space.
+pub fn choices(line: &str) -> Vec<String> {
+    line.split(' ').fold(vec![String::new()], |starts, word| {
+        starts
+            .iter()
+            .flat_map(|start| word.split('|').map(move |choice| format!("{start} {choice}")))
+            .collect()
+    })
+}
+
 pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }

@@ -1,6 +1,7 @@
 //! A scope for tests, and the tables that were recorded from ansible-core.
 
 mod errors;
+mod fuzz;
 mod laziness;
 mod limits;
 mod marks;

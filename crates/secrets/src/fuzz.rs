@@ -65,6 +65,10 @@ fn fuzz_clear_sops_content() {
             if *format == Format::Dotenv && written.windows(2).any(|pair| pair == b"\r\n") {
                 return false;
             }
+            // A whole float is written as an integer, which has no negative zero.
+            if written.windows(3).any(|end| end == b"-0\n") {
+                return false;
+            }
             let again = Content::parse(*format, &written);
             assert!(
                 again.is_ok_and(|again| again.agrees_with(&content)),

@@ -228,7 +228,9 @@ impl Session<'_> {
         played?;
         if self.run_code != 0 {
             state.gates = gates;
-            let detail = format!("{} failed, and the next pull tries it again", short(revision));
+            let is_ordered = turn.is_new && state.advance.as_ref().is_some_and(|it| it.revision == *revision);
+            let rest = if is_ordered { " in a task" } else { ", and the next pull tries it again" };
+            let detail = format!("{} failed{rest}", short(revision));
             return Ok(Conclusion::new(Ending::Failed, Some(revision), detail));
         }
         state.accept(revision, turn.selection.clone(), turn.follows_rollouts);

@@ -12,8 +12,8 @@ use axum::handler::Handler;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::intake;
 use super::read::{self, TimelineFilter};
-use super::{forget_in, intake};
 use crate::access::{Scope, visible_tenants};
 use crate::app::App;
 use crate::failure::Result;
@@ -130,7 +130,7 @@ async fn forget(
     Query(only): Query<OneProject>,
 ) -> Result<Json<()>> {
     let (kind, name) = named(&names);
-    forget_in(&app, &scope, kind, name, only.project.as_deref()).await.map(Json)
+    super::forget(&app, &scope, kind, name, only.project.as_deref()).await.map(Json)
 }
 
 async fn timeline(

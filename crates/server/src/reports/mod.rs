@@ -104,12 +104,8 @@ pub async fn expect_hosts(write: &mut Write, hosts: &[(&str, &str)]) -> Result<(
 }
 
 /// A project goes with all that it said of its hosts and stacks. The next report brings a subject back.
-pub async fn forget(app: &App, scope: &Scope, kind: SubjectKind, name: &str) -> Result<()> {
-    forget_in(app, scope, kind, name, None).await
-}
-
 /// With `project`, only what that project said.
-async fn forget_in(
+async fn forget(
     app: &App,
     scope: &Scope,
     kind: SubjectKind,

@@ -103,7 +103,7 @@ def drift(title: str, findings: int, kind: str = "pending", *flags: str) -> Step
         "markdown": (f"^## Verdict: {verdict}$", 1),
         "junit": (f' name="{kind} ', findings),
         "prometheus": (f'verdict="{verdict}"}} 1$', 1),
-        "html": (rf"(?s)\A.*{summary}.*</html>", 1),
+        "html": (f"<title>large: {verdict}", 1),
     }
     return Step(title, ("drift", *flags), formats, code=2 if findings else 0)
 

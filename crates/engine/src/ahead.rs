@@ -32,9 +32,22 @@ const GROWTH: usize = 8;
 
 type Hasher = foldhash::fast::RandomState;
 
+/// An outcome in a fraction of its size, since every host of a fleet holds hundreds.
+struct Packed(Box<[u8]>);
+
+impl Packed {
+    fn of(outcome: &Outcome) -> Packed {
+        Packed(postcard::to_stdvec(outcome).unwrap_or_default().into())
+    }
+
+    fn open(&self) -> Option<Outcome> {
+        postcard::from_bytes(&self.0).ok()
+    }
+}
+
 /// One host's answers to requests that it has not been given yet.
 pub struct Window {
-    answers: HashMap<Digest, VecDeque<Outcome>, Hasher>,
+    answers: HashMap<Digest, VecDeque<Packed>, Hasher>,
     /// Tasks whose answers are all here, and which later tasks learn nothing from.
     settled: HashSet<*const Task, Hasher>,
     route: Option<Route>,
@@ -79,7 +92,7 @@ impl Window {
             self.answers.remove(&key);
         }
         self.used += 1;
-        answer
+        answer?.open()
     }
 
     pub fn fill(&mut self, writes: u64, findings: Findings, answers: Vec<Outcome>) {
@@ -91,7 +104,10 @@ impl Window {
         let answered = findings.settled.into_iter().filter(|(_, needed)| *needed <= answers.len());
         self.settled.extend(answered.map(|(task, _)| task));
         for (key, answer) in findings.keys.into_iter().zip(answers) {
-            self.answers.entry(key).or_insert_with(|| VecDeque::with_capacity(1)).push_back(answer);
+            self.answers
+                .entry(key)
+                .or_insert_with(|| VecDeque::with_capacity(1))
+                .push_back(Packed::of(&answer));
         }
     }
 }
@@ -181,7 +197,7 @@ impl Findings {
         if known.is_none() {
             self.ask(key, &call.request);
         }
-        known.cloned()
+        known?.open()
     }
 }
 

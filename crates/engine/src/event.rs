@@ -115,3 +115,10 @@ pub struct Stats {
     pub rescued: u32,
     pub ignored: u32,
 }
+
+/// For a run that nobody watches.
+pub struct Silence;
+
+impl Observer for Silence {
+    fn notify(&self, _: Event) {}
+}

@@ -25,13 +25,14 @@ mod run;
 mod sops;
 mod sources;
 mod stage;
+mod stall;
 pub mod support;
 pub mod switch;
 mod variables;
 mod wave;
 
 pub use actions::reference;
-pub use event::{Event, Heading, Observer, Report, Stats, Status};
+pub use event::{Event, Heading, Observer, Report, Silence, Stats, Status};
 pub use options::Options;
 pub use outline::{Outline, TaskOutline};
 pub use probes::{GuardVars, Probed};

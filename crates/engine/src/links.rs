@@ -1,12 +1,13 @@
 //! The open sessions of a run.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use aplomb_protocol::{Outcome, Request};
+use aplomb_template::Text;
 use aplomb_transport::{Client, Error, Session, Target, Transport};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -32,6 +33,15 @@ pub struct Links {
     /// A machine has one session, because what was pretended there lives in its worker.
     single: bool,
     pools: RefCell<HashMap<Route, Rc<Pool>>>,
+    leases: Cell<u64>,
+}
+
+/// The same at two moments only if no exchange began or ended in between.
+#[derive(PartialEq)]
+pub struct Traffic {
+    leases: u64,
+    pub machines: usize,
+    pub awaited: HashSet<Text>,
 }
 
 /// The use of one session.
@@ -46,7 +56,14 @@ pub struct Link {
 
 impl Links {
     pub fn new(transport: Transport, single: bool) -> Links {
-        Links { transport, single, pools: RefCell::default() }
+        Links { transport, single, pools: RefCell::default(), leases: Cell::default() }
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        let pools = self.pools.borrow();
+        let leased = pools.iter().filter(|(_, pool)| Rc::strong_count(pool) > 1);
+        let awaited = leased.map(|(route, _)| route.machine.clone()).collect();
+        Traffic { leases: self.leases.get(), machines: pools.len(), awaited }
     }
 
     /// Held while a task is sent, so that many hosts that delegate files to the controller share few workers.
@@ -72,6 +89,7 @@ impl Links {
     }
 
     pub async fn lease(&self, route: &Route) -> Link {
+        self.leases.update(|count| count + 1);
         let pool = self.pool(route);
         let permit = pool.permits.clone().acquire_owned().await.ok();
         let idle = pool.idle.borrow_mut().pop();

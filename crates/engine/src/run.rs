@@ -20,7 +20,7 @@ use crate::preflight::{self, Selected};
 use crate::probes::Offer;
 use crate::sources::Sources;
 use crate::variables::{Learned, Vars};
-use crate::{Event, Observer, Options, Stats, flow, redact};
+use crate::{Event, Observer, Options, Silence, Stats, flow, redact};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Standing {
@@ -263,10 +263,6 @@ impl Run {
 
     /// A silent run of the same selection, on sessions of its own.
     pub fn rehearsal(&self, ledger: LedgerOptions) -> Run {
-        struct Silence;
-        impl Observer for Silence {
-            fn notify(&self, _: Event) {}
-        }
         self.again(ledger, Rc::new(Silence))
     }
 

@@ -199,7 +199,7 @@ impl Finding {
 
     /// Nothing on the host was judged.
     pub fn is_whole_host(&self) -> bool {
-        matches!(self.reason, "unreachable" | "left-inventory" | "left-playbook" | "ledger")
+        matches!(self.reason, "unreachable" | "slow" | "left-inventory" | "left-playbook" | "ledger")
     }
 
     pub fn is_accepted_unknown(&self) -> bool {

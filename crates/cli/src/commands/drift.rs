@@ -1,15 +1,19 @@
 //! `aplomb drift`.
 
 use std::collections::HashSet;
+use std::future::pending;
+use std::time::Duration;
 
 use aplomb_engine::ledger::{Account, Purpose};
 use aplomb_engine::{Run, Summary};
 use aplomb_fleet::{Assessment, Extent, Kind, guards};
 use aplomb_project::playbook::Play;
 use aplomb_protocol::Resource;
+use aplomb_pytext::parse_duration;
 use aplomb_template::{Error, Text};
 use clap::Args;
 
+use super::slow_hosts::others_verdict;
 use crate::errand::plays_to_reach;
 use crate::exit::{self, Outcome, Stop};
 use crate::flags::{ConnectionFlags, DryRunFlags, ProjectFlags, TaskFlags};
@@ -32,6 +36,9 @@ pub struct Drift {
     /// Note in each host's ledger what agrees, so that later edits are told from changes in the repository
     #[arg(long)]
     record: bool,
+    /// Once the other hosts' verdict is known, wait this long for slow ones and then count them as unknown
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    wait_for_slow: Option<Duration>,
     #[command(flatten)]
     project: ProjectFlags,
     #[command(flatten)]
@@ -126,13 +133,28 @@ impl Drift {
         options.ledger = Some(ledger);
         let progress = view::for_progress(&mut options);
         let assessment = project.drive(options, repository.folder(), progress.clone(), async |run| {
-            let (account, assessment) = compare_with_guards(run, repository).await?;
+            let (account, assessment) = tokio::select! {
+                whole = compare_with_guards(run, repository) => whole?,
+                partial = self.give_up_on_slow_hosts(run, repository) => return Ok(partial),
+            };
             if self.record {
                 record(run, &account, &assessment).await?;
             }
             Ok(assessment)
         });
         progress.finish(&Summary::default(), None);
+        assessment
+    }
+
+    async fn give_up_on_slow_hosts(&self, run: &Run, repository: &Repository) -> Assessment {
+        // The whole run meets the same fault, and tells it.
+        let Ok(assessment) = others_verdict(run, repository).await else { return pending().await };
+        if self.wait_for_slow != Some(Duration::ZERO) {
+            let (invocation, now) = (&self.invocation, jiff::Timestamp::now().as_second());
+            let report = Report { assessment: &assessment, project: None, invocation, now, verbose: false };
+            self.output.print_meanwhile(&report);
+        }
+        tokio::time::sleep(self.wait_for_slow.unwrap_or(Duration::MAX)).await;
         assessment
     }
 }

@@ -26,6 +26,7 @@ pub mod report;
 pub mod rollout;
 pub mod run;
 pub mod secret;
+mod slow_hosts;
 pub mod stack;
 pub mod status;
 pub mod undo;

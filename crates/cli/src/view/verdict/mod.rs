@@ -64,6 +64,14 @@ impl VerdictFlags {
         console::print(page.as_str());
     }
 
+    /// On standard error, as text, so that standard output holds one verdict.
+    pub fn print_meanwhile(&self, report: &Report) {
+        let mut page = console::aside_page();
+        page.line(Tone::Warning, "Still waiting for slow hosts. The verdict so far:");
+        text::write(&mut page, report, self.diff, console::columns());
+        console::print_aside(page.end().as_str());
+    }
+
     fn write(&self, page: &mut Page, report: &Report) {
         match self.format {
             Format::Text => text::write(page, report, self.diff, console::columns()),

@@ -10,6 +10,7 @@ mod logins;
 mod random;
 mod rules;
 mod sequences;
+mod slow_hosts;
 
 use libtest_mimic::Trial;
 use serde_json::Value;
@@ -28,6 +29,7 @@ pub fn tests() -> Vec<Trial> {
         random::tests,
         rules::tests,
         sequences::tests,
+        slow_hosts::tests,
     ];
     suites.iter().flat_map(|suite| suite()).collect()
 }

@@ -27,8 +27,8 @@ def output_of(*command: str | Path, cwd: Path = REPOSITORY, env: dict[str, str] 
     return run.stdout.strip()
 
 
-def release_build() -> Path:
-    cargo = ["cargo", "build", "--release", "--package", "aplomb", "--message-format=json-render-diagnostics"]
+def release_build(package: str = "aplomb") -> Path:
+    cargo = ["cargo", "build", "--release", "--package", package, "--message-format=json-render-diagnostics"]
     messages = map(json.loads, output_of(*cargo).splitlines())
     return next(Path(message["executable"]) for message in messages if message.get("executable"))
 

@@ -56,10 +56,9 @@ def watch_memory(process: subprocess.Popen[bytes]) -> tuple[float, float]:
     return own, tree
 
 
-def own_cpu_seconds(process: subprocess.Popen[bytes]) -> float:
-    """Waits for the process to end. Its children do not count."""
-    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+def cpu_seconds(pid: int) -> float:
+    """Its children do not count."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
@@ -81,7 +80,8 @@ def stopwatch(commands: list[list[str]], folder: str, memory: bool) -> Sample:
             for command, log in zip(commands, logs, strict=True)
         ]
         own, tree = watch_memory(processes[0]) if memory else (0, 0)
-        cpu = own_cpu_seconds(processes[0])
+        os.waitid(os.P_PID, processes[0].pid, os.WEXITED | os.WNOWAIT)
+        cpu = cpu_seconds(processes[0].pid)
         codes = [process.wait() for process in processes]
         seconds = time.perf_counter() - start
         for log in logs:

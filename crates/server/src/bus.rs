@@ -62,12 +62,20 @@ impl Bus {
             Some((Some(token), None)) => async_nats::ConnectOptions::new().token(plain(token)),
             _ => async_nats::ConnectOptions::new(),
         };
+        let reconnections = watch::channel(()).0;
+        let reconnected = reconnections.subscribe();
+        let options = options.event_callback(move |event| {
+            if event == async_nats::Event::Connected {
+                reconnections.send_replace(());
+            }
+            std::future::ready(())
+        });
         let client =
             options.retry_on_initial_connect().connect(servers).await.map_err(|error| invalid(&error))?;
         let (context, (outward, due)) = (jetstream::new(client), mpsc::channel(BACKLOG));
         let bus = Bus { outward: Some(outward), ..Bus::local() };
         tokio::spawn(publish(context.clone(), due));
-        tokio::spawn(bus.clone().follow(context));
+        tokio::spawn(bus.clone().follow(context, reconnected));
         Ok(bus)
     }
 
@@ -82,10 +90,14 @@ impl Bus {
         Listener(self.local[signal as usize].subscribe())
     }
 
-    async fn follow(self, context: jetstream::Context) {
+    async fn follow(self, context: jetstream::Context, mut reconnected: watch::Receiver<()>) {
         let mut last = String::new();
         loop {
-            let cause = self.relay(&context).await.err().map(|error| error.to_string()).unwrap_or_default();
+            let cause = tokio::select! {
+                ended = self.relay(&context) => ended.err().map(|error| error.to_string()).unwrap_or_default(),
+                // A consumer that a restart has lost would take half a minute to notice.
+                Ok(()) = reconnected.changed() => continue,
+            };
             if std::mem::replace(&mut last, cause) != last {
                 crate::log(format!("NATS: {last}; until it is back, other replicas' news takes seconds"));
             }

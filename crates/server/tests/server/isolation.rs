@@ -38,7 +38,12 @@ struct Scene {
 }
 
 fn example(path: &str) -> Value {
-    routes::table().into_iter().filter(|route| route.path.ends_with(path)).find_map(|route| route.body).unwrap().1
+    routes::table()
+        .into_iter()
+        .filter(|route| route.path.ends_with(path))
+        .find_map(|route| route.body)
+        .unwrap()
+        .1
 }
 
 fn text(value: &Value) -> String {
@@ -47,7 +52,11 @@ fn text(value: &Value) -> String {
 
 /// The tenant's agent on that host.
 fn enrol(server: &Server, admin: &str, tenant: &str, host: &str) -> String {
-    let once = server.post(admin, &format!("/api/v1/tenants/{tenant}/enrolments"), json!({"hosts": [host]}));
+    let once = server.post(
+        admin,
+        &format!("/api/v1/tenants/{tenant}/enrolments"),
+        json!({"hosts": [host], "seconds": 600}),
+    );
     text(&server.post(&text(&once[0]["token"]), "/api/v1/agent/enrol", json!({"host": host}))["token"])
 }
 
@@ -56,14 +65,23 @@ fn report(detail: &str, host: &str) -> Value {
     let subjects = [(SubjectKind::Host, "web1"), (SubjectKind::Host, host), (SubjectKind::Stack, "network")]
         .map(|(kind, name)| Subject::new(kind, name, true, findings.clone()));
     let summary = Some(detail.to_owned());
-    json!(Report { compared: 1, summary, subjects: subjects.into(), ..Report::new(Some("web"), Origin::Ci, "drift", detail) })
+    json!(Report {
+        compared: 1,
+        summary,
+        subjects: subjects.into(),
+        ..Report::new(Some("web"), Origin::Ci, "drift", detail)
+    })
 }
 
 impl Scene {
     fn set(server: Server) -> Scene {
         [VICTIM, OTHER, "platform"].into_iter().for_each(|name| server.add_tenant(name));
         let own = |rest: &str| format!("/api/v1/tenants/{VICTIM}/{rest}");
-        let boss = server.post(&server.admin, &own("tokens"), json!({"name": MARK, "role": "admin", "seconds": 3600}));
+        let boss = server.post(
+            &server.admin,
+            &own("tokens"),
+            json!({"name": MARK, "role": "admin", "seconds": 3600}),
+        );
         let boss = text(&boss["token"]);
         let make = |rest: &str| server.post(&boss, &own(rest), example(&format!("}}/{rest}")));
 
@@ -84,10 +102,10 @@ impl Scene {
             ("exception", text(&make("exceptions")["id"])),
             ("order", text(&make("orders")["id"])),
             ("rollout", text(&make("rollouts")["id"])),
-            ("plan", text(&make("plans")["summary"]["digest"])),
+            ("plan", text(&make("plans")["digest"])),
             ("share", text(&server.post(&server.admin, "/api/v1/shares", example("/shares"))["id"])),
         ]);
-        wait_until("the rollout has made its order", || server.get(&boss, &own("orders"))[1].is_object());
+        wait_until("the rollout has begun", || server.get(&boss, &own("rollouts"))[0]["step"].is_object());
 
         let mut outsiders = vec![
             Caller { name: "nobody".into(), headers: Vec::new(), is_known: false },
@@ -99,7 +117,7 @@ impl Scene {
         for role in Role::ALL.map(word_of) {
             outsiders.push(Caller::bearing(&role, &server.token(OTHER, &role), true));
         }
-        let cookie = Visitor::signed_in(&server, &server.token(OTHER, "admin")).cookie();
+        let cookie = Visitor::signed_in(&server, &server.token(OTHER, "admin")).line();
         let headers = vec![("cookie", cookie), ("origin", server.url.clone())];
         outsiders.push(Caller { name: "an admin's browser".into(), headers, is_known: true });
         server.post(&server.admin, &format!("/api/v1/tenants/{OTHER}/reports"), report(OTHER, "web2"));
@@ -111,7 +129,9 @@ impl Scene {
         let segment = |segment: &str| match segment.strip_prefix('{').map(|name| name.trim_end_matches('}')) {
             None => segment.to_owned(),
             Some("tenant") => tenant.to_owned(),
-            Some(name) => aplomb_client::escape(self.names.get(name).expect("the scene has one of each kind")),
+            Some(name) => {
+                aplomb_client::escape(self.names.get(name).expect("the scene has one of each kind"))
+            }
         };
         let is_stream = route.media_type == "text/event-stream";
         let path = route.path.split('/').map(segment).collect::<Vec<_>>().join("/");
@@ -120,8 +140,10 @@ impl Scene {
             Some((_, example)) => ("application/json", example.to_string()),
             None => ("application/x-www-form-urlencoded", FORM.into()),
         };
-        let request = Request::builder().method(&route.method).uri(format!("{}{path}{query}", self.server.url));
-        let request = caller.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
+        let request =
+            Request::builder().method(&route.method).uri(format!("{}{path}{query}", self.server.url));
+        let request =
+            caller.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
         let body = if route.method == Method::POST { body } else { String::new() };
         let answer = Server::agent().run(request.header("content-type", kind).body(body).unwrap()).unwrap();
         let (status, mut text) = (answer.status().as_u16(), String::new());
@@ -131,7 +153,13 @@ impl Scene {
     }
 
     fn rows(&self) -> BTreeSet<String> {
-        self.server.storage.dump().lines().filter(|line| line.starts_with("{\"row\"")).map(str::to_owned).collect()
+        self.server
+            .storage
+            .dump()
+            .lines()
+            .filter(|line| line.starts_with("{\"row\""))
+            .map(str::to_owned)
+            .collect()
     }
 
     #[track_caller]
@@ -145,8 +173,9 @@ impl Scene {
 /// What takes something away comes last.
 fn table() -> Vec<Route> {
     let mut table = routes::table();
-    let ends = |route: &Route| ["/logout", "/stop", "/halt"].iter().any(|end| route.path.ends_with(end));
-    table.sort_by_key(|route| (route.method != Method::GET, route.method == Method::DELETE, ends(route)));
+    let ends = ["/halt", "/stop", "/stop/lift", "/logout"];
+    let turn = |route: &Route| ends.iter().position(|end| route.path.ends_with(end));
+    table.sort_by_key(|route| (route.method != Method::GET, turn(route), route.method == Method::DELETE));
     table
 }
 
@@ -155,7 +184,9 @@ fn nothing_of_a_tenant_leaks_or_changes() {
     on_both(|server| {
         let (scene, table) = (Scene::set(server), table());
         let before = scene.rows();
-        for (route, caller) in table.iter().flat_map(|route| scene.outsiders.iter().map(move |it| (route, it))) {
+        for (route, caller) in
+            table.iter().flat_map(|route| scene.outsiders.iter().map(move |it| (route, it)))
+        {
             match route.gate.access {
                 Access::Public => {}
                 Access::Anyone | Access::Agent if caller.is_known => {}
@@ -173,17 +204,37 @@ fn nothing_of_a_tenant_leaks_or_changes() {
         assert_eq!((before.difference(&with_insiders).count(), with_insiders.len() - before.len()), (1, 8));
 
         // In their own tenant, with the names of the victim's things.
-        for (route, caller) in table.iter().flat_map(|route| scene.outsiders.iter().map(move |it| (route, it))) {
+        for (route, caller) in
+            table.iter().flat_map(|route| scene.outsiders.iter().map(move |it| (route, it)))
+        {
             let (status, answer) = scene.attempt(caller, route, OTHER);
-            let leaks = answer.contains(MARK) || (route.method == Method::GET && answer.contains(VICTIM) && !route.path.ends_with("openapi.json"));
-            assert!(status < 500 && !leaks, "{} {} as {}: {status} {answer}", route.method, route.path, caller.name);
+            let leaks = answer.contains(MARK)
+                || (route.method == Method::GET
+                    && answer.contains(VICTIM)
+                    && !route.path.ends_with("openapi.json"));
+            assert!(
+                status < 500 && !leaks,
+                "{} {} as {}: {status} {answer}",
+                route.method,
+                route.path,
+                caller.name
+            );
         }
-        let theirs = |rows: BTreeSet<String>| Vec::from_iter(rows.into_iter().filter(|row| row.contains(&format!("\"{VICTIM}\""))));
+        let theirs = |rows: BTreeSet<String>| {
+            Vec::from_iter(rows.into_iter().filter(|row| row.contains(&format!("\"{VICTIM}\""))))
+        };
         assert_eq!(theirs(scene.rows()), theirs(with_insiders));
 
         // The same requests do reach something, when an admin makes them.
         let (admin, mut marked) = (Caller::bearing("admin", &scene.server.admin, true), 0);
         for route in table.iter().filter(|route| matches!(route.gate.access, Access::Tenant(_))) {
+            if route.path.ends_with("/lift") {
+                scene.server.post(
+                    &scene.server.admin,
+                    &format!("/api/v1/tenants/{VICTIM}/stop"),
+                    example("/stop"),
+                );
+            }
             let (status, answer) = scene.attempt(&admin, route, VICTIM);
             marked += usize::from(answer.contains(MARK));
             assert!(matches!(status, 200 | 303 | 409), "{} {}: {status} {answer}", route.method, route.path);
@@ -195,8 +246,14 @@ fn nothing_of_a_tenant_leaks_or_changes() {
 #[test]
 fn only_these_routes_are_public_and_a_tenant_in_a_path_is_always_checked() {
     let table = routes::table();
-    let public: BTreeSet<_> = table.iter().filter(|it| it.gate.access == Access::Public).map(|it| it.path).collect();
-    let expected = ["/api/v1/openapi.json", "/health", "/login", "/login/callback", "/login/provider"];
+    let public: BTreeSet<_> = table
+        .iter()
+        .filter(|it| it.gate.access == Access::Public)
+        .map(|it| it.path)
+        .filter(|path| !path.starts_with("/assets/"))
+        .collect();
+    let expected =
+        ["/api/v1/openapi.json", "/health", "/login", "/login/callback", "/login/provider", "/logout"];
     assert_eq!(public, expected.into());
     for Route { path, gate, .. } in &table {
         assert_eq!(path.contains("{tenant}"), matches!(gate.access, Access::Tenant(_)), "{path}");

@@ -2,9 +2,11 @@
 
 mod admin;
 mod dashboard;
+mod isolation;
 mod login;
 mod orders;
 mod policy;
+mod replicas;
 mod reports;
 mod stream;
 mod support;

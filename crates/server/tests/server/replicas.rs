@@ -50,7 +50,8 @@ impl Load {
     fn report(&self, token: &str, sender: usize) {
         for host in (0..).take_while(|_| !self.stops_sending.load(SeqCst)).map(|n| format!("r{sender}-{n}")) {
             let subjects = vec![Subject::new(SubjectKind::Host, &host, true, Vec::new())];
-            let report = Report { compared: 1, subjects, ..Report::new(Some("site"), Origin::Ci, "drift", "ci") };
+            let report =
+                Report { compared: 1, subjects, ..Report::new(Some("site"), Origin::Ci, "drift", "ci") };
             if self.post(token, &format!("{TENANT}/reports"), &json!(report)).is_some() {
                 self.acknowledged.lock().unwrap().insert(host);
             }
@@ -59,7 +60,11 @@ impl Load {
 
     fn order(&self, token: &str) {
         for id in (0..).take_while(|_| !self.stops_sending.load(SeqCst)).map(|n| format!("o{n}")) {
-            self.insist(token, &format!("{TENANT}/orders"), &json!({"id": id, "action": {"kind": "check"}, "hosts": ["all"]}));
+            self.insist(
+                token,
+                &format!("{TENANT}/orders"),
+                &json!({"id": id, "action": {"kind": "check"}, "hosts": ["all"]}),
+            );
             self.orders.lock().unwrap().push(id);
             std::thread::sleep(Duration::from_millis(100));
         }
@@ -78,7 +83,11 @@ impl Load {
                 *self.runs.lock().unwrap().entry((id.into(), host.into())).or_default() += 1;
                 match host {
                     FRAIL => holding = Some(json!([])),
-                    _ => self.insist(token, "/api/v1/agent/results", &json!([{"id": id, "state": "done", "detail": ""}])),
+                    _ => self.insist(
+                        token,
+                        "/api/v1/agent/results",
+                        &json!([{"id": id, "state": "done", "detail": ""}]),
+                    ),
                 }
             }
         }
@@ -115,8 +124,8 @@ fn no_acknowledged_report_is_lost_and_no_order_runs_twice() {
     let (postgres, port, load) = (Postgres::start(), free_port().to_string(), Load::default());
     let (storage, nats_url) = (Storage::in_cluster(postgres.clone()), format!("nats://127.0.0.1:{port}"));
     let start_nats = || {
-        // Debian keeps it where only root's PATH looks.
         let mut nats = Command::new("nats-server");
+        // Debian keeps it where only root's PATH looks.
         nats.env("PATH", format!("{}:/usr/sbin", std::env::var("PATH").unwrap()));
         nats.args(["-js", "-a", "127.0.0.1", "-p", &port, "-sd"]).arg(storage.scratch());
         Daemon::start(&nats, "KILL", "Server is ready")
@@ -133,8 +142,16 @@ fn no_acknowledged_report_is_lost_and_no_order_runs_twice() {
         let (_ending, admin) = (Ending(load), replicas[0].admin.clone());
         replicas[0].add_tenant("web");
         for host in (0..AGENTS).map(|n| format!("h{n}")) {
-            let once = replicas[0].post(&admin, &format!("{TENANT}/enrolments"), json!({"hosts": [host], "unbound": 0, "seconds": 600}));
-            let own = replicas[1].post(once[0]["token"].as_str().unwrap(), "/api/v1/agent/enrol", json!({"host": host}));
+            let once = replicas[0].post(
+                &admin,
+                &format!("{TENANT}/enrolments"),
+                json!({"hosts": [host], "unbound": 0, "seconds": 600}),
+            );
+            let own = replicas[1].post(
+                once[0]["token"].as_str().unwrap(),
+                "/api/v1/agent/enrol",
+                json!({"host": host}),
+            );
             threads.spawn(move || load.agent(&host, own["token"].as_str().unwrap()));
         }
         let senders = [0, 1, 2, 3].map(|sender| {

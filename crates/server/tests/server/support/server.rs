@@ -107,14 +107,16 @@ impl Server {
         Server { daemon, storage, url, admin }
     }
 
+    pub fn agent() -> ureq::Agent {
+        ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None).build().into()
+    }
+
     pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> Answer {
         let mut request = Request::builder().method(method).uri(format!("{}{path}", self.url));
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
-        let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
-        let (head, mut body) =
-            config.build().new_agent().run(request.body(body).unwrap()).unwrap().into_parts();
+        let (head, mut body) = Server::agent().run(request.body(body).unwrap()).unwrap().into_parts();
         Answer { status: head.status.as_u16(), headers: head.headers, text: body.read_to_string().unwrap() }
     }
 

@@ -30,7 +30,7 @@ impl Visitor {
         self.keep(server.send("POST", path, &headers, &fields.join("&")))
     }
 
-    fn line(&self) -> String {
+    pub fn line(&self) -> String {
         Vec::from_iter(self.cookies.iter().map(|(name, value)| format!("{name}={value}"))).join("; ")
     }
 

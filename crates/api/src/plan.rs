@@ -141,7 +141,7 @@ pub fn plan_lines(document: &Value) -> Vec<PlanLine> {
     };
     let machine = |entry: &Value| entry["delegate"].as_str().unwrap_or(text(&entry["host"])).to_owned();
     for change in items(&document["changes"]) {
-        let detail = transitions(&change["properties"], ["from", "to"]);
+        let detail = transitions(&change["properties"]);
         add(machine(change), text(&change["effect"]), &change["resource"], detail);
     }
     let steps =
@@ -155,9 +155,12 @@ pub fn plan_lines(document: &Value) -> Vec<PlanLine> {
         add("any of its hosts".to_owned(), "hook", hook, String::new());
     }
     for (name, stack) in document["stacks"].as_object().into_iter().flatten() {
-        for change in items(&stack["shown"]) {
-            let detail = transitions(&change["attributes"], ["before", "after"]);
-            add(name.clone(), text(&change["action"]), &change["address"], detail);
+        if stack.is_object() && stack.get("outline").is_none() {
+            add(name.clone(), "unknown", &Value::Null, "An earlier release made the plan.".to_owned());
+        }
+        for change in items(&stack["outline"]["changes"]) {
+            let detail = items(&change["attributes"]).map(text).collect::<Vec<_>>().join(", ");
+            add(name.clone(), text(&change["effect"]), &change["address"], detail);
         }
     }
     lines
@@ -171,8 +174,8 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn transitions(list: &Value, [old, new]: [&str; 2]) -> String {
-    let one = |it: &Value| match (text(&it["name"]), it[old].as_str(), it[new].as_str()) {
+fn transitions(list: &Value) -> String {
+    let one = |it: &Value| match (text(&it["name"]), it["from"].as_str(), it["to"].as_str()) {
         (name, None, None) => name.to_owned(),
         (name, None, Some(new)) => format!("{name}: {new}"),
         (name, Some(old), new) => format!("{name}: {old} -> {}", new.unwrap_or("null")),

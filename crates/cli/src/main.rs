@@ -1,5 +1,6 @@
 //! The `aplomb` program: arguments and views.
 
+mod approving;
 mod arguments;
 mod commands;
 mod errand;
@@ -42,6 +43,8 @@ enum Command {
     Guard(commands::guard::Check),
     /// Say what a run would change, and save that for later
     Plan(commands::plan::Plan),
+    /// Show a saved plan, and approve it with your SSH key
+    Approve(commands::approve::Approve),
     /// Apply in waves behind health gates, and take a bad change back
     Rollout(commands::rollout::Rollout),
     /// Check the repository alone: what will not run natively, and what is missing, shadowed or dead
@@ -110,6 +113,7 @@ fn main() -> ExitCode {
             Command::Drift(drift) => drift.execute(),
             Command::Guard(guard) => guard.execute(),
             Command::Plan(plan) => plan.execute(),
+            Command::Approve(approve) => approve.execute(),
             Command::Rollout(rollout) => rollout.execute(),
             Command::Lint(lint) => lint.execute(),
             Command::Doc(doc) => doc.execute(),

@@ -11,6 +11,7 @@ use aplomb_project::{ProjectFile, Settings};
 use aplomb_template::{Error, Result};
 use clap::Args;
 
+use crate::approving::{ApprovalFlags, Clearance, Document};
 use crate::flags::{ConnectionFlags, DryRunFlags, ProjectFlags, TaskFlags};
 use crate::repository::Repository;
 use crate::setup::{self, Project};
@@ -45,6 +46,8 @@ pub struct ConsentFlags {
     /// Let a plan delete what cannot be brought back, such as a package or an account
     #[arg(long)]
     allow_irreversible: bool,
+    #[command(flatten)]
+    approval: ApprovalFlags,
 }
 
 /// A project with the selection of the command line, or of a saved plan.
@@ -57,6 +60,7 @@ pub struct Selected {
 
 pub struct Saved {
     plan: SavedPlan,
+    document: Document,
     path: PathBuf,
 }
 
@@ -120,9 +124,15 @@ fn with_paths(mut selection: Selection, change: impl Fn(&str) -> String) -> Sele
     selection
 }
 
+pub fn read_plan(path: &Path) -> Result<(SavedPlan, Document)> {
+    let document = Document::read(path)?;
+    Ok((SavedPlan::of(&document.value).map_err(|error| error.context(path.display()))?, document))
+}
+
 impl Saved {
     fn read(path: &Path) -> Result<Saved> {
-        Ok(Saved { plan: SavedPlan::read(path)?, path: setup::environment()?.cwd.join(path) })
+        let (plan, document) = read_plan(path)?;
+        Ok(Saved { plan, document, path: setup::environment()?.cwd.join(path) })
     }
 
     fn selection(&self) -> Result<Selection> {
@@ -171,13 +181,30 @@ pub async fn foresee(run: &Run, repository: &Repository) -> Result<Foreseen> {
 
 impl Foreseen {
     pub async fn plan(&self, run: &Run, repository: &Repository) -> Result<Planned> {
-        plan::make(run, &self.account, &self.switches, &repository.rules, &repository.roll).await
+        let rules = &repository.rollout;
+        let hooks = || [&rules.before_wave, &rules.after_wave, &rules.on_failure].into_iter().flatten();
+        // A rollout reads them, so the plan rests on them. It is also the one to tell of their faults.
+        hooks().for_each(|hook| drop(run.read_playbook(hook)));
+        let mut planned =
+            plan::make(run, &self.account, &self.switches, &repository.rules, &repository.roll).await?;
+        let named =
+            hooks().map(|hook| hook.strip_prefix(&repository.root).unwrap_or(hook).display().to_string());
+        planned.plan.hooks = std::collections::BTreeSet::from_iter(named).into_iter().collect();
+        Ok(planned)
     }
 }
 
 impl ConsentFlags {
     pub fn over(&self, ledger: LedgerOptions) -> LedgerOptions {
         LedgerOptions { overwrite: self.overwrite, take_over: self.take_over, ..ledger }
+    }
+
+    /// Asks the server, and gives the project what hosts that demand approvals want to see.
+    pub fn clear(&self, selected: &mut Selected, ledger: &LedgerOptions) -> Result<Clearance> {
+        let saved = selected.saved.as_ref().map(|saved| (&saved.plan.plan, &saved.document, &*saved.path));
+        let (passes, clearance) = self.approval.clear_hosts(ledger, saved)?;
+        selected.project.passes = passes;
+        Ok(clearance)
     }
 
     /// Refuses a plan that is not the saved one, is beyond the limits or lacks consent.

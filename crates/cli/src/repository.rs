@@ -46,6 +46,18 @@ pub fn run_id(now: jiff::Timestamp) -> String {
     format!("{second}-{:03x}{:03x}", now.subsec_millisecond(), std::process::id() % 0x1000)
 }
 
+/// One that starts now, with no project or commit.
+pub fn new_run(environment: &Environment, command: &str) -> RunInfo {
+    let now = jiff::Timestamp::try_from(SystemTime::now()).unwrap_or_default();
+    RunInfo {
+        id: run_id(now),
+        command: command.to_owned(),
+        by: author(environment),
+        started: now.as_second(),
+        ..RunInfo::default()
+    }
+}
+
 pub struct Repository {
     /// Absolute.
     pub playbooks: Vec<PathBuf>,
@@ -142,16 +154,12 @@ impl Repository {
         let variable = |name: &str| project.environment.vars.get(name).filter(|value| !value.is_empty());
         let wait = lock_wait(&project.environment)?;
         let texts = |texts: &[Text]| texts.iter().map(Text::to_string).collect();
-        let now = jiff::Timestamp::try_from(SystemTime::now()).unwrap_or_default();
         Ok(LedgerOptions {
             purpose,
             run: RunInfo {
-                id: run_id(now),
-                command: command.to_owned(),
-                by: author(&project.environment),
-                started: now.as_second(),
                 project: self.name.clone(),
                 commit: writes.then(|| self.revision.clone().or_else(|| git::head(&self.root))).flatten(),
+                ..new_run(&project.environment, command)
             },
             root: self.root.clone(),
             is_whole_project: self.is_whole_project,

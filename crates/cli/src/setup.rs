@@ -32,6 +32,8 @@ pub struct Project {
     pub extra_vars: Arc<Dict>,
     pub file: Option<ProjectFile>,
     pub limit: Option<String>,
+    /// For hosts that demand approvals.
+    pub passes: aplomb_engine::Passes,
     terminal: Option<Arc<Terminal>>,
 }
 
@@ -86,6 +88,7 @@ impl Project {
             extra_vars,
             file,
             limit: flags.limit.clone(),
+            passes: Default::default(),
             terminal,
         })
     }
@@ -123,6 +126,7 @@ impl Project {
             step: false,
             start_at_task: None,
             ledger: None,
+            passes: self.passes.clone(),
             become_password: None,
             connection_password: None,
             full_results: settings.verbosity > 0,

@@ -9,11 +9,15 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use aplomb_api::{Receipt, Report};
+use aplomb_api::{BrokenGlass, Receipt, Report};
 use jiff::Timestamp;
 
 use crate::{Client, Error, Result, parts};
 
+/// The endings of files. Notices of broken glass are never dropped to make room.
+const REPORT: &str = "json";
+const GLASS: &str = "glass";
+const GLASS_FORMAT: u32 = 1;
 const MOST_FILES: usize = 1000;
 const MOST_BYTES: u64 = 64 << 20;
 
@@ -68,6 +72,31 @@ impl Spool {
         }
     }
 
+    /// Keeps the notice, and sends all such notices. A later report takes along those that are left.
+    pub fn confess(&self, notice: &BrokenGlass, patience: Duration) -> Result<()> {
+        let mut document = serde_json::json!(notice);
+        document["format"] = GLASS_FORMAT.into();
+        let name = format!("{}.{GLASS}", crate::escape(&notice.id));
+        match self.put(&name, document.to_string().as_bytes()) {
+            Ok(()) => self.send_notices(patience),
+            Err(_) => self.post_notice(notice, patience),
+        }
+    }
+
+    fn send_notices(&self, patience: Duration) -> Result<()> {
+        for (path, _) in self.files_ending(GLASS).map_err(|error| self.fault(error))? {
+            // One that cannot be read is left for a newer release, or for a person.
+            let Some(notice) = fs::read(&path).ok().and_then(|bytes| decode_notice(&bytes)) else { continue };
+            self.post_notice(&notice, patience)?;
+            remove(&path).map_err(|error| self.fault(error))?;
+        }
+        Ok(())
+    }
+
+    fn post_notice(&self, notice: &BrokenGlass, patience: Duration) -> Result<()> {
+        self.client.clone().with_patience(patience).post(&self.client.in_tenant("/broken-glass"), notice)
+    }
+
     /// Sends nothing. Gives how many old reports were dropped to make room.
     pub fn keep(&self, report: Report) -> Result<usize> {
         self.store(&parts::split(report))
@@ -83,6 +112,7 @@ impl Spool {
     pub fn flush(&self, patience: Duration) -> Flushed {
         let (deadline, mut flushed, mut refused) =
             (Instant::now() + patience, Flushed::default(), HashSet::new());
+        flushed.fault = self.send_notices(patience).err();
         let files = match self.files() {
             Ok(files) => files,
             Err(error) => return Flushed { fault: Some(self.fault(error)), ..flushed },
@@ -137,22 +167,26 @@ impl Spool {
 
     fn store(&self, parts: &[Report]) -> Result<usize> {
         let stored = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
             for part in parts {
-                let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
-                draft.write_all(&serde_json::to_vec(part)?)?;
-                draft.as_file().sync_data()?;
                 let name = format!(
-                    "{:020}-{}-{:05}.json",
+                    "{:020}-{}-{:05}.{REPORT}",
                     part.time.as_microsecond(),
                     crate::escape(&part.id),
                     part.part
                 );
-                draft.persist(self.folder.join(name))?;
+                self.put(&name, &serde_json::to_vec(part)?)?;
             }
             self.make_room()
         };
         stored().map_err(|error| self.fault(error))
+    }
+
+    fn put(&self, name: &str, content: &[u8]) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
+        draft.write_all(content)?;
+        draft.as_file().sync_data()?;
+        Ok(draft.persist(self.folder.join(name)).map(drop)?)
     }
 
     fn make_room(&self) -> io::Result<usize> {
@@ -167,13 +201,17 @@ impl Spool {
 
     /// Oldest first, with their lengths.
     fn files(&self) -> io::Result<Vec<(PathBuf, u64)>> {
+        self.files_ending(REPORT)
+    }
+
+    fn files_ending(&self, wanted: &str) -> io::Result<Vec<(PathBuf, u64)>> {
         let entries = match fs::read_dir(&self.folder) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries?.flatten(),
         };
         let mut files: Vec<_> =
             entries.filter_map(|entry| Some((entry.path(), entry.metadata().ok()?.len()))).collect();
-        files.retain(|(path, _)| path.extension().is_some_and(|ending| ending == "json"));
+        files.retain(|(path, _)| path.extension().is_some_and(|ending| ending == wanted));
         files.sort();
         Ok(files)
     }
@@ -188,6 +226,11 @@ fn decode(bytes: &[u8]) -> serde_json::Result<Option<Report>> {
     let document: serde_json::Value = serde_json::from_slice(bytes)?;
     let is_newer = document["format"].as_u64().is_some_and(|format| format > Report::FORMAT.into());
     (!is_newer).then(|| serde_json::from_value(document)).transpose()
+}
+
+fn decode_notice(bytes: &[u8]) -> Option<BrokenGlass> {
+    let document: serde_json::Value = serde_json::from_slice(bytes).ok()?;
+    (document["format"] == GLASS_FORMAT).then(|| serde_json::from_value(document).ok())?
 }
 
 /// Another process may have been first.
@@ -236,6 +279,8 @@ mod tests {
         assert_eq!((&*report.project, report.verdict()), ("shop", Verdict::Drift));
         assert_eq!(decode(br#"{"format": 2}"#).unwrap(), None);
         assert!(decode(br#"{"format": 1"#).is_err());
+        let notice = decode_notice(include_bytes!("../fixtures/notice-format-1.glass")).unwrap();
+        assert_eq!(notice.reason, "The shop is down");
     }
 
     #[test]

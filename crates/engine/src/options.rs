@@ -33,6 +33,7 @@ pub struct Options {
     pub observe_ahead: bool,
     /// Absent for a run that keeps no records.
     pub ledger: Option<LedgerOptions>,
+    pub passes: crate::Passes,
     /// Absent when nobody is there to answer.
     pub prompter: Option<Arc<dyn Prompter>>,
 }

@@ -22,6 +22,13 @@ pub struct Route {
     pub state_dir: Option<String>,
 }
 
+impl Route {
+    /// In place of the usual one. `local` is what the environment names for this machine.
+    pub(crate) fn ledger_folder(&self, local: &Option<String>) -> Option<String> {
+        self.state_dir.clone().or_else(|| local.clone().filter(|_| self.target == Target::Local))
+    }
+}
+
 /// The host that a task is delegated to.
 pub struct Delegate {
     pub name: Text,

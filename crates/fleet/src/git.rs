@@ -50,6 +50,11 @@ pub fn head(folder: &Path) -> Option<String> {
     Some(text(git(&checkout_of(folder)?).args(["rev-parse", "HEAD"]))?.trim().to_owned())
 }
 
+/// The address that Git would give a commit made here.
+pub fn own_address(folder: &Path) -> Option<String> {
+    Some(text(git(&checkout_of(folder)?).args(["config", "user.email"]))?.trim().to_owned())
+}
+
 /// Those under `folder`. None outside a checkout.
 pub fn tracked_files(folder: &Path) -> Vec<PathBuf> {
     let listed = checkout_of(folder).and_then(|_| text(git(folder).args(["ls-files", "-z"])));

@@ -14,6 +14,7 @@ use aplomb_protocol::steward::{Steward, Ward};
 use aplomb_protocol::switch::{Record as Rollout, Report, Status};
 use aplomb_protocol::{Digest, Resource, ResourceKind, State};
 
+use crate::admission::Admission;
 use crate::book::{Change, Event, History, Page, Summary, Task};
 use crate::switch::{Charge, Encoded, Pulse};
 
@@ -97,6 +98,7 @@ structs! {
     Handled { what, result }
     Charge { run, deadline, path, lifeline }
     Pulse { boot, heard, extension }
+    Admission { run, grounds, broke_glass, root, spent, kept_until }
 }
 
 enums! {

@@ -43,7 +43,7 @@ impl Ledger {
 
     pub(crate) fn log(&self, only: Option<&Resource>, host: &mut Host) -> Result<Vec<PastRun>> {
         let only = only.map(Resource::whole);
-        let mut runs = Vec::new();
+        let (mut runs, mut admissions) = (Vec::new(), self.admissions()?);
         for Summary { run, finished, undone_by, .. } in self.summaries().into_iter().rev() {
             host.controller.keep_alive();
             let tasks = self.history(&run.id)?.tasks;
@@ -57,8 +57,19 @@ impl Ledger {
             if !changes.is_empty() || only.is_none() && !commands.is_empty() {
                 let report: Report = switch::read(self.shelf.report(&run.id))?.unwrap_or_default();
                 let left = [report.spared, report.irreversible].concat();
-                runs.push(PastRun { run, changes, commands, left, finished, undone_by });
+                let grounds =
+                    admissions.extract_if(.., |note| note.run.id == run.id).last().map(|it| it.grounds);
+                runs.push(PastRun { run, changes, commands, left, finished, undone_by, grounds });
             }
+        }
+        // Such as `aplomb run`, which leaves no history.
+        for note in admissions.into_iter().filter(|note| note.broke_glass && only.is_none()) {
+            runs.push(PastRun {
+                run: note.run,
+                grounds: Some(note.grounds),
+                finished: true,
+                ..PastRun::default()
+            });
         }
         Ok(runs)
     }

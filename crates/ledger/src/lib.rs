@@ -3,6 +3,7 @@
 //! One [`Ledger`] belongs to one session. The sessions of a run share the files, and take turns at them.
 
 mod actor;
+mod admission;
 mod book;
 mod commit;
 mod conclude;
@@ -40,6 +41,7 @@ use std::time::Duration;
 
 use aplomb_modules::host::files::folder_of;
 use aplomb_modules::{Failure, Host};
+use aplomb_protocol::approval::{Attempt, Pass};
 use aplomb_protocol::consult::{Consultation, Ruling};
 use aplomb_protocol::ledger::{
     Answer, Call, Handled, Hold, Key, Open, Opened, Owed, Owner, RunInfo, Ticket, Time,
@@ -48,6 +50,7 @@ use aplomb_protocol::switch::Status;
 use aplomb_protocol::{Claim, Resource, ResourceKind};
 use rustix::time::{ClockId, clock_gettime};
 
+pub use crate::admission::{NO_APPROVAL, unapproved};
 use crate::book::{Book, Draft, Event, Moment};
 use crate::conclude::Ending;
 use crate::intent::Pending;
@@ -85,6 +88,9 @@ pub struct Ledger {
     /// The rollout's record, and what it last said of this session's run.
     rollout: Journal,
     switch: Option<Status>,
+    pass: Pass,
+    /// Whether the pass was accepted, once a host that demands approvals has looked at it.
+    admitted: Option<Result<()>>,
 }
 
 impl Ledger {
@@ -107,6 +113,8 @@ impl Ledger {
             is_unsealed: false,
             rollout: Journal::at(folder.join(switch::RECORD), false),
             switch: None,
+            pass: open.pass.clone(),
+            admitted: None,
             folder,
         };
         let busy_with = if ledger.lock.is_none() { lock::holder(&ledger.folder)? } else { None };
@@ -114,7 +122,12 @@ impl Ledger {
             host,
             |ledger, host| if ledger.lock.is_some() { ledger.take_over(host) } else { Ok(()) },
         )?;
-        let opened = Opened { watched: ledger.watch(&open.watch, host), busy_with, ..ledger.overview(host) };
+        let opened = Opened {
+            watched: ledger.watch(&open.watch, host),
+            busy_with,
+            demands_approval: aplomb_modules::warden::demands_approval(),
+            ..ledger.overview(host)
+        };
         ledger.found_edited = opened.edited.iter().map(|edited| edited.resource.clone()).collect();
         Ok((ledger, opened))
     }
@@ -128,11 +141,15 @@ impl Ledger {
                 | Call::Witness(_)
                 | Call::Appoint(_)
                 | Call::Log(_)
+                | Call::TryPass
                 | Call::Prune { dry_run: true, .. }
                 | Call::Undo { dry_run: true, .. }
         );
         if !only_reads {
             self.lock()?;
+        }
+        if !only_reads && matches!(call, Call::Prune { .. } | Call::Undo { .. }) {
+            self.permit(&Attempt { is_opaque: true, ..Attempt::default() })?;
         }
         self.packaged.forget();
         self.in_turn(host, |ledger, host| {
@@ -151,8 +168,11 @@ impl Ledger {
         consultation: &Consultation,
         host: &mut Host,
     ) -> Ruling {
-        self.lock()?;
+        if !matches!(consultation, Consultation::Ask(_)) {
+            self.lock()?;
+        }
         self.in_turn(host, |ledger, host| match consultation {
+            Consultation::Ask(attempt) => ledger.permit(attempt).map(|()| Ok(Vec::new())),
             Consultation::Before(proposal) => {
                 let is_armed = ledger.heed_switch()?;
                 let proposal = rename::proposal(&ledger.book.key, proposal);
@@ -191,6 +211,7 @@ impl Ledger {
                 let only = only.as_ref().map(|resource| self.known_as(resource, host));
                 Answer::Log(self.log(only.as_ref(), host)?)
             }
+            Call::TryPass => self.try_pass().map(|()| Answer::Done)?,
             Call::Appoint(steward) => self.appoint(steward).map(|()| Answer::Done)?,
             Call::Repair { state_file, resources } => {
                 Answer::Handled(self.repair(state_file, resources, host)?)

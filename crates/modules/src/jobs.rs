@@ -30,6 +30,7 @@ pub fn start(request: &Request, job: &Job, host: &mut Host) -> Outcome {
 }
 
 fn launch(request: &Request, job: &Job, host: &mut Host, outcome: &mut Outcome) -> Result<Fields> {
+    warden::ask(true, host, outcome)?;
     let folder = host.expand_path(&job.folder);
     let folder = std::path::absolute(&folder).map_err(Failure::cannot("find", &folder))?;
     DirBuilder::new()

@@ -1,13 +1,16 @@
 //! Asks the ledger before and after the changes of a request that has a ticket.
 
 use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use aplomb_protocol::approval::{APPROVERS_FILE, Attempt, Purport};
 use aplomb_protocol::consult::{Act, Consultation, Proposal, Ruling, Source, Step};
-use aplomb_protocol::ledger::Ticket;
+use aplomb_protocol::ledger::{Hold, Ticket};
 use aplomb_protocol::{Claim, Digest, Outcome, Remark};
 
 use crate::change::file::{Content, FileAction, FileChange};
+use crate::change::transfer::Work;
 use crate::change::{Change, Effect};
 use crate::host::files::folder_of;
 use crate::{Failure, Host, Result};
@@ -24,6 +27,14 @@ pub(crate) fn apply(
     host: &mut Host,
     outcome: &mut Outcome,
 ) -> Result<Vec<Effect>> {
+    if changes.iter().any(writes) {
+        let claimed = outcome.claims.iter().any(|claim| claim.differs);
+        let is_opaque = |change: &Change| {
+            matches!(change, Change::Run { .. } | Change::RunScript { .. })
+                || !claimed && (change.counts_as_changed() || matches!(change, Change::Transfer(_)))
+        };
+        ask(changes.iter().any(is_opaque), host, outcome)?;
+    }
     let Some(ticket) = ticket else { return apply_each(changes, host, outcome) };
     let mut proposal = propose(changes, &outcome.claims, host)?;
     add_named_paths(&mut proposal, ticket, host);
@@ -31,11 +42,7 @@ pub(crate) fn apply(
     if !notifies && proposal.steps.iter().all(|step| *step == Step::Other) {
         return apply_each(changes, host, outcome);
     }
-    let held = consult(ticket, Consultation::Before(proposal), host).map_err(|refusal| {
-        let failure = Failure::new(refusal.to_string());
-        outcome.refusal = Some(refusal);
-        failure
-    })?;
+    let held = heed(consult(ticket, Consultation::Before(proposal), host), outcome)?;
     let stops_all = held.last().is_some_and(|(at, _)| *at >= changes.len());
     let is_cleared = |at: &usize| !stops_all && held.binary_search_by_key(at, |(held, _)| *held).is_err();
     let cleared: Vec<&Change> = (0..changes.len()).filter(is_cleared).map(|at| &changes[at]).collect();
@@ -54,6 +61,40 @@ pub(crate) fn apply(
         outcome.warnings.push(format!("The ledger has only the intent of this change: {refusal}"));
     }
     effects
+}
+
+/// A list that may be there counts as there.
+pub fn demands_approval() -> bool {
+    let is_absent =
+        |error: std::io::Error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
+    !Path::new(APPROVERS_FILE).symlink_metadata().is_err_and(is_absent)
+}
+
+/// Has a host that demands approvals permit what the outcome claims. A job was permitted when it was started, and the
+/// way back needs no permission: neither has a warden.
+pub(crate) fn ask(is_opaque: bool, host: &mut Host, outcome: &mut Outcome) -> Result<()> {
+    if host.warden.is_none() || host.purport == Purport::Reading || !demands_approval() {
+        return Ok(());
+    }
+    let changed = outcome.claims.iter().filter(|claim| claim.differs);
+    let resources = changed.map(|claim| claim.resource.whole().to_string()).collect();
+    let attempt = Attempt { purport: host.purport.clone(), resources, is_opaque };
+    heed(consult(&Ticket::default(), Consultation::Ask(attempt), host), outcome).map(drop)
+}
+
+fn writes(change: &Change) -> bool {
+    match change {
+        Change::ForgetJob(_) => false,
+        Change::File(file) => file.action != FileAction::Send,
+        Change::Transfer(transfer) => {
+            !matches!(&transfer.work, Work::Send { request, .. } if matches!(&*request.method, "GET" | "HEAD"))
+        }
+        _ => true,
+    }
+}
+
+fn heed(ruling: Ruling, outcome: &mut Outcome) -> Result<Vec<(usize, Hold)>> {
+    ruling.map_err(|refusal| Failure::new(outcome.refusal.insert(refusal).to_string()))
 }
 
 fn add_named_paths(proposal: &mut Proposal, ticket: &Ticket, host: &mut Host) {

@@ -10,6 +10,8 @@ use crate::{Claim, Difference, Digest};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Consultation {
+    /// Comes first on a host that demands approvals, with or without a ticket.
+    Ask(crate::approval::Attempt),
     Before(Proposal),
     /// The steps that were cleared have been made, or one of them has failed.
     After {

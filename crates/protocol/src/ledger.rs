@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::approval::Pass;
 use crate::consult::{Consultation, Ruling};
 use crate::steward::Steward;
 use crate::{DIGEST_PROPERTIES, DiffSide, Digest, Resource, State};
@@ -280,6 +281,8 @@ pub enum Call {
     },
     /// The runs that changed anything, newest first; or those that changed one resource.
     Log(Option<Resource>),
+    /// Whether a host that demands approvals would let the run write. It needs no lock.
+    TryPass,
     Switch(Box<crate::switch::Order>),
     /// Between workers, about a write under the request's ticket. `writer` is its user, unless that is root.
     Consult {
@@ -297,6 +300,7 @@ pub struct Open {
     pub write_within: Option<u32>,
     /// Folders in which to look for files that nothing owns.
     pub watch: Vec<String>,
+    pub pass: Pass,
 }
 
 /// What a run has to say about one resource at its end.
@@ -346,6 +350,7 @@ pub struct Opened {
     pub undone: Vec<String>,
     /// The run whose lock is held, if this one only reads.
     pub busy_with: Option<RunInfo>,
+    pub demands_approval: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -380,7 +385,7 @@ pub struct Surveyed {
     pub lasting: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PastRun {
     pub run: RunInfo,
     pub changes: Vec<PastChange>,
@@ -391,6 +396,15 @@ pub struct PastRun {
     pub finished: bool,
     /// The id of the run that took it back.
     pub undone_by: Option<String>,
+    /// Why a host that demands approvals let it in.
+    pub grounds: Option<String>,
+}
+
+impl PastRun {
+    /// The host has only its note of letting the run in.
+    pub fn is_bare(&self) -> bool {
+        self.grounds.is_some() && self.changes.is_empty() && self.commands.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

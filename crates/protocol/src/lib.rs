@@ -1,5 +1,6 @@
 //! The messages between the controller and the worker.
 
+pub mod approval;
 pub mod bootstrap;
 mod bounds;
 mod claim;

@@ -36,6 +36,7 @@ pub struct Request {
     pub job: Option<Box<Job>>,
     /// Without one, a write goes unrecorded and unguarded.
     pub ticket: Option<Box<Ticket>>,
+    pub purport: crate::approval::Purport,
     /// The request is for the ledger, and names no module.
     pub call: Option<Box<Call>>,
     /// The request is for guards, and names no module.

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, TryLockError};
 
-use aplomb_ledger::Ledger;
+use aplomb_ledger::{Ledger, NO_APPROVAL, unapproved};
 use aplomb_modules::Host;
 use aplomb_modules::warden::Warden;
 use aplomb_protocol::consult::{Consultation, Ruling};
@@ -95,7 +95,10 @@ impl Link {
             let ruling = self.input().consult(self, consultation);
             return ruling.map_err(|error| format!("The ledger cannot be reached: {error}"))?;
         }
-        let mut child = lock(&self.keeper.child).take().ok_or_else(|| NOT_OPEN.to_owned())?;
+        let Some(mut child) = lock(&self.keeper.child).take() else {
+            let is_asking = matches!(consultation, Consultation::Ask(_));
+            return Err(if is_asking { unapproved(NO_APPROVAL) } else { NOT_OPEN.to_owned() }.into());
+        };
         let call = Some(Call::Consult { writer, consultation }.into());
         let request = Request { call, ticket: Some(ticket.clone().into()), ..Request::default() };
         let outcome = ask(self, &mut child, request)

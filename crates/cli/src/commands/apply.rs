@@ -38,7 +38,7 @@ impl Apply {
     }
 
     fn run(&self) -> Outcome {
-        let selected =
+        let mut selected =
             self.selection.load(self.consent.plan.as_deref(), |settings| self.listing.adjust(settings))?;
         if self.listing.any() {
             return self.describe(selected.project, &selected.repository);
@@ -47,6 +47,7 @@ impl Apply {
         }
         let ledger =
             selected.repository.ledger(&selected.project, "apply", Purpose::Apply, !self.dry_run.check)?;
+        let clearance = self.consent.clear(&mut selected, &ledger)?;
         let mut options = selected.options(&self.dry_run, self.consent.over(ledger.clone()))?;
         options.step = self.selection.tasks.step;
         // What was observed ahead goes stale while a person thinks.
@@ -59,9 +60,12 @@ impl Apply {
                 let ledger = Some(LedgerOptions { purpose: Purpose::Compare, write_within: None, ..ledger });
                 let options = Options { ledger, check: false, diff: false, ..run.options().clone() };
                 let rehearsal = run.again_with(options, Rc::new(view::WarningsOnly));
-                let mut planned =
-                    planning::foresee(&rehearsal, &repository).await?.plan(&rehearsal, &repository).await?;
+                let foreseen = planning::foresee(&rehearsal, &repository).await?;
+                let mut planned = foreseen.plan(&rehearsal, &repository).await?;
                 self.consent.admit(&mut planned, Some(saved), &repository)?;
+                if !self.dry_run.check {
+                    planning::refuse(planned.plan.refusals(&rehearsal, &foreseen.account).await)?;
+                }
             }
             Ok(playbooks)
         };
@@ -74,7 +78,7 @@ impl Apply {
         reporter
             .zip(summary)
             .inspect(|(reporter, summary)| reporter.applied(summary, matches!(outcome, Ok(0))));
-        outcome
+        outcome.inspect(|code| clearance.conclude(*code == 0))
     }
 
     fn describe(&self, project: Project, repository: &Repository) -> Outcome {

@@ -77,10 +77,13 @@ fn remarks(episode: &Episode) -> Vec<String> {
     };
     let partly = || Some(format!("undone on {}", hosts(|part| part.undone_by.is_some())?));
     let undone = episode.undone_by().map(|by| format!("undone by {by}")).or_else(partly);
+    let grounds: std::collections::BTreeSet<_> =
+        episode.parts.values().filter_map(|part| part.grounds.clone()).collect();
     hosts(|part| !part.finished)
         .map(|hosts| format!("unfinished on {hosts}"))
         .into_iter()
         .chain(undone)
+        .chain(grounds)
         .collect()
 }
 
@@ -189,6 +192,7 @@ fn episode_json(episode: &Episode) -> Value {
     run["commands"] = json!(episode.count(|part| part.commands.len()));
     run["finished"] = json!(episode.parts.values().all(|part| part.finished));
     run["undone_by"] = json!(episode.undone_by());
+    run["grounds"] = json!(episode.parts.values().find_map(|part| part.grounds.as_ref()));
     run
 }
 

@@ -3,6 +3,7 @@
 pub mod adopt;
 pub mod agent;
 pub mod apply;
+pub mod approve;
 pub mod doc;
 pub mod drift;
 pub mod explain;

@@ -8,6 +8,7 @@ use aplomb_fleet::plan::SavedPlan;
 use aplomb_template::Error;
 use clap::Args;
 
+use crate::approving::{Document, SubmitFlags};
 use crate::exit::Outcome;
 use crate::flags::DryRunFlags;
 use crate::planning::{self, Selected, SelectionFlags};
@@ -26,13 +27,24 @@ pub struct Plan {
     selection: SelectionFlags,
     #[command(flatten)]
     view: PlanFlags,
+    #[command(flatten)]
+    submit: SubmitFlags,
 }
 
 impl Plan {
     pub fn execute(self) -> Outcome {
+        let server = self.submit.server()?;
+        let submit =
+            |document| server.as_ref().map_or(Ok(()), |client| self.submit.send(client, document, None));
         if let Some(path) = &self.show {
-            self.view.print(&SavedPlan::read(path)?, &[], None);
-            return Ok(0);
+            let (saved, document) = planning::read_plan(path)?;
+            self.view.print(&saved, &document, &[], None);
+            return Ok(submit(&document).map(|()| 0)?);
+        }
+        if self.submit.submit && self.output.is_none() {
+            return Err(
+                Error::invalid("--submit needs -o FILE: only that very plan can be carried out").into()
+            );
         }
         if self.selection.tasks.step {
             return Err(Error::invalid("--step is for `apply`: `plan` changes nothing").into());
@@ -51,12 +63,19 @@ impl Plan {
 
         let mut planned = planned?;
         path.iter().for_each(|path| planned.premises.inputs.leave_out(path));
+        planned.plan.authors = self.submit.authors(Some(&repository.root));
         let (saved, objections) =
             (SavedPlan::new(&planned, selection)?, planned.plan.beyond(&repository.rollout.limits));
         if let Some(path) = path.as_ref().filter(|_| objections.is_empty()) {
             saved.write(path)?;
         }
-        self.view.print(&saved, &objections, self.output.as_deref().filter(|_| objections.is_empty()));
-        Ok(planning::refuse(objections).map(|()| 0)?)
+        let document = Document::of(saved.to_json());
+        self.view.print(
+            &saved,
+            &document,
+            &objections,
+            self.output.as_deref().filter(|_| objections.is_empty()),
+        );
+        Ok(planning::refuse(objections).and_then(|()| submit(&document)).map(|()| 0)?)
     }
 }

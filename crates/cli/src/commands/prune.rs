@@ -9,6 +9,7 @@ use aplomb_template::Error;
 use clap::Args;
 
 use super::drift::compare;
+use crate::approving::GlassFlag;
 use crate::errand::ErrandFlags;
 use crate::exit::{self, Outcome};
 use crate::view::page::counted;
@@ -28,11 +29,13 @@ pub struct Prune {
     check: bool,
     #[command(flatten)]
     flags: ErrandFlags,
+    #[command(flatten)]
+    glass: GlassFlag,
 }
 
 impl Prune {
     pub fn execute(self) -> Outcome {
-        let errand = self.flags.load(&self.playbooks)?;
+        let mut errand = self.flags.load(&self.playbooks)?;
         errand.repository.require_playbooks()?;
         let may_remove = !self.check && (self.yes || errand.project.has_terminal());
         let options = errand.ledger("prune", Purpose::Compare, may_remove)?;
@@ -43,6 +46,7 @@ impl Prune {
             .with_hint("set `name` in aplomb.yml, which `aplomb init` writes, and apply once")
             .into());
         }
+        errand.project.passes = self.glass.passes(&options, None);
         errand.drive(Some(options), Rc::new(view::WarningsOnly), async |run, repository| {
             let (account, assessment) = compare(run, repository).await?;
             let plan = Plan::new(run, &account, &assessment).await;

@@ -78,9 +78,10 @@ impl Rollout {
                 Error::invalid("--step is for `apply`: a host's switch does not wait for an answer").into()
             );
         }
-        let selected = self.selection.load(self.consent.plan.as_deref(), |_| ())?;
+        let mut selected = self.selection.load(self.consent.plan.as_deref(), |_| ())?;
         let writing = selected.repository.ledger(&selected.project, "rollout", Purpose::Apply, true)?;
         let writing = self.consent.over(writing);
+        let clearance = self.consent.clear(&mut selected, &writing)?;
         let reading = LedgerOptions { purpose: Purpose::Compare, write_within: None, ..writing.clone() };
         let mut options = selected.options(&DryRunFlags::default(), reading)?;
         let progress = self.output.progress(&mut options);
@@ -102,7 +103,7 @@ impl Rollout {
             .drive(options, repository.folder(), progress.clone(), async |run| Ok(job.start(run).await?));
         progress.finish(&Summary::default(), None);
         broadcast.inspect(|broadcast| broadcast.conclude(ending.as_ref().ok()));
-        ending
+        ending.inspect(|ending| clearance.conclude(matches!(ending.fate(), Fate::Landed)))
     }
 }
 
@@ -160,6 +161,7 @@ impl Job<'_> {
         }
         let mut planned = foreseen.plan(run, self.repository).await?;
         self.flags.consent.admit(&mut planned, self.saved, self.repository)?;
+        planning::refuse(planned.plan.refusals(run, &foreseen.account).await)?;
         self.board.show_plan(&planned.plan);
         driver.carry_out(&planned, past.as_ref()).await.map(Step::Ended)
     }

@@ -1,14 +1,17 @@
 //! `aplomb run`.
 
 use aplomb_engine::Run;
+use aplomb_engine::ledger::Purpose;
 use aplomb_project::Settings;
 use aplomb_project::playbook::short_name;
 use aplomb_template::{Dict, Error, Text, Value, dict, yaml};
 use clap::Args;
 
 use super::listing;
+use crate::approving::GlassFlag;
 use crate::exit::{Outcome, Stop};
 use crate::flags::{ConnectionFlags, DryRunFlags, PlaybookDirFlag, ProjectFlags};
+use crate::repository::Repository;
 use crate::setup::Project;
 use crate::view::{self, OutputFlags, Page, console};
 
@@ -50,6 +53,8 @@ pub struct AdHoc {
     connection: ConnectionFlags,
     #[command(flatten)]
     output: OutputFlags,
+    #[command(flatten)]
+    glass: GlassFlag,
 }
 
 impl AdHoc {
@@ -83,6 +88,11 @@ impl AdHoc {
             return Ok(0);
         }
         let mut options = project.options(&self.dry_run)?;
+        if self.glass.is_broken() {
+            let repository = Repository::with_any_playbooks(&project, &[])?;
+            let ledger = repository.ledger(&project, "run", Purpose::Apply, !self.dry_run.check)?;
+            options.passes = self.glass.passes(&ledger, None);
+        }
         let view = view::for_one_module(self.output, self.one_line, &mut options);
         project.run(options, &folder, view, read, |_| ())
     }

@@ -11,6 +11,7 @@ use aplomb_template::{Error, Result};
 use clap::Args;
 
 use super::log::describe;
+use crate::approving::GlassFlag;
 use crate::errand::{self, ErrandFlags};
 use crate::exit::{self, Outcome};
 use crate::repository::Repository;
@@ -30,6 +31,8 @@ pub struct Undo {
     check: bool,
     #[command(flatten)]
     flags: ErrandFlags,
+    #[command(flatten)]
+    glass: GlassFlag,
 }
 
 /// What became of each handler on each host.
@@ -56,8 +59,9 @@ impl Observer for Handlers {
 impl Undo {
     pub fn execute(self) -> Outcome {
         let (id, playbooks) = errand::run_and_playbooks(&self.run, &self.playbooks);
-        let errand = self.flags.load(&playbooks)?;
+        let mut errand = self.flags.load(&playbooks)?;
         let options = errand.ledger(UNDO, Purpose::Reach, !self.check)?;
+        errand.project.passes = self.glass.passes(&options, None);
         errand.reach(options.clone(), async |run, machines, repository| {
             let history = History::read(machines).await;
             let episode = history.to_undo(id, options.run.project.as_deref()).inspect_err(|_| {

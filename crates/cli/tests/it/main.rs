@@ -6,6 +6,7 @@
 #[macro_use]
 mod support;
 
+mod approvals;
 mod bridge;
 mod connection;
 mod differential;
@@ -43,6 +44,7 @@ use libtest_mimic::{Arguments, Trial};
 use rustix::fs::Mode;
 
 const SUITES: &[fn() -> Vec<Trial>] = &[
+    approvals::tests,
     bridge::tests,
     connection::tests,
     differential::tests,

@@ -120,10 +120,17 @@ impl<'r> Execution<'r> {
         let (run, host, manner) = (self.flow.run, self.host, calls[0].manner.clone());
         let findings = self.scout(&calls, false);
         let mut link = run.links.lease(&manner.access.route).await;
-        let mut requests = book.map(|book| self.preface(book, link.is_new())).unwrap_or_default();
+        let mut requests = match book {
+            Some(book) => self.preface(book, link.is_new()),
+            None => {
+                Vec::from_iter(link.is_new().then(|| run.options.passes.opening(&manner.access)).flatten())
+            }
+        };
+        let is_handler = matches!(self.mode, Mode::Real { heading, .. } if heading.is_handler);
         let preface = requests.len();
         for call in &mut calls {
             call.request.ticket = book.and_then(|book| self.ticket(book, call));
+            call.request.purport = self.purport(call, is_handler);
             call.notifies = call.request.ticket.iter().flat_map(|ticket| ticket.notifies.clone()).collect();
             requests.push(call.take_request());
         }

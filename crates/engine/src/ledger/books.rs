@@ -6,10 +6,11 @@ use std::io;
 use std::rc::Rc;
 
 use aplomb_project::HostId;
+use aplomb_protocol::approval::Pass;
 use aplomb_protocol::ledger::{Answer, Call, Key, Open, Opened, Refusal, Tenure};
 use aplomb_protocol::{Become, Digest, Outcome, Request, Resource, Status};
 use aplomb_template::{Error, Text};
-use aplomb_transport::{Client, Content, Target};
+use aplomb_transport::{Client, Content};
 
 use super::{Ledgers, NoteKind};
 use crate::flow::Flow;
@@ -115,16 +116,14 @@ impl Ledgers {
         self.account.borrow().book_of_route.get(route).copied()
     }
 
-    pub fn opening(&self, route: &Route, keeper: Option<Become>) -> Request {
+    pub fn opening(&self, route: &Route, keeper: Option<Become>, pass: Pass) -> Request {
         let options = &self.options;
         let open = Open {
-            folder: route
-                .state_dir
-                .clone()
-                .or(options.local_state_dir.clone().filter(|_| route.target == Target::Local)),
+            folder: route.ledger_folder(&options.local_state_dir),
             run: options.run.clone(),
             write_within: options.write_within,
             watch: options.watch.clone(),
+            pass,
         };
         Request { call: Some(Call::Open(open).into()), run_as: keeper, ..Request::default() }
     }
@@ -139,7 +138,8 @@ impl Run {
         ahead: &[Request],
     ) -> Result<(usize, Vec<Outcome>), aplomb_transport::Error> {
         let route = &access.route;
-        let mut opening = ledgers.opening(route, access.keeper.clone());
+        let mut opening =
+            ledgers.opening(route, access.keeper.clone(), self.options.passes.for_machine(access));
         let mut link = self.links.lease(route).await;
         if let Some(book) = ledgers.book_for(route) {
             return Ok((book, Vec::new()));

@@ -191,7 +191,7 @@ impl Switches {
             record.run = self.fuse(host).ok_or("no switch was armed")?.run.clone();
         }
         let fire = book.request(call(Order::Fire { lifeline: self.lifeline(host, &record), record }));
-        let requests = [ledgers.opening(&book.route, book.opening.run_as.clone()), fire];
+        let requests = [ledgers.opening(&book.route, book.opening.run_as.clone(), Default::default()), fire];
         let mut outcomes = Vec::new();
         let mut link = run.links.lease(&book.route).await;
         link.exchange(&requests, &[], &mut outcomes).await.map_err(|error| error.message)?;

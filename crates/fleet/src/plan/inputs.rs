@@ -74,8 +74,9 @@ impl Inputs {
         Inputs { root: root.to_owned(), files, folders, left_out: None }
     }
 
-    /// A plan cannot rest on its own file.
+    /// A plan cannot rest on its own file, nor on its approvals.
     pub fn leave_out(&mut self, path: &Path) {
+        self.files.remove(&normal(path).with_added_extension("approvals"));
         self.files.remove(self.left_out.insert(normal(path)));
     }
 

@@ -1,5 +1,6 @@
 //! What a run would change, worked out beforehand and bound to the state that it was worked out from.
 
+mod allowance;
 mod inputs;
 mod limits;
 mod particulars;
@@ -49,6 +50,21 @@ pub struct Plan {
     /// Plans of earlier releases have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub particulars: Option<Particulars>,
+    /// Those besides `by` who cannot approve it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub authors: Vec<String>,
+    /// The playbooks that a rollout would run around its waves.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hooks: Vec<String>,
+    /// The machines besides `hosts` that tasks are delegated to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub delegates: Vec<String>,
+    /// On machines that demand approvals: what is written on the way, and is no change in the end.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passing: Vec<Step>,
+    /// An affected machine demands approvals.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_signature: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -158,6 +174,7 @@ pub async fn make(
     }
     plan.unpredictable.iter().chain(&plan.actions).for_each(|step| premises.add_step(step));
     plan.particulars = Some(Particulars::of(run, account, &plan));
+    plan.add_byways(run, account);
     Ok(Planned { plan, premises })
 }
 

@@ -111,7 +111,7 @@ impl Premises {
     /// Fails unless these are the premises that `seal` was made from.
     pub(super) fn verify(&self, seal: &Seal, summary: &str) -> Result<()> {
         let now = self.seal_with(summary, seal.salt.clone())?;
-        if now.digest == seal.digest {
+        if now == *seal {
             return Ok(());
         }
         let names: BTreeSet<&String> = now.hints.keys().chain(seal.hints.keys()).collect();

@@ -66,24 +66,14 @@ impl SavedPlan {
         written.map(drop).map_err(|error| Error::invalid(format!("cannot write {}: {error}", path.display())))
     }
 
-    pub fn read(path: &Path) -> Result<SavedPlan> {
-        let text = aplomb_pytext::bounded::read_to_string(path)
-            .map_err(|error| Error::invalid(format!("cannot read {}: {error}", path.display())))?;
-        SavedPlan::parse(text.trim_start_matches('\u{feff}')).map_err(|error| error.context(path.display()))
-    }
-
-    fn parse(text: &str) -> Result<SavedPlan> {
-        #[derive(Deserialize)]
-        struct Head {
-            format: u32,
-        }
+    pub fn of(document: &serde_json::Value) -> Result<SavedPlan> {
         let not_a_plan = |error| {
             Error::invalid(format!("this is not a saved plan: {error}"))
                 .with_hint("`aplomb plan -o FILE` writes one")
         };
-        match serde_json::from_str::<Head>(text).map_err(not_a_plan)?.format {
-            FORMAT => serde_json::from_str(text).map_err(not_a_plan),
-            other => {
+        match document["format"].as_u64().filter(|format| *format != u64::from(FORMAT)) {
+            None => SavedPlan::deserialize(document).map_err(not_a_plan),
+            Some(other) => {
                 Err(Error::invalid(format!("the plan has format {other}, and this release reads {FORMAT}")))
             }
         }
@@ -99,7 +89,7 @@ mod tests {
 
     #[test]
     fn format_1_opens_whole() {
-        let saved = SavedPlan::parse(FORMAT_1).unwrap();
+        let saved = SavedPlan::of(&serde_json::from_str(FORMAT_1).unwrap()).unwrap();
         assert_eq!(saved.plan.having(Effect::Destroy).count(), 1);
         assert_eq!(saved.to_json(), serde_json::from_str::<serde_json::Value>(FORMAT_1).unwrap());
     }
@@ -109,10 +99,10 @@ mod tests {
         let newer = FORMAT_1.replacen("\"format\": 1", "\"format\": 2", 1);
         for (text, message) in [
             (&*newer, "the plan has format 2, and this release reads 1"),
-            (&FORMAT_1[..200], "this is not a saved plan: EOF"),
-            ("- hosts: all", "this is not a saved plan"),
+            (r#"{"format": 1, "stacks": {}}"#, "this is not a saved plan: missing field"),
+            ("[]", "this is not a saved plan"),
         ] {
-            let error = SavedPlan::parse(text).unwrap_err();
+            let error = SavedPlan::of(&serde_json::from_str(text).unwrap()).unwrap_err();
             assert!(error.message().starts_with(message), "{}", error.message());
         }
     }

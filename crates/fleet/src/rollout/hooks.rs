@@ -123,8 +123,7 @@ impl Rollout<'_> {
 
     /// Hooks keep no ledger: the waves hold the locks, and undoing a wave must not undo its drain.
     fn hook_options(&self, wave: usize, hosts: &[String], alarms: &[Alarm]) -> Options {
-        let mut options =
-            Options { ledger: None, limit: None, start_at_task: None, ..self.planning.options().clone() };
+        let mut options = Options { limit: None, start_at_task: None, ..self.options_aside(None) };
         (options.settings.tags_run, options.settings.tags_skip) = Default::default();
         let list = |names: Vec<&String>| {
             Value::from(names.into_iter().map(|name| name.as_str().into()).collect::<Vec<Value>>())

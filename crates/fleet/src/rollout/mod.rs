@@ -78,6 +78,8 @@ pub struct Rollout<'r> {
     switches: &'r Switches,
     /// Of the controllers before this one.
     earlier_runs: RefCell<BTreeSet<String>>,
+    /// The runs that are being taken back. Hosts that demand approvals never block that.
+    undoing: RefCell<Vec<String>>,
     /// By host: the units that the playbooks claim.
     units: HashSet<(&'r str, String)>,
     gates: Gates<'r>,
@@ -100,6 +102,7 @@ impl<'r> Rollout<'r> {
         Ok(Rollout {
             hooks: Hooks::read(planning, rules)?,
             earlier_runs: RefCell::default(),
+            undoing: RefCell::default(),
             units: account
                 .claims
                 .iter()
@@ -293,6 +296,13 @@ impl<'r> Rollout<'r> {
             self.spectator.see(Progress::Warning(&warning));
         }
         none_of(alarms)
+    }
+
+    /// For hooks, and for the runs that take the waves back.
+    fn options_aside(&self, ledger: Option<LedgerOptions>) -> Options {
+        let mut options = Options { ledger, ..self.planning.options().clone() };
+        options.passes.otherwise.undoes.clone_from(&self.undoing.borrow());
+        options
     }
 
     /// The hosts, and the controller, whose plays may prepare what theirs need.

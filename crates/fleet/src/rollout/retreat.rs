@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use aplomb_engine::Run;
 use aplomb_engine::ledger::{Book, LedgerOptions, Purpose};
-use aplomb_engine::{Options, Run};
 use aplomb_project::playbook::Keyword;
 use aplomb_protocol::Resource;
 use aplomb_protocol::ledger::RunInfo;
@@ -33,6 +33,10 @@ pub(super) enum Reach {
 impl Rollout<'_> {
     pub(super) async fn retreat(&self, causes: Vec<Alarm>, reach: Reach) -> Retreat {
         let waves = self.begun.take();
+        let runs = waves.iter().flat_map(|wave| &wave.hosts).map(|(_, record)| record.run.clone());
+        self.undoing.replace(
+            runs.chain(self.earlier_runs.borrow().clone()).collect::<BTreeSet<_>>().into_iter().collect(),
+        );
         let (number, latest) = waves.last().map(|wave| (wave.number, wave.names())).unwrap_or_default();
         if !causes.is_empty() {
             self.spectator.see(Progress::Halted { alarms: &causes });
@@ -225,10 +229,6 @@ impl Rollout<'_> {
         let waves = &self.ledger.run;
         let run = RunInfo { id: format!("{}-rest", waves.id), command: UNDO.to_owned(), ..waves.clone() };
         let ledger = Some(LedgerOptions { purpose, run, ..self.ledger.clone() });
-        self.planning.part(
-            Options { ledger, ..self.planning.options().clone() },
-            &self.playing(hosts),
-            witness.clone(),
-        )
+        self.planning.part(self.options_aside(ledger), &self.playing(hosts), witness.clone())
     }
 }

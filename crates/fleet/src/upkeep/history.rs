@@ -86,6 +86,7 @@ impl History {
             episode.run.project.as_deref() == project
                 && episode.run.command != UNDO
                 && episode.undone_by().is_none()
+                && !episode.parts.values().all(PastRun::is_bare)
         };
         let none =
             || Error::invalid("this project has no run to undo").with_hint("`aplomb log` lists the runs");
@@ -97,7 +98,8 @@ impl History {
         if let Some((_, error)) = self.unread.iter().find(|(unread, _)| unread == host) {
             return Err(error.clone());
         }
-        let Some(part) = episode.parts.get(host).filter(|part| part.undone_by.is_none()) else {
+        let Some(part) = episode.parts.get(host).filter(|part| part.undone_by.is_none() && !part.is_bare())
+        else {
             return Ok(Undone::default());
         };
         Ok(sort_out(part, ledger.handle(Call::Undo { run: episode.run.id.clone(), dry_run }).await?))
@@ -107,7 +109,9 @@ impl History {
 /// Takes back what still stands of `runs` on one machine, the latest first.
 pub async fn undo_runs(ledger: Ledger<'_>, runs: &BTreeSet<String>) -> Result<Undone> {
     let (log, mut all) = (ledger.log(None).await?, Undone::default());
-    let standing = |id: &String| log.iter().find(|part| part.run.id == *id && part.undone_by.is_none());
+    let standing = |id: &String| {
+        log.iter().find(|part| part.run.id == *id && part.undone_by.is_none() && !part.is_bare())
+    };
     for part in runs.iter().rev().filter_map(standing) {
         let undone =
             sort_out(part, ledger.handle(Call::Undo { run: part.run.id.clone(), dry_run: false }).await?);
@@ -149,14 +153,7 @@ mod tests {
             project: Some(project.into()),
             ..RunInfo::default()
         };
-        PastRun {
-            run,
-            changes: vec![],
-            commands: vec![],
-            left: vec![],
-            finished: true,
-            undone_by: undone_by.map(String::from),
-        }
+        PastRun { run, finished: true, undone_by: undone_by.map(String::from), ..PastRun::default() }
     }
 
     #[test]

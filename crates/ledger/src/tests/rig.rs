@@ -115,7 +115,7 @@ impl Machine {
             ..RunInfo::default()
         };
         let folder = Some(self.folder().to_str().unwrap().to_owned());
-        Open { folder, run, write_within: writes.then_some(60), watch: Vec::new() }
+        Open { folder, run, write_within: writes.then_some(60), ..Open::default() }
     }
 
     pub fn open(&self, open: &Open) -> Result<Session<'_>> {

@@ -89,6 +89,7 @@ pub struct Host<'a> {
     pub(crate) looking_ahead: bool,
     /// The run was told to replace hand edits.
     pub(crate) overwrites: bool,
+    pub(crate) purport: aplomb_protocol::approval::Purport,
     /// The one file of the current request's payload.
     pub(crate) payload: Option<Blob>,
     /// To the HTTP request that the current one has sent.
@@ -125,6 +126,7 @@ impl<'a> Host<'a> {
             planned_changes: false,
             looking_ahead: false,
             overwrites: false,
+            purport: Default::default(),
             payload: None,
             answer: None,
             real_folders: Default::default(),
@@ -161,6 +163,7 @@ impl<'a> Host<'a> {
         self.planned_changes = false;
         self.payload = if let Payload::File(file) = &request.payload { Some(file.blob) } else { None };
         self.answer = None;
+        self.purport.clone_from(&request.purport);
         self.overwrites = request.ticket.as_ref().is_some_and(|ticket| ticket.overwrite);
     }
 

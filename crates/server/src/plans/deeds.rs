@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use aplomb_api::{
-    APPROVAL_LIFE, Event, NewApproval, PLAN_LIFE, PlanDetail, PlanState, PlanSummary, SignedStatement,
-    Submission, plan_authors, plan_digest, plan_lines, word_of,
+    APPROVAL_LIFE, Changes, Event, NewApproval, PLAN_LIFE, PlanDetail, PlanState, PlanSummary,
+    SignedStatement, Submission, plan_authors, plan_digest, plan_lines, word_of,
 };
 use serde_json::{Value, json};
 
@@ -35,8 +35,9 @@ pub fn clip(reason: &str) -> String {
 
 /// The same for a plan that is made again, or saved under another name: all but who, when and the salt.
 fn substance(document: &Value) -> String {
-    let lines: BTreeSet<_> =
-        plan_lines(document).into_iter().map(|it| (it.place, it.effect, it.what, it.detail)).collect();
+    // The seal does not cover these, so they could be edited to make a plan seem another.
+    let sealed = plan_lines(document).into_iter().filter(|it| !matches!(&*it.effect, "hook" | "passing"));
+    let lines: BTreeSet<_> = sealed.map(|it| (it.place, it.effect, it.what, it.detail)).collect();
     plan_digest(&json!([lines, document["seal"]["hints"]]))
 }
 
@@ -54,8 +55,8 @@ pub async fn submit(
     scope: &Scope,
     Submission { document, authors }: Submission,
 ) -> Result<PlanDetail> {
-    let (digest, substance, project) =
-        (plan_digest(&document), substance(&document), document["project"].as_str());
+    let project = Changes::of_plan(&document).map_err(Failure::invalid)?.project;
+    let (digest, substance, project) = (plan_digest(&document), substance(&document), project.as_deref());
     project.iter().try_for_each(|project| require_name("a project's name", project))?;
     scope.caller.require_project(project.unwrap_or_default())?;
     let named = plan_authors(&document).chain(authors.iter().map(String::as_str)).map(normal);
@@ -66,9 +67,9 @@ pub async fn submit(
 
     let mut write = app.store.write().await?;
     let sql = "SELECT authors FROM plans WHERE tenant = $1 AND substance = $2 \
-               AND (digest = $3 OR COALESCE(ended, '') <> 'applied')";
+               AND (digest = $3 OR COALESCE(ended, '') <> 'applied' AND expires > $4)";
     let query = sqlx::query_scalar::<_, String>(sql).bind(&scope.tenant).bind(&substance).bind(&digest);
-    for earlier in query.fetch_all(&mut *write).await? {
+    for earlier in query.bind(store::now()).fetch_all(&mut *write).await? {
         authors.extend(serde_json::from_str::<Vec<String>>(&earlier)?);
     }
     if authors.len() > MAX_AUTHORS {

@@ -30,8 +30,11 @@ impl Lineage {
         self.holders().last().map_or("", String::as_str)
     }
 
-    /// The author who holds the credential, or made it.
+    /// The author who holds the credential, or made it. CI may name one by a login that a token is named after.
     pub fn among(&self, authors: &[String]) -> Option<&String> {
-        self.0.iter().find(|name| authors.contains(name))
+        let is_author = |name: &&String| {
+            authors.iter().any(|it| it == *name || Some(&**it) == name.strip_prefix("token:"))
+        };
+        self.0.iter().find(is_author)
     }
 }

@@ -5,6 +5,7 @@ mod dashboard;
 mod isolation;
 mod login;
 mod orders;
+mod plans;
 mod policy;
 mod replicas;
 mod reports;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use aplomb_protocol::consult::{Consultation, Ruling};
 use aplomb_protocol::frame::{Fault, encode};
-use aplomb_protocol::ledger::Refusal;
+use aplomb_protocol::ledger::{Refusal, Ticket};
 use aplomb_protocol::message::{Batch, Order, Reply};
 use aplomb_protocol::tally::Tally;
 use aplomb_protocol::{Outcome, Request};
@@ -20,8 +20,8 @@ use crate::link::{Link, read_into};
 
 /// How soon the child hears that the controller is gone.
 const TICK: Duration = Duration::from_millis(100);
-/// Before and after a module's preparation, and the same for its plan.
-const MAX_CONSULTATIONS: usize = 4;
+/// For leave, before and after a module's preparation, and the same for its plan.
+const MAX_CONSULTATIONS: usize = 6;
 /// Only paces the keeper's signs of life.
 const KEEPER_SILENCE: Duration = Duration::from_secs(4);
 
@@ -109,9 +109,10 @@ impl Errand {
     ) -> io::Result<Ruling> {
         self.consultations += 1;
         let request = request.filter(|request| !request.check && self.consultations <= MAX_CONSULTATIONS);
-        let ticket = request.and_then(|request| request.ticket.as_deref());
+        let (none, is_asking) = (Ticket::default(), matches!(consultation, Consultation::Ask(_)));
+        let ticket = request.and_then(|request| request.ticket.as_deref().or(is_asking.then_some(&none)));
         let ticket = ticket.ok_or(Fault::Unexpected("a write that it was not asked for"))?;
-        let is_before = matches!(consultation, Consultation::Before(_));
+        let is_before = !matches!(consultation, Consultation::After { .. });
         let ruling = aside(link, |host| link.consult_for(writer, ticket, consultation, host));
         Ok(ruling.map_err(|refusal| {
             let sentence = refusal.to_string();

@@ -11,6 +11,7 @@ use std::time::Duration;
 use aplomb_ledger::{Ledger, Result, Switch};
 use aplomb_modules::Host;
 use aplomb_modules::host::Alone;
+use aplomb_protocol::approval::Attempt;
 use aplomb_protocol::ledger::Open;
 use aplomb_protocol::switch::{Arming, Order, Record, Sight, Status};
 pub use deed::{DEED, carry_out};
@@ -23,7 +24,10 @@ pub fn answer(ledger: &mut Ledger, order: &Order, host: &mut Host) -> Result<Sig
     let (folder, mut sight) = (ledger.folder().to_owned(), Sight::default());
     match order {
         Order::Look => sight.failed_units = host.failed_units().map_err(|failure| failure.message)?,
-        Order::Arm(arming) => sight.frailty = arm(ledger, arming, host)?,
+        Order::Arm(arming) => {
+            ledger.permit(&Attempt::default())?;
+            sight.frailty = arm(ledger, arming, host)?;
+        }
         Order::Renew { run, extension } => Switch::seize(&folder)?.renew(run, *extension)?,
         Order::Disarm { run } => {
             Switch::seize(&folder)?.disarm(run)?;
@@ -115,7 +119,7 @@ fn fire(folder: &Path, record: &Record) -> Result<()> {
         folder: Some(folder.to_string_lossy().into_owned()),
         run: charge.run.clone(),
         write_within: Some(u32::MAX),
-        watch: Vec::new(),
+        ..Open::default()
     };
     let (mut ledger, _) = Ledger::open(&open, &mut host)?;
     let mut perform = |deed: &_, host: &mut Host| deed::perform_with_path(deed, charge.path.as_deref(), host);

@@ -17,6 +17,7 @@ use aplomb_template::{Dict, Error, Result, Text, Value, dict, yaml};
 use clap::{Args, Command};
 
 use super::unit::{INSTALLED, Program};
+use crate::approving::GlassFlag;
 use crate::commands::pull::{SourceFlags, undo_all};
 use crate::errand::ErrandFlags;
 use crate::exit::{self, Outcome};
@@ -54,6 +55,8 @@ pub struct Install {
     source: SourceFlags,
     #[command(flatten)]
     flags: ErrandFlags,
+    #[command(flatten)]
+    glass: GlassFlag,
 }
 
 /// What became of each host in one stage or several.
@@ -88,7 +91,7 @@ struct Installer<'a> {
 
 impl Install {
     pub fn execute(&self) -> Outcome {
-        let errand = self.flags.load(&[])?.on(&self.pattern)?;
+        let mut errand = self.flags.load(&[])?.on(&self.pattern)?;
         let inventory = &errand.project.inventory;
         let hosts: Vec<&str> = errand.hosts.iter().map(|host| inventory.name(*host).as_str()).collect();
         let input = self.input(&hosts, &errand.project.environment)?;
@@ -99,6 +102,7 @@ impl Install {
         (writing.overwrite, writing.is_whole_project) = (self.overwrite, false);
         let mut undoing = LedgerOptions { purpose: Purpose::Reach, ..writing.clone() };
         (undoing.run.id, undoing.run.command) = (format!("{}-back", writing.run.id), UNDO.to_owned());
+        errand.project.passes = self.glass.passes(&writing, None);
         errand.drive(None, Rc::new(view::WarningsOnly), async |run, repository| {
             Ok(Installer { run, repository, input, writing, undoing }.install(&waves).await?)
         })

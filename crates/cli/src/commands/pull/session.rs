@@ -8,6 +8,7 @@ use aplomb_agent::{Home, local};
 use aplomb_engine::ledger::{LedgerOptions, Purpose};
 use aplomb_project::{Environment, ProjectFile};
 use aplomb_protocol::Digest;
+use aplomb_protocol::approval::Grounds;
 use aplomb_template::{Error, Result};
 
 use super::PullFlags;
@@ -35,6 +36,7 @@ pub struct Session<'f> {
     own_names: Vec<String>,
     /// What the last revision that could be loaded calls this host, or else the command line.
     pub(super) known_name: Option<String>,
+    is_signed: bool,
     /// The working folder before the checkout became it.
     start: PathBuf,
 }
@@ -53,6 +55,7 @@ impl<'f> Session<'f> {
     ) -> Result<Session<'f>> {
         let home = Home::find(|name| environment.vars.get(name).cloned());
         Ok(Session {
+            is_signed: source.trust.file().is_some(),
             pull: Pull::open(&home, source, Duration::from_secs(lock_wait(environment)?.into()))?,
             run_code: 0,
             has_run: false,
@@ -94,6 +97,9 @@ impl<'f> Session<'f> {
             *folder = self.start.join(&folder).display().to_string();
         }
         self.known_name = Some(self.name_in(&project));
+        if self.is_signed {
+            project.passes.otherwise.grounds = Grounds::SignedCommit;
+        }
         let mut repository = Repository::new(&project, &playbooks)?;
         repository.revision = Some(revision.to_owned());
         let limit = self.flags.project.limit.clone().unwrap_or_else(|| self.own_pattern(&project));

@@ -12,6 +12,7 @@ use aplomb_template::{Result, Text};
 use clap::Args;
 
 use super::{CommonFlags, Selection};
+use crate::approving::{ApprovalFlags, Document};
 use crate::errand::plays_to_reach;
 use crate::exit::{self, Outcome};
 use crate::flags::{ConnectionFlags, DryRunFlags};
@@ -43,16 +44,21 @@ pub struct Apply {
     pub(super) common: CommonFlags,
     #[command(flatten)]
     connection: ConnectionFlags,
+    #[command(flatten)]
+    approval: ApprovalFlags,
 }
 
 impl Apply {
     pub fn run(&self) -> Outcome {
+        let saved = self.plan.as_deref().map(SavedPlan::read).transpose()?;
+        // While a signal still ends the wait.
+        let clearance =
+            self.approval.clear_stacks(self.plan.as_deref().map(Document::read).transpose()?.as_ref())?;
         signals::be_patient();
         let (project, estate) =
             self.common.load_with(self.selection.stack_jobs, |settings, environment| {
                 self.connection.adjust(settings, environment)
             })?;
-        let saved = self.plan.as_deref().map(SavedPlan::read).transpose()?;
         let selected =
             saved.as_ref().map_or_else(|| self.selection.of(&estate), |saved| saved.selection(&estate))?;
         let wishes = Wishes {
@@ -69,6 +75,7 @@ impl Apply {
         let is_interrupted = estate.is_interrupted() && ending.outcome != Ended::Applied;
         live.finish(&ending, is_interrupted);
         reporter.inspect(|reporter| reporter.applied_stacks(&ending));
+        clearance.conclude(ending.outcome == Ended::Applied);
         Ok(match ending.outcome {
             _ if is_interrupted => exit::INTERRUPTED,
             Ended::Applied => 0,

@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use aplomb_stacks::change::{self, Prospect, SavedPlan};
+use aplomb_template::Error;
 use clap::Args;
 
 use super::{CommonFlags, Selection, unless_interrupted};
+use crate::approving::{Document, SubmitFlags, tell};
 use crate::exit::{self, Outcome};
 use crate::view;
 
@@ -21,10 +23,18 @@ pub struct Plan {
     rebuild: bool,
     #[command(flatten)]
     pub(super) common: CommonFlags,
+    #[command(flatten)]
+    submit: SubmitFlags,
 }
 
 impl Plan {
     pub fn run(&self) -> Outcome {
+        if self.submit.submit && self.out.is_none() {
+            return Err(
+                Error::invalid("--submit needs -o FILE: only that very plan can be carried out").into()
+            );
+        }
+        let server = self.submit.server()?;
         let estate = self.common.load(self.selection.stack_jobs)?;
         let planned = change::plan(&estate, &self.selection.of(&estate)?, self.rebuild);
         unless_interrupted(&estate)?;
@@ -36,6 +46,16 @@ impl Plan {
             })
             .transpose()?;
         view::stack::plan::print(self.common.format, &planned, saved);
+        if let Some(document) = saved.map(Document::read).transpose()? {
+            tell(format_args!("Digest: {}", document.digest));
+            // The one JSON object has been printed.
+            if let Some(Err(error)) =
+                server.map(|client| self.submit.send(&client, &document, Some(estate.file().root())))
+            {
+                view::print_error(&error);
+                return Ok(exit::ERROR);
+            }
+        }
         Ok(if has_failed { exit::ERROR } else { 0 })
     }
 }

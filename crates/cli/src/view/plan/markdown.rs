@@ -10,10 +10,11 @@ use crate::view::{Page, Tone};
 /// Forges cut a comment off at about 65,000 characters.
 const MAX_ENTRIES: usize = 100;
 
-pub fn write(page: &mut Page, plan: &Plan, objections: &[Error], with_content: bool) {
+pub fn write(page: &mut Page, plan: &Plan, digest: &str, objections: &[Error], with_content: bool) {
     page.line(Tone::Plain, if objections.is_empty() { "## Plan" } else { "## Plan: refused" });
     paragraph(page, format!("**{}**", headline(plan)));
     objections.iter().for_each(|objection| paragraph(page, format!("> {}", prose(objection.message()))));
+    paragraph(page, format!("Digest: {}", code(digest)));
     for part in parts(plan) {
         paragraph(page, format!("### {}", part.heading));
         page.end();

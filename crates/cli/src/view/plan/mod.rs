@@ -15,6 +15,7 @@ use super::diff::{self, Lines};
 use super::page::counted;
 use super::tally::{self, briefly};
 use super::{Page, Tone, console, masked};
+use crate::approving::{Document, tell};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
@@ -51,15 +52,35 @@ struct Part {
 }
 
 impl PlanFlags {
-    pub fn print(&self, saved: &SavedPlan, objections: &[Error], saved_as: Option<&Path>) {
+    pub fn print(
+        &self,
+        saved: &SavedPlan,
+        document: &Document,
+        objections: &[Error],
+        saved_as: Option<&Path>,
+    ) {
         let mut page = Page::default();
         match self.format {
-            Format::Text => return tally::print(|page| text::write(page, &saved.plan, self.diff, saved_as)),
-            Format::Markdown => markdown::write(&mut page, &saved.plan, objections, self.diff),
-            Format::Json => _ = page.block(0, Tone::Plain, &format!("{:#}", saved.to_json())),
+            Format::Text => {
+                return tally::print(|page| {
+                    text::write(page, &saved.plan, self.diff);
+                    text::write_ending(page, &saved.plan, &document.digest, saved_as);
+                });
+            }
+            Format::Markdown => {
+                markdown::write(&mut page, &saved.plan, &document.digest, objections, self.diff)
+            }
+            Format::Json => {
+                tell(format_args!("Digest: {}", document.digest));
+                page.block(0, Tone::Plain, &format!("{:#}", document.value));
+            }
         }
         console::print(&masked(page.as_str()));
     }
+}
+
+pub fn write_for_approver(page: &mut Page, plan: &Plan) {
+    text::write(page, plan, true);
 }
 
 /// `2 to update, 1 to destroy, on 3 of 20 hosts`.
@@ -88,12 +109,21 @@ pub fn headline(plan: &Plan) -> String {
 fn parts(plan: &Plan) -> Vec<Part> {
     let lasting = plan.changes.iter().filter_map(|change| Some((change, change.lasting.clone()?)));
     let lasting = lasting.map(|(change, why)| ((change.resource.clone(), why, None), change.machine(), None));
+    let hook = |path: &String| Entry {
+        what: path.clone(),
+        hosts: "the hosts that it names".to_owned(),
+        detail: String::new(),
+        source: None,
+        diff: Lines::new(),
+    };
     let parts = [
         ("Destroy", Tone::Bad, changes(plan, Effect::Destroy)),
         ("Update", Tone::Changed, changes(plan, Effect::Update)),
         ("Create", Tone::Good, changes(plan, Effect::Create)),
         ("Run", Tone::Changed, steps(plan.actions.iter().chain(&plan.handlers))),
         ("Cannot be predicted", Tone::Warning, steps(&plan.unpredictable)),
+        ("Written on the way", Tone::Aside, steps(&plan.passing)),
+        ("Run by a rollout", Tone::Aside, plan.hooks.iter().map(hook).collect()),
         ("Cannot be undone", Tone::Warning, merged(lasting)),
         ("Held", Tone::Aside, steps(&plan.held)),
     ];

@@ -11,7 +11,7 @@ use crate::view::{Page, Tone};
 
 const MAX_DIFF_LINES: usize = 20;
 
-pub fn write(page: &mut Page, plan: &Plan, whole_diffs: bool, saved_as: Option<&Path>) {
+pub fn write(page: &mut Page, plan: &Plan, whole_diffs: bool) {
     page.put(Tone::Plain, "plan: ").line(Tone::Heading, headline(plan));
     for part in parts(plan) {
         page.end().line(Tone::Heading, part.heading);
@@ -30,9 +30,19 @@ pub fn write(page: &mut Page, plan: &Plan, whole_diffs: bool, saved_as: Option<&
             }
         }
     }
+}
+
+pub fn write_ending(page: &mut Page, plan: &Plan, digest: &str, saved_as: Option<&Path>) {
+    page.end().put(Tone::Faint, "Digest: ").line(Tone::Plain, digest);
+    if plan.needs_signature {
+        page.line(
+            Tone::Warning,
+            "A host demands approvals: someone else signs the saved plan with `aplomb approve`.",
+        );
+    }
     if let Some(path) = saved_as {
         let flag = shell::join(["--plan", &path.to_string_lossy()]);
-        page.end().line(
+        page.line(
             Tone::Faint,
             format_args!("Saved. Carry it out with `aplomb rollout {flag}` or `aplomb apply {flag}`."),
         );

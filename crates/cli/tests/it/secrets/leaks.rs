@@ -38,6 +38,8 @@ const DRIVES: &[(i32, &str)] = &[
     (2, "aplomb guard -vvv --format text|json"),
     (0, "aplomb apply -vvv --check --diff -e round=2"),
     (0, "aplomb plan -e round=2 -o ../plan --format text|markdown|json"),
+    (0, "sh -c 'ssh-keygen -qN \"\" -t ed25519 -f ../approver'"),
+    (0, "aplomb approve ../plan --key ../approver --yes"),
     (0, "sh -c 'echo by hand >>out/whole; echo by hand >>out/page; cat out/page >>out/open'"),
     (2, "aplomb drift -vvv --diff -e round=2 -e fail=1 --format text|json|markdown|junit|prometheus"),
     (2, "aplomb apply -vvv --diff --format plain|json"),

@@ -79,6 +79,7 @@ impl Knocking {
         request: Request,
         accept: impl Fn(&Outcome) -> bool,
     ) -> std::result::Result<(), String> {
+        let request = Request { purport: protocol::approval::Purport::Reading, ..request };
         let mut target = manner.access.route.target.clone();
         if let Target::Ssh(ssh) = &mut target {
             ssh.connect_timeout =

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::ops::Range;
 
 use aplomb_api::{Counts, Report, Subject, SubjectKind, Verdict};
 use maud::{Markup, PreEscaped, html};
@@ -10,8 +11,9 @@ use crate::assets::STYLE;
 use crate::finding::finding;
 use crate::frame::{brand, document};
 use crate::map;
-use crate::parts::{counted, moment, names, prose, table, title, verdict_badge};
+use crate::parts::{counted, moment, names, number, prose, table, title, verdict_badge};
 
+const UNFOLDED: usize = 60;
 const LEFT_OUT: &str = "The content differs. `--diff` puts it in this file.";
 
 pub struct ReportFile<'a> {
@@ -36,7 +38,7 @@ impl ReportFile<'_> {
         let (Report { project, time, subjects, .. }, verdict) = (self.report, self.report.verdict());
         let is_shown = |it: &&Subject| it.kind != SubjectKind::Project || !it.findings.is_empty();
         let mut subjects = Vec::from_iter(subjects.iter().filter(is_shown));
-        subjects.sort_by_key(|subject| Reverse(subject.verdict));
+        subjects.sort_by_key(|subject| map::rank(subject.verdict, subject.kind, &subject.name));
         let (entries, firsts) = entries(&subjects);
         let mut order = Vec::from_iter(entries.iter().enumerate());
         order.sort_by_key(|(_, entry)| Reverse(entry.verdict));
@@ -49,11 +51,14 @@ impl ReportFile<'_> {
             div.map {
                 section {
                     header { h2 { "Hosts and stacks" } (map::tally(counts)) }
-                    div { ul.tiles { @for (subject, first) in subjects.iter().zip(firsts) { (tile(subject, first)) } } }
+                    div { (tiles(&subjects, &firsts)) }
                 }
             }
-            @for (at, entry) in order {
-                article.card id={ "finding-" (at) } { b { (names(&entry.places)) } div.finding { (entry.markup) } }
+            @for alike in order.chunk_by(|a, b| a.1.places == b.1.places) {
+                section.card {
+                    b { (names(&alike[0].1.places)) }
+                    @for (at, entry) in alike { article.finding id={ "finding-" (at) } { (entry.markup) } }
+                }
             }
             @if !self.guards.is_empty() {
                 @let rows = self.guards.iter().map(|row| row.each_ref().map(|cell| html! { (cell) }));
@@ -84,6 +89,20 @@ fn entries<'a>(subjects: &[&'a Subject]) -> (Vec<Entry<'a>>, Vec<Option<usize>>)
         firsts.push(first);
     }
     (entries, firsts)
+}
+
+/// Many that agree are folded, so that the findings stay in sight.
+fn tiles(subjects: &[&Subject], firsts: &[Option<usize>]) -> Markup {
+    let list =
+        |part: Range<usize>| html! { ul.tiles { @for at in part { (tile(subjects[at], firsts[at])) } } };
+    let (troubled, all) = (subjects.partition_point(|it| it.verdict != Verdict::Agrees), subjects.len());
+    html! {
+        @if troubled > 0 { (list(0..troubled)) }
+        @if troubled < all {
+            @if all - troubled <= UNFOLDED { (list(troubled..all)) }
+            @else { details { summary { (number(all - troubled)) " agree" } (list(troubled..all)) } }
+        }
+    }
 }
 
 fn tile(Subject { kind, name, verdict, findings, .. }: &Subject, first: Option<usize>) -> Markup {

@@ -43,7 +43,7 @@ impl Filter {
 
 impl Group<'_> {
     fn key(&self) -> String {
-        format!("{}/{}", self.tenant, self.projects.join("+"))
+        format!("{}/{}", self.tenant, self.projects.join("\t"))
     }
 
     fn verdict(&self) -> Verdict {
@@ -77,6 +77,10 @@ fn grouped<'a>(subjects: impl Iterator<Item = &'a Standing>) -> Vec<Group<'a>> {
         groups.push(Group { tenant, projects, members });
     }
     groups.sort_by_key(|group| (Reverse(worst[group.tenant]), group.tenant, Reverse(group.verdict())));
+    if groups.len() > GROUPS {
+        // One tenant's quiet groups must not push another's trouble off the first page.
+        groups.sort_by_key(|group| Reverse(group.verdict()));
+    }
     groups
 }
 

@@ -34,7 +34,7 @@ pub fn timeline(frame: &Frame, all: &[Event], filter: &[(&str, &str)]) -> String
                 (empty("Nothing has happened yet", "An entry appears when a verdict changes or a run reports.", "aplomb drift"))
             }
             @for day in all.chunk_by(|a, b| a.time.as_second() / 86_400 == b.time.as_second() / 86_400) {
-                section.card { h2 { (day[0].time.strftime("%A, %-d %B %Y").to_string()) } (events(frame, day)) }
+                section.card { h2 { (day[0].time.strftime("%A, %-d %B %Y").to_string()) } (events(frame, day, PAGE)) }
             }
             (older(&here, filter, all.len(), all.last().map(|event| event.number)))
         }
@@ -42,8 +42,8 @@ pub fn timeline(frame: &Frame, all: &[Event], filter: &[(&str, &str)]) -> String
     frame.page(Section::Timeline, "Timeline", content)
 }
 
-pub(crate) fn events(frame: &Frame, all: &[Event]) -> Markup {
-    html! { ol.events { @for alike in all.chunk_by(are_alike) { (entry(frame, alike)) } } }
+pub(crate) fn events(frame: &Frame, all: &[Event], most_entries: usize) -> Markup {
+    html! { ol.events { @for alike in all.chunk_by(are_alike).take(most_entries) { (entry(frame, alike)) } } }
 }
 
 fn word<'e>(event: &'e Event, key: &str) -> Option<&'e str> {

@@ -13,12 +13,13 @@ use crate::parts::{Tone, WORST_FIRST, bar, counted, mark, number, sign, span};
 pub const TILES: usize = 600;
 
 /// The worst first, and then by name, with `web-2` before `web-10`.
+pub fn rank(verdict: Verdict, kind: SubjectKind, name: &str) -> impl Ord {
+    let (stem, rest) = name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(name.len()));
+    (Reverse(verdict), kind, stem, rest.bytes().take_while(u8::is_ascii_digit).count(), rest)
+}
+
 pub fn sort(members: &mut [&Standing]) {
-    members.sort_by_cached_key(|member| {
-        let (stem, rest) = member.name.split_at(member.name.find(|c: char| c.is_ascii_digit()).unwrap_or(0));
-        let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
-        (Reverse(member.verdict), member.kind, if digits == 0 { rest } else { stem }, digits, rest)
-    });
+    members.sort_by_cached_key(|member| rank(member.verdict, member.kind, &member.name));
 }
 
 pub fn counts(members: &[&Standing]) -> Counts {
@@ -46,11 +47,11 @@ fn in_words(counts: Counts) -> String {
 /// The three figures at the head of a page. Each may lead to its own hosts.
 pub fn totals(counts: Counts, link: impl Fn(Verdict) -> Option<(String, bool)>) -> Markup {
     let note = |verdict| match verdict {
-        Verdict::Drift => "Something certainly differs".to_owned(),
+        Verdict::Drift => "Known to differ".to_owned(),
         Verdict::Unknown if counts.silent > 0 => {
-            format!("Not compared; {} silent", number(counts.silent as usize))
+            format!("Not fully compared; {} silent", number(counts.silent as usize))
         }
-        Verdict::Unknown => "Something was not compared".to_owned(),
+        Verdict::Unknown => "Not fully compared".to_owned(),
         Verdict::Agrees => "Compared, and the same".to_owned(),
     };
     html! {

@@ -42,7 +42,7 @@ impl SubjectPage {
                             h2 { "Timeline" }
                             a href=(links::asking(&frame.link(Section::Timeline), &[(kind.as_str(), name)])) { "All of it" }
                         }
-                        (history::events(frame, &self.events[..self.events.len().min(RECENT_EVENTS)]))
+                        (history::events(frame, &self.events, RECENT_EVENTS))
                     }
                 }
             }

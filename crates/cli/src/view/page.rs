@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Write};
 
+use aplomb_pages::steers;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// What a piece of text means. The colours are Ansible's.
@@ -126,12 +127,6 @@ impl Write for Escaping<'_> {
         }
         self.0.write_str(text)
     }
-}
-
-/// Whether a terminal acts on it: a control character, or one that reorders the text around it.
-fn steers(character: char) -> bool {
-    matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        || character.is_control() && character != '\t'
 }
 
 pub fn escaped(text: &str) -> String {

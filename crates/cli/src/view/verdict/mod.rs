@@ -2,6 +2,7 @@
 
 mod evidence;
 mod guards;
+mod html;
 mod json;
 mod junit;
 mod markdown;
@@ -32,6 +33,7 @@ enum Format {
     Text,
     Json,
     Markdown,
+    Html,
     Junit,
     Prometheus,
 }
@@ -42,7 +44,7 @@ pub struct VerdictFlags {
     /// How the verdict is shown
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
-    /// Put the content of files in json, markdown and junit, and cut no diff short
+    /// Put the content of files in json, markdown, html and junit, and cut no diff short
     #[arg(short = 'D', long)]
     diff: bool,
 }
@@ -77,6 +79,7 @@ impl VerdictFlags {
             Format::Text => text::write(page, report, self.diff, console::columns()),
             Format::Json => json::write(page, report, self.diff),
             Format::Markdown => markdown::write(page, report, self.diff),
+            Format::Html => html::write(page, report, self.diff),
             Format::Junit => junit::write(page, report, self.diff),
             Format::Prometheus => prometheus::write(page, report),
         }
@@ -89,6 +92,7 @@ impl VerdictFlags {
             Format::Text => {}
             Format::Json => json::write_failure(&mut page, &message, now),
             Format::Markdown => markdown::write_failure(&mut page, &message),
+            Format::Html => html::write_failure(&mut page, &message),
             Format::Junit => junit::write_failure(&mut page, &message),
             Format::Prometheus => prometheus::write_failure(&mut page, now),
         }

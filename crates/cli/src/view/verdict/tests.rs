@@ -101,7 +101,7 @@ fn many_findings_of_one_cause_are_folded() {
 
 #[test]
 fn reports_that_travel_have_content_only_if_asked() {
-    for format in [Format::Json, Format::Markdown, Format::Junit] {
+    for format in [Format::Json, Format::Markdown, Format::Html, Format::Junit] {
         let has_content = |flags| shown(format, &[edited("h1", "/a", "hotfix\n")], flags).contains("hotfix");
         assert_eq!(["", "-v", "--diff"].map(has_content), [false, false, true]);
     }
@@ -116,6 +116,9 @@ fn text_from_hosts_stays_text() {
         (Format::Markdown, "+````\n+</failure>\n`````\n"),
         (Format::Junit, "classname=\"h&quot;\\&lt;1&gt;\" name=\"edited /a`&lt;b&gt;&amp;\\n\\x1b\u{fffd}\""),
         (Format::Junit, "+&lt;/failure&gt;\n"),
+        (Format::Html, "<code>/a`&lt;b&gt;&amp;\n\\u001b\u{ffff}</code>"),
+        (Format::Html, "<b>h&quot;\\&lt;1&gt;</b>"),
+        (Format::Html, "<code>&lt;/failure&gt;</code>"),
         (Format::Prometheus, r#"aplomb_drift_findings{project="lab",host="h\"\\<1>",kind="edited"} 1"#),
     ] {
         let shown = shown(format, &findings, "--diff");
@@ -123,6 +126,16 @@ fn text_from_hosts_stays_text() {
     }
     let json: serde_json::Value = serde_json::from_str(&shown(Format::Json, &findings, "")).unwrap();
     assert_eq!(json["findings"][0]["resource"], "file:/a`<b>&\n\x1b\u{ffff}");
+}
+
+#[test]
+fn html_has_a_tile_for_each_host_and_alike_findings_once() {
+    let shown = shown(Format::Html, &a_morning(), "--diff");
+    assert_eq!(
+        ["class=\"mark\"", "<article", "class=\"diff\""].map(|it| shown.matches(it).count()),
+        [4, 4, 1]
+    );
+    assert!(shown.contains("<title>lab: drift") && shown.contains("<b>h1, h2, h3</b>"), "{shown}");
 }
 
 #[test]

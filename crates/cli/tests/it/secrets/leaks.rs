@@ -41,7 +41,7 @@ const DRIVES: &[(i32, &str)] = &[
     (0, "sh -c 'ssh-keygen -qN \"\" -t ed25519 -f ../approver'"),
     (0, "aplomb approve ../plan --key ../approver --yes"),
     (0, "sh -c 'echo by hand >>out/whole; echo by hand >>out/page; cat out/page >>out/open'"),
-    (2, "aplomb drift -vvv --diff -e round=2 -e fail=1 --format text|json|markdown|junit|prometheus"),
+    (2, "aplomb drift -vvv --diff -e round=2 -e fail=1 --format text|json|markdown|html|junit|prometheus"),
     (2, "aplomb apply -vvv --diff --format plain|json"),
     (2, "aplomb recover report -vvv --format text|json"),
     (0, "aplomb recover drill -vvv --format text|json"),

@@ -76,7 +76,7 @@ impl Templar<'_> {
         if let (Ok(mut survey), Ok(second)) = (self.survey(first), self.survey(second)) {
             let height = survey.height.max(second.height);
             survey.include(Survey { size: second.size - 1, ..second });
-            if (WORTH_KEEPING..=MAX_VALUES).contains(&survey.size) {
+            if (WORTH_KEEPING..=MAX_VALUES).contains(&survey.size) && survey.text_bytes <= MAX_HELD_TEXT {
                 SURVEYS.with_borrow_mut(|surveys| surveys.insert(joined, Survey { height, ..survey }));
             }
         }

@@ -16,7 +16,7 @@ const LOOP: &str = "<loop>";
 const TOO_LARGE: &str = "more than 256 MiB";
 const ITEMS: &str = "more than 4000000 items";
 const TEXT: &str = "longer than 256 MiB";
-const TASKS: &str = "more than 500000 tasks";
+const USES: &str = "more than 20000 times";
 const GRAPH: &str = "inventory --graph --vars -i hosts";
 
 pub fn tests() -> Vec<Trial> {
@@ -149,11 +149,11 @@ fn recursion() -> Vec<Case> {
         file("apply site.yml", "site.yml", "- import_playbook: site.yml", "imports itself"),
         play("roles: [r0]", "depends on itself").with(role(0), "dependencies: [r0]").at("main.yml"),
         file(GRAPH, "hosts", "[a:children]\nb\n[b:children]\na\n", "contain itself"),
-        task("import_tasks: 0.yml", TASKS)
+        task("import_tasks: 0.yml", USES)
             .doubling(|at| format!("{at}.yml"), |at| format!("- import_tasks: {at}.yml"), "")
             .with("40.yml", "")
             .at(".yml:"),
-        play("roles: [r0]", TASKS)
+        play("roles: [r0]", USES)
             .doubling(role, |at| format!("- r{at}"), "dependencies:\n")
             .with(role(40), "")
             .at("main.yml"),

@@ -1,7 +1,7 @@
 //! Reads lists of tasks, following static imports.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use aplomb_template::{Dict, Error, Origin, Result, Text, Value};
@@ -13,10 +13,10 @@ use crate::{Loader, Settings};
 /// Deeper than any real project nests its files; reached only by one that includes itself.
 pub(super) const MAX_NESTING: usize = 100;
 
-/// How many tasks, plays and roles one reading takes in. Files that each import the next twice soon pass it.
-const MAX_ENTRIES: usize = 500_000;
-/// A file or a role costs about as much to read as this many tasks.
-const ENTRIES_OF_A_FILE: usize = 10;
+/// How many tasks, plays and roles one reading takes in. All of DebOps has about 130,000.
+const MAX_ENTRIES: usize = 2_000_000;
+/// How often it takes in one file. Files that each import the next twice soon pass it.
+const MAX_USES: usize = 20_000;
 
 /// Renders what must be known before any host is: the name of an imported file or role.
 pub type Render<'a> = dyn Fn(&Value, &Context, &[Arc<Dict>]) -> Result<Value> + 'a;
@@ -30,6 +30,7 @@ pub struct Reader<'a> {
     /// By the place of the first of the two keys.
     duplicates: HashMap<Origin, Error>,
     entries: usize,
+    uses: HashMap<PathBuf, usize>,
     pub found: Found,
     /// Set to leave out what cannot be read, and note it here, where a run would stop.
     pub faults: Option<Vec<Fault>>,
@@ -72,6 +73,7 @@ impl<'a> Reader<'a> {
             play_vars: Vec::new(),
             duplicates: HashMap::new(),
             entries: 0,
+            uses: HashMap::new(),
             found: Found::default(),
             faults: None,
         }
@@ -133,20 +135,28 @@ impl<'a> Reader<'a> {
         self.nodes(list, &context.into())
     }
 
-    fn count(&mut self, entries: usize) -> Result<()> {
-        self.entries += entries;
+    fn count_entry(&mut self) -> Result<()> {
+        self.entries += 1;
         if self.entries > MAX_ENTRIES {
-            let message = format!("imports and roles add up to more than {MAX_ENTRIES} tasks");
-            let hint = format!(
-                "each use of a file counts as {ENTRIES_OF_A_FILE}; do files import each other many times?"
+            return Err(
+                Error::invalid(format!("imports and roles add up to more than {MAX_ENTRIES} tasks")).fatal()
             );
-            return Err(Error::invalid(message).with_hint(hint).fatal());
+        }
+        Ok(())
+    }
+
+    fn count_use(&mut self, path: &Path) -> Result<()> {
+        let uses = self.uses.entry(path.to_owned()).or_default();
+        *uses += 1;
+        if *uses > MAX_USES {
+            let message = format!("imports and roles use this file more than {MAX_USES} times");
+            return Err(Error::invalid(message).at(&start_of(path)).fatal());
         }
         Ok(())
     }
 
     pub(super) fn document(&mut self, path: &Path) -> Result<Value> {
-        self.count(ENTRIES_OF_A_FILE).map_err(|error| error.at(&start_of(path)))?;
+        self.count_use(path)?;
         let document = self.loader.data(path)?;
         for duplicate in &document.duplicates {
             let message = format!("`{}` is already set on line {}", duplicate.key, duplicate.first.line);
@@ -240,7 +250,7 @@ impl<'a> Reader<'a> {
             let error = Error::invalid(format!("{what} must be a mapping, not {}", entry.type_name()));
             return Err(error.at(entry.as_text().and_then(Text::origin)));
         };
-        self.count(1).map_err(|error| error.at(&origin_of(mapping)))?;
+        self.count_entry().map_err(|error| error.at(&origin_of(mapping)))?;
         let has_duplicates = !self.duplicates.is_empty();
         let origins = mapping.keys().filter_map(|key| key.as_text()?.origin());
         match origins.take_while(|_| has_duplicates).find_map(|origin| self.duplicates.remove(origin)) {
@@ -289,4 +299,24 @@ pub(super) fn start_of(path: &Path) -> Origin {
 
 pub(super) fn unknown_keyword<'k>(key: &Text, what: &str, known: impl IntoIterator<Item = &'k str>) -> Error {
     Error::invalid(format!("`{key}` is not a keyword of {what}")).at(key.origin()).suggesting(key, known)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::{Fixture, vault};
+
+    #[test]
+    fn tasks_are_counted_through_imports() {
+        let play = "- {hosts: all, tasks: [import_tasks: a.yml, import_tasks: a.yml]}";
+        let fixture = Fixture::new(&[("site.yml", play), ("a.yml", "- ping:")]);
+        let (loader, settings) = (Loader::new(vault("key"), Arc::default()), Settings::default());
+        let fault = |room: usize| {
+            let mut reader = Reader::new(&loader, &settings, &|value, _, _| Ok(value.clone()));
+            reader.entries = MAX_ENTRIES - room;
+            reader.playbook(&fixture.path("site.yml")).err().map(|error| fixture.describe(&error))
+        };
+        assert_eq!(fault(5), None);
+        assert_eq!(fault(4).unwrap(), "./a.yml:1: imports and roles add up to more than 2000000 tasks");
+    }
 }

@@ -98,8 +98,14 @@ fn refuses_a_bad_rule() {
 
 #[test]
 fn fuzz_rulebooks() {
+    let rules = [
+        RULE,
+        "condition: {all: [event.a == 1, event.b > 2], timeout: 5 seconds}, action: {debug: {msg: x}}",
+        "condition: event.a, throttle: {once_within: 2 minutes, group_by_attributes: [event.a]}, actions: [shutdown: ]",
+    ];
+    let samples = rules.map(|rule| ruleset_text(RANGE, rule));
     let tokens = "[] {} ~ true [[]] '' -␣ :␣ all any not_all timeout throttle once_within ␣seconds ␣days";
-    aplomb_fuzz::Fuzzer::new(100, aplomb_fuzz::files("tests/rulebooks", ".yml"))
+    aplomb_fuzz::Fuzzer::new(1000, samples)
         .tokens(tokens)
         .text(|text| read(text).inspect_err(|error| assert!(error.origin().is_some(), "{error}")).is_ok());
 }

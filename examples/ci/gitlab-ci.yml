@@ -20,7 +20,7 @@ plan:
     - mkdir base && git archive FETCH_HEAD policies | tar -xC base
     - aplomb plan -o change.plan --format markdown >plan.md
     # 3 means that it needs approvals.
-    - aplomb-server policy check change.plan --baseline base/policies --format markdown >>plan.md || test $? = 3
+    - aplomb-server policy check change.plan --tenant shop --baseline base/policies --format markdown >>plan.md || test $? = 3
   artifacts:
     when: always
     expose_as: Plan

@@ -26,6 +26,6 @@ jobs:
           known-hosts: ${{ vars.SSH_KNOWN_HOSTS }}
       - run: aplomb plan -o change.plan --format markdown >plan.md
       - name: Judge it; 3 means that it needs approvals
-        run: aplomb-server policy check change.plan --baseline base/policies --format markdown >>plan.md || test $? = 3
+        run: aplomb-server policy check change.plan --tenant shop --baseline base/policies --format markdown >>plan.md || test $? = 3
       - if: ${{ !cancelled() }}
         run: cat plan.md >>"$GITHUB_STEP_SUMMARY"

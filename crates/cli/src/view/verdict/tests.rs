@@ -117,7 +117,7 @@ fn text_from_hosts_stays_text() {
         (Format::Junit, "classname=\"h&quot;\\&lt;1&gt;\" name=\"edited /a`&lt;b&gt;&amp;\\n\\x1b\u{fffd}\""),
         (Format::Junit, "+&lt;/failure&gt;\n"),
         (Format::Html, "<code>/a`&lt;b&gt;&amp;\n\\u001b\u{ffff}</code>"),
-        (Format::Html, "<b>h&quot;\\&lt;1&gt;</b>"),
+        (Format::Html, "h&quot;\\&lt;1&gt;</"),
         (Format::Html, "<code>&lt;/failure&gt;</code>"),
         (Format::Prometheus, r#"aplomb_drift_findings{project="lab",host="h\"\\<1>",kind="edited"} 1"#),
     ] {

@@ -4,53 +4,28 @@ use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use libtest_mimic::Trial;
-use serde_json::Value;
 
-use crate::support::{Project, Run};
+use super::{copy, lab};
 
 pub fn tests() -> Vec<Trial> {
-    tests![the_others_are_told_first_and_the_slow_host_is_still_compared_unless_the_wait_ends]
+    host_tests![the_others_are_told_first_and_the_slow_host_is_still_compared_unless_the_wait_ends]
 }
 
 fn the_others_are_told_first_and_the_slow_host_is_still_compared_unless_the_wait_ends() {
-    let project = Project::new();
-    let host =
-        |name| format!("{name} ansible_connection=local aplomb_state_dir={}", project.path(name).display());
-    project.write("hosts", ["a", "b", "slow"].map(host).join("\n"));
-    project.write("aplomb.yml", "inventory: [hosts]\ndrift: {probes: [Wait]}\n");
-    project.write(
-        "site.yml",
-        "- hosts: all
-  gather_facts: false
-  tasks:
-    - name: Wait
-      command: timeout 200 sh -c 'until test {{ inventory_hostname }} != slow -o -e go; do sleep 0.1; done'
-      changed_when: false
-    - copy: {dest: '{{ playbook_dir }}/{{ inventory_hostname }}.txt', content: x}
-",
-    );
-    project.write("a.txt", "x");
-    let drift = |flags: &[&str]| {
-        let mut command = project.command(env!("CARGO_BIN_EXE_aplomb"));
-        command.args(["drift", "--format", "json"]).args(flags);
-        command
-    };
-    let findings = |json: &[u8]| {
-        let report: Value = serde_json::from_slice(json).unwrap();
-        let label =
-            |it: &Value| format!("{} {}", it["host"].as_str().unwrap(), it["reason"].as_str().unwrap());
-        report["findings"].as_array().unwrap().iter().map(label).collect::<Vec<_>>()
-    };
+    let wait = "{name: Wait, command: timeout 90 sh -c 'while test -e /slow; do sleep 0.1; done', changed_when: false}";
+    let lab = lab(2, &[wait, &copy("motd", "hello")]);
+    lab.rules("probes: [Wait]");
+    // Sending the worker could pass for slowness.
+    lab.finds(&["pending h1 file:/srv/motd", "pending h2 file:/srv/motd"]);
+    lab.on("h2", "touch /slow");
 
-    let mut patient = drift(&[]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let hasty = Run::of(&mut drift(&["--wait-for-slow", "0s"]));
-    assert_eq!(findings(hasty.stdout.as_bytes()), ["b never-applied", "slow slow"], "{hasty}");
-
+    let mut command = lab.project.aplomb_command();
+    let mut patient = command.arg("drift").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    lab.finds_with("--wait-for-slow 0s", &["pending h1 file:/srv/motd", "unknown h2 slow"]);
     let mut told = BufReader::new(patient.stderr.take().unwrap()).lines().map_while(Result::ok);
-    assert!(told.any(|line| line.contains("b.txt  on b")));
-    project.write("go", "");
-    assert_eq!(
-        findings(&patient.wait_with_output().unwrap().stdout),
-        ["b never-applied", "slow never-applied"]
-    );
+    assert!(told.any(|line| line.ends_with("/srv/motd  on h1")));
+
+    lab.on("h2", "rm /slow");
+    let whole = String::from_utf8(patient.wait_with_output().unwrap().stdout).unwrap();
+    assert!(whole.starts_with("drift: 2 pending\n"), "{whole}");
 }

@@ -104,7 +104,7 @@ fn ruling(plan: &PlanSummary) -> Markup {
         p {
             @if is_denied { "Policy denies this plan, and no approval changes that." }
             @else if plan.needed == 0 { "Policy asks for no approval." }
-            @else { "Policy asks for " (counted(plan.needed as usize, "approval")) ". In force: " (plan.given) "." }
+            @else { "Policy allows it with " (counted(plan.needed as usize, "approval")) ". In force: " (plan.given) "." }
         }
         @for denial in &plan.denials { p.note.(if is_denied { Tone::Bad } else { Tone::Idle }) { (prose(denial)) } }
     }
@@ -139,7 +139,7 @@ fn decision(frame: &Frame, tenant: &str, plan: &PlanSummary, objection: Option<&
                     }
                     p.faint {
                         "An approval here satisfies the server’s policy. A host that demands approvals needs a signed one: "
-                        code { "aplomb approve " (format!("{:.12}", plan.digest)) }
+                        code { "aplomb approve " (plan.digest) " --key FILE" }
                     }
                 } @else { p.faint { "You have no role that may approve or reject in this tenant." } }
             }

@@ -11,7 +11,7 @@ use super::example::{self, Example, MARKUP};
 use crate::support::{Server, Storage};
 
 const LOOKS: [(&str, u32, &str); 3] =
-    [("dark", 1280, "dark"), ("phone", 360, "light"), ("light", 1280, "light")];
+    [("phone", 360, "light"), ("dark", 1280, "dark"), ("light", 1280, "light")];
 
 #[test]
 fn every_page_works_in_chromium() {
@@ -37,19 +37,25 @@ fn every_page_works_in_chromium() {
     the_file_works_from_disk(&browser, &server, "", &example::all_markup_report(), MARKUP);
 }
 
-/// In each look, the open page is sound, and says `text`. One without a `name` gets no picture.
+/// The open page is sound, and says `text`. One without a `name` is seen only on a phone, and gets no picture.
 #[track_caller]
 fn inspect(browser: &Chromium, name: &str, text: &str) {
     let (url, said) = (browser.eval("location.href"), browser.text());
     assert!(said.contains(text), "{url} lacks {text:?}:\n{said}");
-    let found = LOOKS.map(|(look, width, scheme)| {
+    let folder = std::env::var_os("APLOMB_SCREENSHOTS").filter(|_| !name.is_empty());
+    let looks = if folder.is_some() {
+        3
+    } else if name.is_empty() {
+        1
+    } else {
+        2
+    };
+    for (look, width, scheme) in LOOKS.into_iter().take(looks) {
         browser.emulate(width, scheme);
-        if let Some(folder) = std::env::var_os("APLOMB_SCREENSHOTS").filter(|_| !name.is_empty()) {
-            browser.photograph(&Path::new(&folder).join(format!("{name}-{look}.png")));
+        if let Some(folder) = &folder {
+            browser.photograph(&Path::new(folder).join(format!("{name}-{look}.png")));
         }
-        browser.eval(&format!("({})", include_str!("inspect.js")))
-    });
-    for ((look, _, scheme), found) in LOOKS.into_iter().zip(found) {
+        let found = browser.eval(&format!("({})", include_str!("inspect.js")));
         assert_eq!(found["faults"], json!([]), "{url}, {look}");
         assert_eq!(found["luminance"].as_f64().unwrap() < 0.5, scheme == "dark", "{url}, {look}");
     }

@@ -70,8 +70,10 @@ fn fuzz_yaml() {
             .as_ref()
             .ok()
             .and_then(|it| Some((&it.value, yaml::dump(&it.value, &Default::default()).ok()?)));
-        // PyYAML's bytes break lines at characters where only YAML 1.1 does.
-        if let Some((value, text)) = written.filter(|(_, text)| !text.contains(['\u{2028}', '\u{2029}'])) {
+        // Tags are not written back, and PyYAML's bytes break lines at characters where only YAML 1.1 does.
+        if let Some((value, text)) =
+            written.filter(|(_, text)| !source.contains('!') && !text.contains(['\u{2028}', '\u{2029}']))
+        {
             let again =
                 yaml::load(&text, None, true).unwrap_or_else(|error| panic!("{text:?}: {error}")).value;
             assert!(again == *value || text.contains(".nan"), "{text:?} gives {}", again.repr());

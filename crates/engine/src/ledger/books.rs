@@ -50,8 +50,8 @@ impl Book {
     }
 }
 
-/// Collects the ledger's outcomes, and passes on its word that it is waiting for another run.
-struct Answers<'r>(Vec<Outcome>, &'r Run, &'r str);
+/// Collects the ledger's outcomes, and passes on, once, the machine's word that it is waiting for another run.
+struct Answers<'r>(Vec<Outcome>, &'r Run, Option<&'r str>);
 
 impl Client for Answers<'_> {
     fn content(&mut self, _: &Digest) -> Option<Content> {
@@ -63,7 +63,9 @@ impl Client for Answers<'_> {
     }
 
     fn output(&mut self, _: usize, text: &[u8]) {
-        self.1.warn(Error::invalid(format!("{}: {}", self.2, String::from_utf8_lossy(text).trim_end())));
+        if let Some(machine) = self.2.take() {
+            self.1.warn(Error::invalid(format!("{machine}: {}", String::from_utf8_lossy(text).trim_end())));
+        }
     }
 
     fn fetched(&mut self, _: usize, _: &[u8]) -> io::Result<()> {
@@ -125,7 +127,9 @@ impl Ledgers {
             watch: options.watch.clone(),
             pass,
         };
-        Request { call: Some(Call::Open(open).into()), run_as: keeper, ..Request::default() }
+        // The ledger says as output that it is waiting for the lock.
+        let live_output = open.write_within.is_some();
+        Request { call: Some(Call::Open(open).into()), run_as: keeper, live_output, ..Request::default() }
     }
 }
 
@@ -144,7 +148,7 @@ impl Run {
         if let Some(book) = ledgers.book_for(route) {
             return Ok((book, Vec::new()));
         }
-        let mut answers = Answers(Vec::new(), self, &access.machine);
+        let mut answers = Answers(Vec::new(), self, Some(&access.machine));
         let mut requests: Vec<Request> =
             [opening.clone()].into_iter().chain(self.offered(route, &opening.run_as)).collect();
         let observed = link.exchange(&requests, ahead, &mut answers).await;
@@ -196,7 +200,7 @@ impl Run {
         let opening = link.is_new().then(|| book.opening.clone());
         let requests: Vec<Request> =
             opening.into_iter().chain(calls.into_iter().map(|call| book.request(call))).collect();
-        let mut answers = Answers(Vec::new(), self, &book.machine);
+        let mut answers = Answers(Vec::new(), self, Some(&book.machine));
         link.exchange(&requests, &[], &mut answers).await.map_err(|error| error.message)?;
         answers.0.into_iter().try_fold(Answer::Done, |_, outcome| answer_of(outcome))
     }

@@ -154,7 +154,11 @@ fn broken_streams_lose_only_their_own_host() {
             greeted(&format!("while {}; do :; done", frames(&[outcome()]))),
             "more outcomes than requests",
         ),
-        ("chatters", then_waits(&[Reply::Output(b"x")]), "output that was not asked for"),
+        (
+            "chatters",
+            then_waits(&[outcome(), Reply::Done, Reply::Output(b"x")]),
+            "output that was not asked for",
+        ),
         ("sends-a-file", then_waits(&[Reply::Fetched(b"x")]), "a file that was not asked for"),
         ("covets", then_waits(&[Reply::Want(vec![wish])]), "content that it was not offered"),
         ("pretends", then_waits(&[Reply::Pretended(b"x")]), "only workers exchange"),

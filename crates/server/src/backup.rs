@@ -1,7 +1,9 @@
 //! A copy of the database at one moment, as lines of JSON that either database can take.
 
 use std::collections::BTreeMap;
-use std::io::BufRead;
+use std::fs::File;
+use std::io::{BufRead, Read};
+use std::path::Path;
 
 use aplomb_api::AuditHead;
 use futures_util::TryStreamExt;
@@ -15,6 +17,7 @@ use crate::failure::{Failure, Result};
 use crate::store::{Cell, Store, Write, execute_many, schema};
 
 const FORMAT: u32 = 1;
+const OPENING: &[u8; 10] = br#"{"backup":"#;
 const ROWS_AT_ONCE: usize = 1024;
 
 #[derive(Serialize, Deserialize)]
@@ -99,6 +102,19 @@ fn put(out: &mut dyn std::io::Write, line: &Line) -> Result<String> {
     let text = serde_json::to_string(line)?;
     writeln!(out, "{text}")?;
     Ok(text)
+}
+
+/// A slip of the hand must not put a backup in the place of the database, or of a device.
+pub fn require_replaceable(path: &Path) -> Result<()> {
+    let Ok(found) = path.metadata() else { return Ok(()) };
+    let is_backup = || {
+        let mut start = [0; OPENING.len()];
+        File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *OPENING
+    };
+    if found.is_file() && (found.len() == 0 || is_backup()) {
+        return Ok(());
+    }
+    Err(Failure::invalid(format!("{} exists and is no backup; name another file", path.display())))
 }
 
 /// The server goes on meanwhile.

@@ -1,8 +1,8 @@
 //! The data folder, and how commands find the database or the running server.
 
 use std::fs::{DirBuilder, File};
-use std::io::Write as _;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::io::{self, Write as _};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use aplomb_api::Role;
@@ -61,9 +61,19 @@ impl Home {
         Ok(folder)
     }
 
+    /// What root makes in a service's folder must be the service's. Only for a file that this process has just made.
+    fn hand_over(&self, file: &File) -> io::Result<()> {
+        if !rustix::process::geteuid().is_root() {
+            return Ok(());
+        }
+        let folder = self.folder().metadata()?;
+        fchown(file, Some(folder.uid()), Some(folder.gid()))
+    }
+
     pub fn put(&self, name: &str, line: &str) -> Result<PathBuf> {
         let path = self.make()?.join(name);
         let mut staged = Staged::beside(&path)?;
+        self.hand_over(staged.file.as_file()).map_err(cannot("write", &path))?;
         writeln!(staged.file, "{line}").map_err(cannot("write", &path))?;
         staged.finish()?;
         Ok(path)
@@ -87,12 +97,10 @@ impl Database {
         if self.database.is_none() {
             // SQLite would let everyone read it. Its journal gets the same mode.
             let path = self.home.make()?.join(DATABASE);
-            File::options()
-                .append(true)
-                .create(true)
-                .mode(0o600)
-                .open(&path)
-                .map_err(cannot("open", &path))?;
+            match File::options().write(true).create_new(true).mode(0o600).open(&path) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                made => made.and_then(|file| self.home.hand_over(&file)).map_err(cannot("create", &path))?,
+            }
         }
         self.open_with(bus).await
     }
@@ -152,7 +160,13 @@ impl<'p> Staged<'p> {
     }
 
     pub fn finish(self) -> Result<()> {
-        let synced = self.file.as_file().sync_all();
-        synced.and_then(|()| Ok(self.file.persist(self.path).map(drop)?)).map_err(cannot("write", self.path))
+        let Staged { file, path } = self;
+        let settle = || {
+            file.as_file().sync_all()?;
+            let folder = File::open(file.path().with_file_name("."))?;
+            file.persist(path)?;
+            folder.sync_all()
+        };
+        settle().map_err(cannot("write", path))
     }
 }

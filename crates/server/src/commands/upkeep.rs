@@ -106,6 +106,7 @@ fn size(contents: &Contents) -> String {
 
 impl Backup {
     pub async fn run(self) -> Result<ExitCode> {
+        backup::require_replaceable(&self.file)?;
         let (store, staged) = (self.database.open().await?, Staged::beside(&self.file)?);
         let mut out = BufWriter::new(staged.file.as_file());
         let contents = backup::save(&store, &mut out).await?;

@@ -1,5 +1,7 @@
 //! The audit log's chain, backups and restores.
 
+use std::os::unix::fs::{MetadataExt, chown};
+
 use aplomb_api::AuditEntry;
 use serde_json::json;
 
@@ -65,4 +67,23 @@ fn a_backup_restores_into_either_database_and_a_damaged_one_into_neither() {
             restored.storage.succeed(&["audit", "verify"]);
         }
     });
+}
+
+#[test]
+fn a_backup_replaces_no_other_file_and_a_restore_leaves_all_to_the_folders_owner() {
+    let (server, empty) = (Server::start(Storage::sqlite(), &[]), Storage::sqlite());
+    let (code, printed) =
+        server.storage.run(&["backup", server.storage.data().join("aplomb.db").to_str().unwrap()]);
+    assert!(code == 1 && printed.contains("is no backup"), "{printed}");
+
+    std::fs::write(empty.scratch().join("backup"), server.storage.dump()).unwrap();
+    std::fs::create_dir(empty.data()).unwrap();
+    let user = rustix::process::geteuid();
+    let owner = if user.is_root() { 65534 } else { user.as_raw() };
+    chown(empty.data(), Some(owner), None).unwrap();
+    empty.succeed(&["restore", "backup"]);
+    empty.succeed(&["admin-token"]);
+    for file in std::fs::read_dir(empty.data()).unwrap().flatten() {
+        assert_eq!(file.metadata().unwrap().uid(), owner, "{file:?}");
+    }
 }

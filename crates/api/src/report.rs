@@ -71,6 +71,9 @@ pub struct Subject {
     /// Otherwise they are added to them.
     #[serde(default)]
     pub whole: bool,
+    /// None of its tasks had any state to compare. It is not green, and the server lists it only if it did before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub idle: bool,
     /// By these findings. The server works it out again, and takes the worse.
     pub verdict: Verdict,
     #[serde(default)]
@@ -156,7 +159,7 @@ impl Report {
     }
 
     pub fn verdict(&self) -> Verdict {
-        Verdict::of(self.subjects.iter().map(|subject| subject.verdict))
+        Verdict::of(self.subjects.iter().filter(|subject| !subject.idle).map(|subject| subject.verdict))
     }
 }
 
@@ -169,7 +172,16 @@ fn random_id() -> String {
 impl Subject {
     pub fn new(kind: SubjectKind, name: &str, whole: bool, findings: Vec<Finding>) -> Subject {
         let (name, verdict) = (name.to_owned(), Verdict::of(&findings));
-        Subject { kind, name, whole, verdict, findings, guards: Vec::new(), released: Vec::new() }
+        Subject {
+            kind,
+            name,
+            whole,
+            idle: false,
+            verdict,
+            findings,
+            guards: Vec::new(),
+            released: Vec::new(),
+        }
     }
 }
 

@@ -32,6 +32,11 @@ impl Access {
         Ok(Some(Access { url, token, tenant: variable("APLOMB_TENANT"), authority }))
     }
 
+    /// The one that is named, or else the one in `aplomb_ID_SECRET_TENANT`.
+    pub(crate) fn known_tenant(&self) -> Option<&str> {
+        self.tenant.as_deref().or_else(|| self.token.split('_').nth(3))
+    }
+
     pub fn line_in(path: &Path) -> Result<String> {
         let text = std::fs::read_to_string(path)
             .map_err(|error| Error::Local(format!("cannot read {}: {error}", path.display())))?;

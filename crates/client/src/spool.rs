@@ -42,8 +42,8 @@ impl Spool {
     /// In a folder of `home` that is this server's and tenant's alone. Nothing is made until a report is kept.
     pub fn new(home: &Path, client: Client) -> Spool {
         let access = client.access();
-        // With no tenant named, only the token says whose reports these are.
-        let owner = access.tenant.as_ref().unwrap_or(&access.token);
+        // With no tenant known, only the token says whose reports these are.
+        let owner = access.known_tenant().unwrap_or(&access.token);
         let binding = blake3::hash(format!("{}\n{owner}", access.url.trim_end_matches('/')).as_bytes());
         Spool { folder: home.join(&binding.to_hex()[..32]), route: client.in_tenant("/reports"), client }
     }
@@ -287,6 +287,8 @@ mod tests {
     fn it_is_bound_to_its_server_and_tenant() {
         let folder = |port, token, tenant| spool(Path::new("/spool"), port, token, tenant).folder;
         assert_eq!(folder(1, "old", Some("a")), folder(1, "new", Some("a")));
+        assert_eq!(folder(1, "aplomb_1_2_a", None), folder(1, "aplomb_3_4_a", None));
+        assert_ne!(folder(1, "aplomb_1_2_a", None), folder(1, "aplomb_1_2_b", None));
         let others = [
             (1, "old", Some("a")),
             (2, "old", Some("a")),

@@ -13,7 +13,7 @@ pub struct Submission<'a> {
     pub author: &'a str,
     pub approvals: u32,
     pub shares: &'a [Share],
-    /// The plan's hosts that only other tenants have.
+    /// The plan's hosts that another tenant had first.
     pub foreign: &'a HashSet<String>,
 }
 

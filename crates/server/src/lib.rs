@@ -5,6 +5,7 @@ mod agents;
 mod app;
 mod audit;
 mod backup;
+mod bodies;
 mod bus;
 pub mod commands;
 mod dashboard;

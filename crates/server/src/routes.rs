@@ -13,10 +13,10 @@ use axum::routing::{self, MethodRouter};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 
-use crate::access::guard;
+use crate::access::{Scope, guard};
 use crate::app::App;
-use crate::dashboard;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
+use crate::{bodies, dashboard};
 
 const LARGEST_BODY: usize = 16 << 20;
 const LARGEST_PUBLIC_BODY: usize = 16 << 10;
@@ -155,9 +155,8 @@ impl Route {
 pub(crate) fn router(app: &App) -> Router {
     let routes = table().into_iter().fold(Router::new(), |router, route| {
         let Route { path, gate, handler, media_type, .. } = route;
-        let limit = if gate.access == Access::Public { LARGEST_PUBLIC_BODY } else { LARGEST_BODY };
         let guard = middleware::from_fn_with_state((app.clone(), path, gate), guarded);
-        let mut handler = handler.route_layer((DefaultBodyLimit::max(limit), guard));
+        let mut handler = handler.route_layer((DefaultBodyLimit::disable(), guard));
         if media_type == dashboard::HTML {
             handler = handler.route_layer(middleware::from_fn_with_state(app.clone(), dashboard::as_page));
         }
@@ -174,14 +173,21 @@ async fn guarded(
     request: Request,
     next: Next,
 ) -> Response {
-    let (began, (mut head, body)) = (Instant::now(), request.into_parts());
-    let mut response = match guard::admit(&app, gate, &mut head).await {
-        Ok(()) => next.run(Request::from_parts(head, body)).await,
-        Err(refusal) => refusal.into_response(),
-    };
+    let began = Instant::now();
+    let mut response = answer(&app, gate, request, next).await.into_response();
     app.metrics.count_request(path, response.status(), began.elapsed());
     let headers = response.headers_mut();
     headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response
+}
+
+async fn answer(app: &App, gate: Gate, request: Request, next: Next) -> Result<Response> {
+    let (mut head, body) = request.into_parts();
+    guard::admit(app, gate, &mut head).await?;
+    let limit = if gate.access == Access::Public { LARGEST_PUBLIC_BODY } else { LARGEST_BODY };
+    let mut loan =
+        app.bodies.lend(head.extensions.get().map(|scope: &Scope| scope.caller.credential.clone()));
+    let body = loan.gather(body, limit, bodies::PATIENCE).await?;
+    Ok(next.run(Request::from_parts(head, body)).await)
 }

@@ -1,4 +1,6 @@
 //! Tokens, sessions and agents' keys. Each is `aplomb_ID_SECRET`, and only a digest of it is stored.
+//!
+//! A tenant's token ends in `_TENANT`.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -89,8 +91,11 @@ pub async fn issue(
     holder: &Holder,
     life: Option<Duration>,
 ) -> Result<Issued> {
+    // So a client can keep reports for the tenant while the server is away, and send them with its next token.
+    let names_tenant = matches!(holder, Holder::Token { .. }) && !tenant.is_empty();
+    let ending = if names_tenant { format!("_{tenant}") } else { String::new() };
     let (id, now, holder) = (store::new_id()?, store::now(), serde_json::to_value(holder)?);
-    let token = format!("aplomb_{id}_{}", store::random_hex::<32>()?);
+    let token = format!("aplomb_{id}_{}{ending}", store::random_hex::<32>()?);
     let (digest, expires) =
         (blake3::hash(token.as_bytes()), life.map(|life| now + store::milliseconds(life)));
     let sql = "INSERT INTO credentials (id, digest, kind, tenant, holder, created, expires) VALUES {rows}";
@@ -109,8 +114,10 @@ pub async fn revoke(write: &mut Write, tenant: &str, kind: &str, id: &str) -> Re
     Ok(holders.first().map(|holder| serde_json::from_str(holder)).transpose()?)
 }
 
+/// Ids are looked up many at a time, so one that the database refuses would fail other callers.
 pub fn id_in(token: &str) -> Option<&str> {
-    Some(token.strip_prefix("aplomb_")?.split_once('_')?.0)
+    let (id, _) = token.strip_prefix("aplomb_")?.split_once('_')?;
+    id.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(id)
 }
 
 /// `None` for one that is wrong, expired or revoked.

@@ -6,12 +6,15 @@ use std::sync::{Arc, PoisonError, RwLock};
 use aplomb_api::Exception;
 use aplomb_policy::{Bench, Rules, Subject};
 use jiff::Timestamp;
+use tokio::sync::Semaphore;
 
 use super::{exceptions, files, off_thread};
 use crate::app::App;
 use crate::bus::Signal;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::store::{self, Store, Write};
+
+const SEATS: usize = 2;
 
 #[derive(Default)]
 pub struct Cache {
@@ -19,6 +22,8 @@ pub struct Cache {
     compiled: RwLock<HashMap<String, Arc<Compiled>>>,
     /// Keeps an older reading from replacing a newer one.
     turn: tokio::sync::Mutex<()>,
+    /// By tenant.
+    seats: tokio::sync::Mutex<HashMap<String, Arc<Semaphore>>>,
 }
 
 #[derive(Default)]
@@ -68,6 +73,19 @@ impl Cache {
         Ok(cache)
     }
 
+    /// For work that can take a minute, so that one tenant cannot take every thread.
+    pub(super) async fn in_turn<T: Send + 'static>(
+        &self,
+        tenant: &str,
+        work: impl FnOnce() -> Result<T, String> + Send + 'static,
+    ) -> Result<T> {
+        let new = || Arc::new(Semaphore::new(SEATS));
+        let seats = self.seats.lock().await.entry(tenant.to_owned()).or_insert_with(new).clone();
+        let seat = seats.acquire_owned().await.map_err(Failure::internal)?;
+        // The work keeps the seat, since it goes on when its caller hangs up.
+        off_thread(move || (work(), seat).0).await
+    }
+
     fn get(&self, tenant: &str) -> Option<Arc<Compiled>> {
         self.compiled.read().unwrap_or_else(PoisonError::into_inner).get(tenant).cloned()
     }
@@ -108,4 +126,25 @@ pub(super) async fn publish(app: &App, mut write: Write, tenant: &str) -> Result
     write.signal(Signal::Policies);
     write.commit().await?;
     app.policies.refresh(&app.store).await
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_tenant_waits_only_for_its_own_work() {
+        let (cache, mut held) = (Cache::default(), Vec::new());
+        for _ in 0..SEATS {
+            let (hold, release) = std::sync::mpsc::channel::<()>();
+            held.push(hold);
+            assert!(cache.in_turn("a", move || Ok(release.recv())).now_or_never().is_none());
+        }
+        assert_eq!(cache.seats.lock().await["a"].available_permits(), 0);
+        assert_eq!(cache.in_turn("b", || Ok(1)).await.unwrap(), 1);
+        drop(held);
+        assert_eq!(cache.in_turn("a", || Ok(2)).await.unwrap(), 2);
+    }
 }

@@ -7,7 +7,7 @@ use axum::extract::State;
 use serde::Deserialize;
 use sqlx::AnyConnection;
 
-use super::{cache, off_thread};
+use super::cache;
 use crate::access::Scope;
 use crate::app::App;
 use crate::failure::{Failure, Result};
@@ -80,7 +80,7 @@ async fn put(State(app): State<App>, scope: Scope, Body(file): Body<PolicyFile>)
     // Compiling takes too long for a write.
     let before = others(list(&app, &scope.tenant).await?);
     let all = [before.clone(), vec![file.clone()]].concat();
-    off_thread(move || Rules::compile(&all).map(drop)).await?;
+    app.policies.in_turn(&scope.tenant, move || Rules::compile(&all).map(drop)).await?;
     let mut write = app.store.write().await?;
     if others(stored(&mut write, &scope.tenant).await?) != before {
         return Err(Failure::conflict("another file of the set has just changed: try again"));

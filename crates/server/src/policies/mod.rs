@@ -4,7 +4,7 @@ mod cache;
 pub mod exceptions;
 pub mod files;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use aplomb_api::{Changes, Decision, Denial, Exception, Permission, PolicyFile, Ruling, Share, word_of};
 use aplomb_policy::{Subject, Submission};
@@ -74,10 +74,10 @@ pub async fn judge(
     let (sets, author) = (app.policies.sets(&scope.tenant), author.to_owned());
     let shares = shares::list(app, &scope.tenant).await?;
     let foreign = match sets.baseline.rules.reads_foreign() {
-        true => foreign_hosts(app, &scope.tenant, &plan).await?,
+        true => foreign_hosts(app, &scope.tenant, &plan, &shares).await?,
         false => HashSet::new(),
     };
-    off_thread(move || {
+    let work = move || {
         sets.bench().plan(&Submission {
             plan: &plan,
             author: &author,
@@ -85,22 +85,29 @@ pub async fn judge(
             shares: &shares,
             foreign: &foreign,
         })
-    })
-    .await
+    };
+    app.policies.in_turn(&scope.tenant, work).await
 }
 
-/// Those that other tenants report on, and this one does not.
-async fn foreign_hosts(app: &App, tenant: &str, plan: &Changes) -> Result<HashSet<String>> {
+/// Those that another tenant had first, so that reporting on one does not make it this tenant's.
+async fn foreign_hosts(app: &App, tenant: &str, plan: &Changes, shares: &[Share]) -> Result<HashSet<String>> {
     let hosts = plan.changes.iter().filter_map(|change| change.host.as_deref());
     let hosts: BTreeSet<&str> = hosts.filter(|host| *host != "localhost" && !host.contains('\0')).collect();
-    let sql = "WITH wanted (host) AS (VALUES {rows}) SELECT DISTINCT wanted.host, subjects.tenant \
+    let sql = "WITH wanted (host) AS (VALUES {rows}) SELECT wanted.host, subjects.tenant, MIN(subjects.created) \
                FROM wanted CROSS JOIN tenants CROSS JOIN subjects \
-               WHERE subjects.tenant = tenants.name AND subjects.kind = 'host' AND subjects.name = wanted.host";
+               WHERE subjects.tenant = tenants.name AND subjects.kind = 'host' AND subjects.name = wanted.host \
+               GROUP BY wanted.host, subjects.tenant";
     let wanted = hosts.into_iter().map(|host| row![host]).collect();
-    let rows: Vec<(String, String)> =
+    let rows: Vec<(String, String, i64)> =
         query_many(&mut *app.store.read().acquire().await?, sql, wanted).await?;
-    let own: HashSet<&String> = rows.iter().filter(|row| row.1 == tenant).map(|row| &row.0).collect();
-    Ok(rows.iter().map(|row| &row.0).filter(|host| !own.contains(host)).cloned().collect())
+    let own: HashMap<&String, i64> =
+        rows.iter().filter(|row| row.1 == tenant).map(|row| (&row.0, row.2)).collect();
+    let was_first = |(host, other, since): &&(String, String, i64)| {
+        let is_guest =
+            |share: &Share| share.owner == *other && share.tenant == tenant && share.covers_host(host);
+        own.get(host).is_none_or(|own| since < own) && !shares.iter().any(is_guest)
+    };
+    Ok(rows.iter().filter(was_first).map(|row| row.0.clone()).collect())
 }
 
 /// For a caller whose role has the permission. `tenant` is '' for the organisation.
@@ -134,7 +141,8 @@ pub async fn admit_order(
     }
     let (sets, asker) = (app.policies.sets(&scope.tenant), asker(&scope.caller, &scope.tenant));
     let (kind, playbook, hosts) = (kind.to_owned(), playbook.to_owned(), hosts.to_vec());
-    let decision = off_thread(move || sets.bench().order(&asker, &kind, &playbook, &hosts)).await?;
+    let work = move || sets.bench().order(&asker, &kind, &playbook, &hosts);
+    let decision = app.policies.in_turn(&scope.tenant, work).await?;
     require_allowed(&decision, "policy denies the order", Denial::to_string)
 }
 

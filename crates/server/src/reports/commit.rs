@@ -11,7 +11,9 @@ use crate::events;
 use crate::failure::{Failure, Result};
 use crate::store::{self, Cell, Store, Write, execute_many, query_many, row};
 
-const MOST_PROJECTS: usize = 64;
+const MOST_PROJECTS: usize = 256;
+/// Lower, so that an agent cannot have the reports of runs refused.
+const MOST_PROJECTS_FOR_AGENT: usize = 64;
 
 /// The rows that the batch is about, and what it has done to them.
 #[derive(Default)]
@@ -81,14 +83,17 @@ impl Batch {
     }
 
     fn take(&mut self, arrival: &Arrival) -> Result<Receipt> {
-        let keys: Vec<Key> = arrival.report.subjects.iter().map(|subject| key_of(arrival, subject)).collect();
-        let is_full = |key: &Key| self.project_counts.get(&key.without_project()) >= Some(&MOST_PROJECTS);
-        if let Some(Key { kind, name, .. }) =
-            keys.iter().find(|key| !self.states.contains_key(key) && is_full(key))
+        let told = arrival.report.subjects.iter().map(|subject| (key_of(arrival, subject), subject));
+        let told: Vec<_> =
+            told.filter(|(key, subject)| !subject.idle || self.states.contains_key(key)).collect();
+        let most = if arrival.is_from_agent { MOST_PROJECTS_FOR_AGENT } else { MOST_PROJECTS };
+        let is_full = |key: &Key| self.project_counts.get(&key.without_project()) >= Some(&most);
+        if let Some((Key { kind, name, .. }, _)) =
+            told.iter().find(|(key, _)| !self.states.contains_key(key) && is_full(key))
         {
             let kind = kind.as_str();
             return Err(Failure::conflict(format!(
-                "the {kind} `{name}` is in {MOST_PROJECTS} projects already"
+                "the {kind} `{name}` is in {most} projects already; `aplomb report forget` takes it out of one"
             )));
         }
         if let Some(id) = &arrival.receipt {
@@ -98,7 +103,7 @@ impl Batch {
             self.receipts.push(row![&*arrival.tenant, id.as_str(), self.now]);
         }
         let mut taken = 0;
-        for (key, subject) in keys.into_iter().zip(&arrival.report.subjects) {
+        for (key, subject) in told {
             if arrival.is_from_agent {
                 self.end_enrolment(&key);
             }

@@ -37,8 +37,8 @@ pub fn weigh(subject: &mut Subject, compared: u64) {
     if !subject.whole {
         // That is a fault of the selection, and no news of the subject.
         subject.findings.retain(|finding| finding.reason != "nothing-compared");
-    } else if compared == 0 && Verdict::of(&subject.findings) == Verdict::Agrees {
-        subject.findings.push(Finding::unknown("nothing-compared", "The last run compared nothing."));
+    } else if (compared == 0 || subject.idle) && Verdict::of(&subject.findings) == Verdict::Agrees {
+        subject.findings.push(Finding::unknown("nothing-compared", "The last run compared nothing of it."));
     }
     if subject.whole && subject.verdict > Verdict::of(&subject.findings) {
         let detail = "The report gives this verdict, and no finding for it.";

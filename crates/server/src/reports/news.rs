@@ -1,6 +1,6 @@
 //! The events that reports, and their absence, give.
 
-use aplomb_api::{Event, SubjectKind, Verdict};
+use aplomb_api::{Event, SubjectKind, Verdict, json_length};
 use serde_json::json;
 
 use super::intake::Arrival;
@@ -8,6 +8,8 @@ use super::state::{Document, Key, State};
 use crate::store;
 
 const MOST_LISTED: usize = 20;
+/// Readers take hundreds of events at once, of all tenants.
+const MOST_LISTED_BYTES: usize = 16 << 10;
 
 /// `predicate` ends the sentence that the subject begins.
 pub fn about(Key { tenant, kind, name, project }: &Key, event: &str, predicate: &str) -> Event {
@@ -34,6 +36,10 @@ pub fn of_verdict(state: &State, previous: Option<Verdict>, document: &Document)
     let listed = counting
         .take(MOST_LISTED)
         .map(|it| json!({"kind": it.kind, "reason": it.reason, "resource": it.resource, "guard": it.guard}));
+    let listed = listed.scan(0, |bytes, one| {
+        *bytes += json_length(&one);
+        (*bytes <= MOST_LISTED_BYTES).then_some(one)
+    });
     about(&state.key, "verdict", predicate)
         .with("verdict", state.verdict)
         .with("previous", previous)

@@ -20,6 +20,8 @@ const TIMELINE_PAGE: usize = 200;
 /// A controller speaks at least every 30 seconds.
 const ROLLOUT_SILENCE: i64 = 120_000;
 const ROLLOUTS_SHOWN_FOR: i64 = 86_400_000;
+/// Of each tenant.
+const MOST_ROLLOUTS: i64 = 100;
 
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct TimelineFilter {
@@ -214,12 +216,14 @@ pub async fn holds(app: &App, tenants: &[String]) -> Result<Vec<HoldInForce>> {
 
 /// Those of `aplomb rollout` that run, and those of the last day. The latest to begin comes first.
 pub async fn push_rollouts(app: &App, tenants: &[String]) -> Result<Vec<PushStanding>> {
-    let sql = "WITH wanted (t, after) AS (VALUES {rows}) \
-               SELECT document FROM wanted CROSS JOIN push_rollouts WHERE tenant = t AND heard > after";
-    let now = store::now();
-    let wanted = tenants.iter().map(|name| row![name.as_str(), now - ROLLOUTS_SHOWN_FOR]).collect();
-    let mut all = Vec::new();
-    for (document,) in query_many::<(String,)>(&mut *app.store.read().acquire().await?, sql, wanted).await? {
+    let sql =
+        "SELECT document FROM push_rollouts WHERE tenant = $1 AND heard > $2 ORDER BY heard DESC LIMIT $3";
+    let (now, mut documents, mut all) = (store::now(), Vec::<String>::new(), Vec::new());
+    for tenant in tenants {
+        let query = sqlx::query_scalar::<_, String>(sql).bind(tenant).bind(now - ROLLOUTS_SHOWN_FOR);
+        documents.extend(query.bind(MOST_ROLLOUTS).fetch_all(app.store.read()).await?);
+    }
+    for document in documents {
         let mut one: PushStanding = serde_json::from_str(&document)?;
         if one.rollout.state == PushState::Running && one.heard.as_millisecond() < now - ROLLOUT_SILENCE {
             one.rollout.state = PushState::Unknown;

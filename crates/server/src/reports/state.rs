@@ -163,16 +163,16 @@ pub async fn documents(connection: &mut AnyConnection, keys: &[&Key]) -> Result<
 
 pub async fn save(connection: &mut AnyConnection, states: &[&State]) -> Result<()> {
     let sql = "INSERT INTO subjects (tenant, kind, name, project, verdict, since, reported, compared, touched, due, \
-               held, lapses, findings, alerted, digest) VALUES {rows} \
+               held, lapses, findings, alerted, digest, created) VALUES {rows} \
                ON CONFLICT (tenant, kind, name, project) DO UPDATE SET verdict = excluded.verdict, \
                since = excluded.since, reported = excluded.reported, compared = excluded.compared, \
                touched = excluded.touched, due = excluded.due, held = excluded.held, lapses = excluded.lapses, \
                findings = excluded.findings, alerted = excluded.alerted, digest = excluded.digest";
-    let mut rows = Vec::new();
+    let (mut rows, now) = (Vec::new(), store::now());
     for it in states {
         let mut cells = it.key.cells();
         cells.extend(row![it.verdict.as_str(), it.since, it.reported, it.compared, it.touched, it.due]);
-        cells.extend(row![it.held, it.lapses, it.findings, i64::from(it.alerted), &*it.digest]);
+        cells.extend(row![it.held, it.lapses, it.findings, i64::from(it.alerted), &*it.digest, now]);
         rows.push(cells);
     }
     execute_many(connection, sql, rows).await

@@ -5,15 +5,18 @@ use sqlx::Executor;
 use super::Write;
 use crate::failure::{Failure, Result};
 
-const STEPS: &[&[&str]] = &[&[
-    include_str!("schema/1/access.sql"),
-    include_str!("schema/1/audit.sql"),
-    include_str!("schema/1/events.sql"),
-    include_str!("schema/1/policies.sql"),
-    include_str!("schema/1/plans.sql"),
-    include_str!("schema/1/orders.sql"),
-    include_str!("schema/1/reports.sql"),
-]];
+const STEPS: &[&[&str]] = &[
+    &[
+        include_str!("schema/1/access.sql"),
+        include_str!("schema/1/audit.sql"),
+        include_str!("schema/1/events.sql"),
+        include_str!("schema/1/policies.sql"),
+        include_str!("schema/1/plans.sql"),
+        include_str!("schema/1/orders.sql"),
+        include_str!("schema/1/reports.sql"),
+    ],
+    &[include_str!("schema/2/reports.sql")],
+];
 
 pub const CURRENT: usize = STEPS.len();
 pub const VERSION_TABLE: &str = "schema_version";

@@ -74,6 +74,7 @@ fn a_token_has_one_role_in_one_tenant_and_ends() {
         assert_eq!(server.call(&token, "GET", "/api/v1/tenants/web/tokens", None).status, 403);
         assert_eq!(server.call(&format!("{token}0"), "GET", "/api/v1/me", None).status, 401);
 
+        assert!(token.ends_with("_web"), "a client's spool goes by it");
         let id = token.split('_').nth(1).unwrap();
         assert!(cli("token list --tenant web").contains(id));
         assert_eq!(server.storage.run(&["token", "revoke", id, "--tenant", "data"]).0, 1);
@@ -106,6 +107,39 @@ fn bad_input_is_named_and_changes_nothing() {
             let answer = server.call(&server.admin, "POST", &format!("/api/v1/{path}"), Some(body));
             assert!(answer.status == status && answer.text.contains(cause), "{path}: {answer:?}");
         }
+        let form = [("content-type", "application/x-www-form-urlencoded")];
+        assert_eq!(server.send("POST", "/login", &form, "token=aplomb_%00_0").status, 401);
         assert_eq!(server.storage.dump(), before);
     });
+}
+
+#[test]
+fn the_description_has_every_route_and_no_loose_reference() {
+    let server = Server::start(Storage::sqlite(), &[]);
+    let answer = server.send("GET", "/api/v1/openapi.json", &[], "");
+    let document = answer.json();
+    for route in aplomb_server::routes::table().iter().filter(|route| route.path.starts_with("/api/")) {
+        let operation = &document["paths"][route.path][route.method.as_str().to_lowercase()];
+        assert_eq!(operation["summary"], route.summary, "{} {}", route.method, route.path);
+    }
+    let targets: Vec<_> =
+        answer.text.split(r#""$ref":""#).skip(1).filter_map(|rest| rest.split('"').next()).collect();
+    assert!(!targets.is_empty());
+    for target in targets {
+        assert!(target.strip_prefix('#').and_then(|it| document.pointer(it)).is_some(), "{target}");
+    }
+}
+
+#[test]
+fn the_example_alerts_name_metrics_that_exist() {
+    let server = Server::start(Storage::sqlite(), &[]);
+    server.add_tenant("web");
+    let metrics = server.call(&server.admin, "GET", "/metrics", None).text;
+    let names = |text: &'static str| text.split(|letter: char| !letter.is_ascii_lowercase() && letter != '_');
+    let named = names(include_str!("../../../../examples/prometheus/alerts.yml"));
+    let named: Vec<_> = named.filter(|word| word.starts_with("aplomb_")).collect();
+    assert!(!named.is_empty());
+    for name in named {
+        assert!(metrics.lines().any(|line| line.split(['{', ' ']).next() == Some(name)), "{name}: {metrics}");
+    }
 }

@@ -98,3 +98,27 @@ fn a_plan_is_approved_rejected_applied_or_expires() {
         assert_eq!(actions.map(|action| audit.matches(action).count()), [3, 2, 1, 1, 1]);
     });
 }
+
+#[test]
+fn a_projects_token_has_only_that_projects_plans() {
+    let server = Server::start(crate::support::Storage::sqlite(), &[]);
+    server.add_tenant("shop");
+    let [web, other] = ["web", "other"].map(|project| {
+        let new = json!({"name": project, "role": "operator", "project": project, "seconds": 600});
+        server.post(&server.admin, "/api/v1/tenants/shop/tokens", new)["token"].as_str().unwrap().to_owned()
+    });
+    let stack = |project| json!({"outline": {"project": project, "groups": [], "changes": []}});
+    let of_stacks = |second| json!({"format": 1, "stacks": {"a": stack("web"), "b": stack(second)}});
+    let offer =
+        |token, document| server.call(token, "POST", PLANS, Some(json!({"document": document}))).status;
+    for document in [document("file:/a", "ops"), of_stacks("web")] {
+        assert_eq!(offer(&other, document.clone()), 403);
+        let plan = submit(&server, &web, document, &[]);
+        for (method, deed) in [("GET", ""), ("POST", "/judgement"), ("POST", "/applied")] {
+            let status = |token| server.call(token, method, &format!("{plan}{deed}"), None).status;
+            assert_eq!([status(&other), status(&web)], [404, 200], "{deed}");
+        }
+    }
+    assert_eq!([offer(&web, of_stacks("other")), offer(&other, of_stacks("other"))], [403; 2]);
+    assert_eq!(server.get(&other, PLANS), json!([]));
+}

@@ -160,13 +160,16 @@ fn shares_and_orders_know_whose_hosts_they_are() {
         }
         expect(storage, "policy put EXAMPLES/baseline/own-hosts.cedar", 0, "Put");
         let (inside, outside) = (|| plan("update", "/etc/ssh/a"), || plan("update", "/etc/motd"));
-        assert!(denials(&server, "platform", inside()).contains("own-hosts"));
+        let report = crate::reports::report(&[crate::reports::host("web1", &[])], json!({}));
+        server.post(&server.admin, "/api/v1/tenants/platform/reports", report);
+        assert!(denials(&server, "platform", inside()).contains("own-hosts"), "a report makes no owner");
         assert_eq!(denials(&server, "payments", inside()), "[]");
 
         let add = "share add platform --tenant payments --host web* --resource";
         expect(storage, &format!("{add} etc/ssh"), 1, "names no resource");
         expect(storage, &format!("{} /etc/ssh", add.replace("platform", "nobody")), 1, "no tenant `nobody`");
         expect(storage, &format!("{add} /etc/ssh"), 0, "platform has the share");
+        storage.execute("UPDATE subjects SET created = 1 WHERE tenant = 'platform'");
         assert_eq!(
             [denials(&server, "platform", inside()), denials(&server, "payments", outside())],
             ["[]"; 2]
@@ -176,6 +179,7 @@ fn shares_and_orders_know_whose_hosts_they_are() {
         let listed = expect(storage, "share list --tenant payments", 0, "web*");
         let id = listed.lines().nth(1).unwrap().split(' ').next().unwrap();
         expect(storage, &format!("share remove {id}"), 0, "Ended");
+        server.call(&server.admin, "DELETE", "/api/v1/tenants/platform/hosts/web1", None).json();
         assert_eq!(denials(&server, "payments", inside()), "[]");
 
         expect(storage, "policy put EXAMPLES/payments/access.cedar --tenant payments", 0, "Put");
@@ -184,6 +188,11 @@ fn shares_and_orders_know_whose_hosts_they_are() {
             let answer = server.call(&server.admin, "POST", &format!("{T}/orders"), Some(order));
             assert_eq!(answer.status, status, "{}", answer.text);
         }
+        let closed = r#"@id("by-hand") forbid (principal, action, resource is Order) when { resource.kind == "rollout" };"#;
+        put(&server, T, closed);
+        let rollout = json!({"id": "r", "revision": "a".repeat(40), "hosts": ["web1"], "layout": {"waves": [], "apart": []}});
+        let answer = server.call(&server.admin, "POST", &format!("{T}/rollouts"), Some(rollout));
+        assert!(answer.status == 403 && answer.text.contains("by-hand"), "{answer:?}");
     });
 }
 

@@ -80,6 +80,8 @@ fn only_a_whole_comparison_is_green() {
             ("a part finds drift", part(&edited, none()), none(), "drift"),
             ("a part clears none", part(&[], none()), none(), "drift"),
             ("nothing compared", host("h", &[]), json!({"compared": 0}), "unknown"),
+            ("whole again", host("h", &[]), none(), "agrees"),
+            ("its tasks are gone", with(host("h", &[]), json!({"idle": true})), none(), "unknown"),
             ("the kind counts", host("h", &edited), none(), "drift"),
             ("a hold compares nothing", part(&[held(in_seconds(900))], none()), none(), "drift"),
             ("held", host("h", &[held(in_seconds(900))]), none(), "agrees"),
@@ -99,6 +101,7 @@ fn only_a_whole_comparison_is_green() {
             [verdict(&server, "/projects/site"), verdict(&server, "/projects/base")],
             ["agrees", "drift"]
         );
+        assert_eq!(send(&server, report(&[with(host("new", &[]), json!({"idle": true}))], none())), 0);
         let own = json!({"kind": "project", "name": "site", "whole": true, "verdict": "agrees"});
         send(&server, report(&[own], json!({"partial": true})));
         assert_eq!(verdict(&server, "/projects/site"), "unknown");
@@ -161,6 +164,18 @@ fn senders_speak_only_for_their_own_and_within_limits() {
         assert_eq!(verdict(&server, "/hosts/h"), "agrees");
         let seen = server.get(token, "/api/v1/tenants/-/fleet");
         assert!(seen.to_string().contains("site") && !seen.to_string().contains("base"), "{seen}");
+
+        let claim = |(token, path), project: usize| {
+            server
+                .call(token, "POST", path, Some(report(&[h()], json!({"project": project.to_string()}))))
+                .status
+        };
+        assert_eq!((2..=64).find(|project| claim(of_agent, *project) == 409), Some(64));
+        assert_eq!(claim((&server.admin, "/api/v1/tenants/shop/reports"), 64), 200);
+
+        let long = with(finding("edited"), json!({"reason": "x".repeat(200_000)}));
+        send(&server, report(&[host("long", &[long])], json!({})));
+        assert!(get(&server, "/timeline?host=long").to_string().len() < 20_000);
     });
 }
 

@@ -133,7 +133,7 @@ fn shown(input: &[u8]) -> String {
 
 /// Past the test harness, which holds back what is printed.
 fn tell(line: &str) {
-    writeln!(std::io::stderr(), "{line}").unwrap();
+    let _ = writeln!(std::io::stderr(), "{line}");
 }
 
 /// A thread cannot be stopped, so an endless case ends the program.

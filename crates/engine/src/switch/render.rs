@@ -289,7 +289,8 @@ impl<'r> Renderer<'r> {
             None => self.render(task),
         };
         let is_skipped = rendered.as_ref().is_ok_and(|(finished, _)| finished.status == Status::Skipped);
-        if !is_skipped && !(task.is_include() && rendered.is_ok()) {
+        let is_included = task.is_include() && rendered.is_ok();
+        if !is_skipped && !is_included {
             self.list(task);
         }
         let why = format!("it needs the result of `{}`", self.name_of(task));

@@ -25,11 +25,12 @@ struct Named {
 
 pub fn routes() -> Vec<Route> {
     let example = PolicyFile { name: "backups".into(), text: EXAMPLE.into() };
-    let places: [(_, _, fn(Permission) -> Access); 2] = [
+    type Reach = fn(Permission) -> Access;
+    let places: [(_, _, Reach); 2] = [
         ("/api/v1/policies", "/api/v1/policies/{policy}", Access::Organisation),
         ("/api/v1/tenants/{tenant}/policies", "/api/v1/tenants/{tenant}/policies/{policy}", Access::Tenant),
     ];
-    let routes = |(all, one, access): (_, _, fn(Permission) -> Access)| {
+    let routes = |(all, one, access): (_, _, Reach)| {
         let admin = access(Permission::Administer);
         [
             Route::get(all, access(Permission::View), show, "The files of policies")

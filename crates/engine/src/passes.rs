@@ -9,7 +9,6 @@ use aplomb_protocol::approval::{Grounds, Pass, Purport};
 use aplomb_protocol::ledger::{self, Open};
 use aplomb_transport::Target;
 
-use crate::actions::is_command;
 use crate::execution::{Call, Execution};
 use crate::route::Access;
 
@@ -51,9 +50,10 @@ impl Execution<'_> {
         if call.request.check {
             return Purport::Unnamed;
         }
-        let is_compared = call.is_relayed || is_command(&call.request.module) && self.is_probe(manner);
+        let is_probe = call.can_be_probe && self.is_probe(manner);
+        let is_compared = call.is_relayed || is_probe;
         let only_reads =
-            call.is_probe || call.is_relayed && manner.template.check || is_compared && run.options.check;
+            call.is_probe || call.is_relayed && manner.template.check || is_probe && run.options.check;
         let source = |task: &Task| self.flow.author(task, None).source;
         match () {
             () if only_reads => Purport::Reading,

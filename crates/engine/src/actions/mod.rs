@@ -326,11 +326,8 @@ fn prepare_call(
     call.tells_secret |= args.values().any(Value::holds_secret);
     call.request.secret |= args.values().any(Value::holds_secret);
     call.request.args = to_fields(&args);
-    if call.request.pretend
-        && can_be_probe(entry.name, &args)
-        && !is_guarded(&args)
-        && execution.is_probe(&call.manner)
-    {
+    call.can_be_probe = can_be_probe(entry.name, &args) && !is_guarded(&args);
+    if call.request.pretend && call.can_be_probe && execution.is_probe(&call.manner) {
         (call.is_probe, call.request.check, call.request.pretend) = (true, false, false);
     }
     let is_recorded = call.manner.check_mode != Some(true);

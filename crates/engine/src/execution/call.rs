@@ -39,6 +39,8 @@ pub struct Call {
     pub source: Option<PathBuf>,
     /// Absent if no ledger is to hear of the call.
     pub author: Option<Rc<Author>>,
+    /// Nothing in its arguments shows that it writes.
+    pub can_be_probe: bool,
     /// A command that is run although the run only compares.
     pub is_probe: bool,
     /// One step of a bridged task, which reads all of the answer.
@@ -62,6 +64,7 @@ impl Call {
             tells_secret: manner.secret || manner.template.secret,
             source: None,
             author: None,
+            can_be_probe: false,
             is_probe: false,
             is_relayed: false,
             named_paths: Vec::new(),

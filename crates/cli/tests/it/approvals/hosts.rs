@@ -64,6 +64,23 @@ fn a_host_takes_only_approved_runs() {
     fleet.project.write("library/own", "#!/bin/sh\n# WANT_JSON\ntouch /var/tmp/new; echo '{}'\n");
     bridged(&["-M", "library"]).ends_with(2).says(UNAPPROVED);
 
+    let aside = |host: &str, task: &str| {
+        fleet.project.write("aside.yml", format!("- {{hosts: {host}, gather_facts: false, tasks: [{task}]}}"))
+    };
+    for task in
+        ["own: {}", "file: {path: /var/tmp/new, state: touch}", "command: touch /var/tmp/new creates=/no"]
+    {
+        aside("h1", &format!("{{{task}, check_mode: false}}"));
+        let mut command = fleet.project.aplomb_command();
+        command.env("APLOMB_PYTHON", python_tool("python")).args(["apply", "aside.yml", "--check"]);
+        Run::of(&mut command).ends_with(2).says(UNAPPROVED);
+    }
+    aside("localhost", "{copy: {content: x, dest: /var/tmp/sent}, delegate_to: h1}");
+    run("apply aside.yml").ends_with(2).says(UNAPPROVED);
+    run("plan aside.yml -o ../aside").success().says("A host demands approvals");
+    run("approve ../aside --key ../ann --yes").success();
+    run("apply --plan ../aside").success().says("changed=1");
+
     run("plan -o ../plan --author bob@example.com").success().says("A host demands approvals");
     run("plan -o ../twin").success();
     new_key(&fleet.project, "eve");

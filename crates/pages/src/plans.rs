@@ -52,12 +52,16 @@ pub fn plans(frame: &Frame, all: &[Owned<PlanSummary>]) -> String {
 /// `objection` is why this viewer cannot approve it, whatever their role.
 pub fn plan(frame: &Frame, tenant: &str, detail: &PlanDetail, objection: Option<&str>) -> String {
     let PlanDetail { summary, approvals, document } = detail;
+    let uncommitted = document["uncommitted"].as_array().into_iter().flatten();
+    let uncommitted: Vec<&str> = uncommitted.filter_map(|file| file.as_str()).collect();
     let content = html! {
         div #plan .stack data-live {
             (title(html! { (summary.headline) (state(summary)) }, html! { "A plan of " (tenant) @if let Some(project) = &summary.project { " / " (project) } "." }, html! {}))
             section.card {
                 dl.facts {
                     (fact("Authors", summary.authors.join(", ")))
+                    @if let Some(commit) = document["commit"].as_str() { (fact("Commit", html! { code { (commit) } })) }
+                    @if !uncommitted.is_empty() { (fact("Not committed", uncommitted.join(", "))) }
                     (fact("Submitted", ago(summary.submitted, frame.now)))
                     (fact("Expires", ago(summary.expires, frame.now)))
                     (fact("Digest", html! { code { (summary.digest) } }))

@@ -173,6 +173,10 @@ impl Approve {
             for (name, value) in facts.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))) {
                 page.put(Tone::Faint, format_args!("{name:<9}")).line(Tone::Plain, value);
             }
+            if let Some(plan) = saved.iter().map(|it| &it.plan).find(|plan| !plan.uncommitted.is_empty()) {
+                let files = plan.uncommitted.join(", ");
+                page.line(Tone::Warning, format_args!("It rests on changes that the commit lacks: {files}"));
+            }
         });
         Ok(statement)
     }

@@ -1,6 +1,6 @@
 //! The files that count as the repository, when asking whether it has moved.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -88,6 +88,17 @@ impl Inputs {
         let moved = moved.map(|path| self.name(path));
         self.files = now;
         moved
+    }
+
+    /// Those that a review of the commit does not show: edited, deleted, new or ignored by Git.
+    pub(super) fn unlike(&self, commit: &str) -> Vec<String> {
+        let tracked: BTreeSet<PathBuf> = git::tracked_files(&self.root).iter().map(|it| normal(it)).collect();
+        let changed = git::changed_files(&self.root, commit).unwrap_or_default();
+        let changed = changed.iter().map(|it| normal(it)).filter(|it| tracked.contains(it) || !it.exists());
+        let unknown = self.files.keys().filter(|it| it.starts_with(&self.root) && !tracked.contains(*it));
+        let all = changed.chain(unknown.cloned()).filter(|it| it.starts_with(&self.root));
+        let all: BTreeSet<PathBuf> = all.filter(|it| Some(it) != self.left_out.as_ref()).collect();
+        all.iter().map(|path| self.name(path)).collect()
     }
 
     /// What is outside the repository lies elsewhere on each controller, so only the end of its path counts.

@@ -50,6 +50,9 @@ pub struct Plan {
     /// Plans of earlier releases have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub particulars: Option<Particulars>,
+    /// The files that it rests on and that are not as in `commit`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uncommitted: Vec<String>,
     /// Those besides `by` who cannot approve it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub authors: Vec<String>,

@@ -40,15 +40,26 @@ fn summary(plan: &Plan) -> String {
     }
 }
 
+/// The summary, and all else that an approver or a host relies on.
+fn whole_summary(plan: &Plan) -> String {
+    let Plan { commit, uncommitted, by, authors, hooks, delegates, passing, .. } = plan;
+    serde_json::json!([summary(plan), commit, uncommitted, by, authors, hooks, delegates, passing])
+        .to_string()
+}
+
 impl SavedPlan {
     pub fn new(planned: &Planned, selection: Selection) -> Result<SavedPlan> {
-        let seal = planned.premises.seal(&summary(&planned.plan))?;
-        Ok(SavedPlan { format: FORMAT, selection, plan: planned.plan.clone(), seal })
+        let uncommitted = planned.plan.commit.as_deref().map(|commit| planned.premises.inputs.unlike(commit));
+        let plan = Plan { uncommitted: uncommitted.unwrap_or_default(), ..planned.plan.clone() };
+        let seal = planned.premises.seal(&whole_summary(&plan))?;
+        Ok(SavedPlan { format: FORMAT, selection, plan, seal })
     }
 
     /// Fails if the repository, the variables or an affected resource has moved since it was saved.
     pub fn require_same(&self, now: &Planned) -> Result<()> {
-        now.premises.verify(&self.seal, &summary(&self.plan))
+        let verify = |summary: String| now.premises.verify(&self.seal, &summary);
+        // Earlier releases sealed less.
+        verify(whole_summary(&self.plan)).or_else(|_| verify(summary(&self.plan)))
     }
 
     pub fn to_json(&self) -> serde_json::Value {

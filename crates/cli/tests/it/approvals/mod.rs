@@ -13,7 +13,7 @@ use crate::support::{Project, Run};
 
 pub fn tests() -> Vec<Trial> {
     [
-        tests![a_digest_ignores_layout_and_a_statement_keeps_its_format],
+        tests![a_digest_ignores_layout_and_a_statement_keeps_its_format, an_approver_sees_what_runs],
         hosts::tests(),
         server::tests(),
         examples::tests(),
@@ -87,4 +87,28 @@ fn a_digest_ignores_layout_and_a_statement_keeps_its_format() {
     let [old, new] =
         [0, 1].map(|at| file["approvals"][at]["statement"].as_str().unwrap().split_once("until").unwrap().0);
     assert_eq!(old, new);
+}
+
+fn an_approver_sees_what_runs() {
+    let project = local_project();
+    let commit = "git init -q; git add -A; git -c user.name=t -c user.email=t@example.com commit -qm one";
+    Run::of(project.command("sh").args(["-ec", commit])).success();
+    new_key(&project, "ann");
+    let shown = || {
+        aplomb(&project, "plan -o my.plan --author ann@example.com").success();
+        aplomb(&project, "approve my.plan --key ../ann --yes").success().stdout
+    };
+    assert!(!shown().contains("the commit lacks"));
+    project.write("group_vars/all.yml", "word: two\n");
+    project.write(".git/info/exclude", "host_vars");
+    project.write("host_vars/node.yml", "word: three\n");
+    assert!(shown().contains("the commit lacks: group_vars/all.yml, host_vars/node.yml\n"));
+
+    let saved: Value = serde_json::from_slice(&fs::read(project.path("my.plan")).unwrap()).unwrap();
+    for key in ["authors", "uncommitted"] {
+        let mut edited = saved.clone();
+        edited[key] = Value::Array(Vec::new());
+        project.write("my.plan", edited.to_string());
+        aplomb(&project, "apply --plan my.plan").ends_with(1).says("the plan's file was edited");
+    }
 }

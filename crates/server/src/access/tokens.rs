@@ -68,7 +68,10 @@ async fn create(State(app): State<App>, scope: Scope, Body(new): Body<NewToken>)
     }
     let mut made_by = vec![scope.caller.name()];
     if let Holder::Token { made_by: earlier, .. } = &scope.caller.holder {
-        made_by.extend(earlier.iter().filter(|name| **name != scope.caller.name()).cloned());
+        // The first maker stays even if it has the same name, or this token would pass for it.
+        let is_kept =
+            |(at, name): &(usize, &String)| **name != scope.caller.name() || at + 1 == earlier.len();
+        made_by.extend(earlier.iter().enumerate().filter(is_kept).map(|(_, name)| name.clone()));
     }
     let narrowed = project.as_ref().map(|project| format!(" in the project {project}")).unwrap_or_default();
     let (holder, mut write) = (Holder::Token { name, role, project, made_by }, app.store.write().await?);

@@ -134,9 +134,9 @@ fn closed(plan: &PlanSummary) -> Option<String> {
 
 /// Why this caller cannot approve the plan. A denied one can be approved, since its window may open later.
 pub fn objection(plan: &PlanSummary, caller: &Caller) -> Option<String> {
-    let name = caller.name();
-    closed(plan).or_else(|| match Lineage::of(caller).among(&plan.authors)? {
-        author if *author == normal(&name) => Some(format!("{name} is an author of the plan")),
+    let (name, lineage) = (caller.name(), Lineage::of(caller));
+    closed(plan).or_else(|| match lineage.among(&plan.authors)? {
+        author if Some(author) == lineage.0.first() => Some(format!("{name} is an author of the plan")),
         author => Some(format!("{name} was made by {author}, who is an author of the plan")),
     })
 }

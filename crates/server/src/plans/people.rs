@@ -4,6 +4,8 @@ use crate::access::{Caller, Holder};
 
 /// It makes everyone's tokens in a small organisation, so having made a token does not make it that token's holder.
 const FIRST_ADMIN: &str = "token:admin";
+/// Any token of that name that someone made.
+const NAMESAKE: &str = "token:admin (not the first)";
 
 /// A credential's holder, then who made it, then who made that one's.
 pub struct Lineage(pub Vec<String>);
@@ -17,7 +19,11 @@ pub fn normal(name: &str) -> String {
 impl Lineage {
     pub fn of(caller: &Caller) -> Lineage {
         let makers = if let Holder::Token { made_by, .. } = &caller.holder { &made_by[..] } else { &[] };
-        Lineage([caller.name()].iter().chain(makers).map(|name| normal(name)).collect())
+        let mut names: Vec<String> = [caller.name()].iter().chain(makers).map(|name| normal(name)).collect();
+        for name in names.iter_mut().rev().skip(1).filter(|name| *name == FIRST_ADMIN) {
+            NAMESAKE.clone_into(name);
+        }
+        Lineage(names)
     }
 
     /// All who may hold the credential.

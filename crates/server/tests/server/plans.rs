@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::stream::follow;
 use crate::support::{Server, on_both};
 
 const PLANS: &str = "/api/v1/tenants/shop/plans";
@@ -48,6 +49,12 @@ fn nobody_approves_their_own_plan_or_counts_twice() {
         assert_eq!(approve(&ann, &renamed).status, 403);
         submit(&server, &bob, document("file:/a", "ops@laptop"), &[]);
         assert_eq!(server.get(&ann, &plan)["state"], "waiting");
+
+        let namesake = made(&server.admin, "admin", "admin");
+        let plan =
+            submit(&server, &made(&namesake, "job", "operator"), document("file:/c", "ops@laptop"), &[]);
+        let approvers = [&made(&namesake, "second", "approver"), &namesake, &bob];
+        assert_eq!(approvers.map(|token| approve(token, &plan).status), [403, 403, 200]);
 
         let admins = submit(&server, &server.admin, document("file:/b", "ops@laptop"), &[]);
         assert_eq!(approve(&bob, &admins).status, 403);
@@ -96,6 +103,11 @@ fn a_plan_is_approved_rejected_applied_or_expires() {
         let audit = server.get(&operator, "/api/v1/tenants/shop/audit").to_string();
         let actions = ["plan.submit", "plan.approve", "plan.reject", "plan.apply", "glass.break"];
         assert_eq!(actions.map(|action| audit.matches(action).count()), [3, 2, 1, 1, 1]);
+        let events = follow(&server, &operator, "/api/v1/tenants/shop/events/stream?after=0", None).take(8);
+        let told = |it: Value| format!("{} {}", it["event"], it.get("step").unwrap_or(&it["reason"]));
+        let told = events.map(told).collect::<Vec<_>>().join(", ").replace('"', "");
+        let rest = "plan approve, plan approve, plan apply, plan reject, glass Fire";
+        assert_eq!(told, "plan submit, ".repeat(3) + rest);
     });
 }
 

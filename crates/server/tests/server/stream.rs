@@ -8,7 +8,7 @@ use crate::reports::{SHOP, host, report, send};
 use crate::support::{Server, on_both, wait_until};
 
 /// The data of each event, until the stream ends.
-fn follow(
+pub fn follow(
     server: &Server,
     token: &str,
     path: &str,

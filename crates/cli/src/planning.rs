@@ -47,7 +47,7 @@ pub struct ConsentFlags {
     #[arg(long)]
     allow_irreversible: bool,
     #[command(flatten)]
-    approval: ApprovalFlags,
+    pub approval: ApprovalFlags,
 }
 
 /// A project with the selection of the command line, or of a saved plan.

@@ -132,6 +132,11 @@ pub struct Clearance {
 }
 
 impl ApprovalFlags {
+    /// Broken glass passes the server's stop too, and is audited.
+    pub fn heed_stop(&self) -> Result<()> {
+        if self.glass.is_broken() { Ok(()) } else { crate::remote::refuse_during_stop() }
+    }
+
     /// For a run on hosts. `saved` is the plan, as read from a file.
     pub fn clear_hosts(
         &self,
@@ -153,6 +158,9 @@ impl ApprovalFlags {
         let is_current =
             |one: &Signed| Statement::parse(&one.statement).is_some_and(|it| it.plan == document.digest);
         let clearance = self.ask(document, plan.needs_signature && !signed.iter().any(is_current))?;
+        if self.wait_for_approval.is_some() {
+            self.heed_stop()?;
+        }
         signed.retain(|one| !clearance.signed.contains(one));
         signed.extend(clearance.signed.iter().cloned());
         let approved =
@@ -174,16 +182,17 @@ impl ApprovalFlags {
         document.map_or_else(|| Ok(Clearance::default()), |document| self.ask(document, false))
     }
 
-    /// Has the server judge the plan again. One that has said to wait is not taken for absent later.
+    /// Has the server judge the plan again. A run that was told to wait never goes on without an answer.
     fn ask(&self, document: &Document, lacks_signature: bool) -> Result<Clearance> {
         let Some(client) = server()? else {
             let lack = Error::invalid("--wait-for-approval needs a server").with_hint("set APLOMB_SERVER");
             return self.wait_for_approval.map_or(Ok(Clearance::default()), |_| Err(lack));
         };
-        let (began, mut waiting) = (Instant::now(), None::<Error>);
+        let (began, mut told) = (Instant::now(), String::new());
         loop {
             let is_late = began.elapsed() >= self.wait_for_approval.unwrap_or_default();
-            match client.post::<PlanDetail>(&path_of(&client, &document.digest, "/judgement"), &()) {
+            let news = match client.post::<PlanDetail>(&path_of(&client, &document.digest, "/judgement"), &())
+            {
                 Ok(PlanDetail { summary, approvals, .. }) => {
                     let signed = approvals.into_iter().filter_map(|approval| approval.signed);
                     let signed: Vec<_> = signed
@@ -200,20 +209,25 @@ impl ApprovalFlags {
                         PlanState::Waiting if !is_late => summary.standing(),
                         _ => return Err(objection(&summary)),
                     };
-                    if waiting.replace(objection(&summary)).is_none() {
-                        tell(format_args!("The plan is {lack}: aplomb approve {}", document.digest));
-                    }
+                    format!("The plan is {lack}: aplomb approve {}", document.digest)
                 }
-                Err(Fault::Away(_)) if waiting.is_some() && !is_late => {}
-                Err(away @ Fault::Away(_)) if waiting.is_none() => {
+                Err(away @ Fault::Away(_)) if self.wait_for_approval.is_none() => {
                     return Ok(Clearance::without(fault(away)));
                 }
+                Err(away @ Fault::Away(_)) if is_late => {
+                    let hint = "without --wait-for-approval, only what hosts demand applies";
+                    return Err(fault(away).context("no approval came in time").with_hint(hint));
+                }
+                Err(Fault::Away(_)) => "The server cannot be reached. Still waiting.".to_owned(),
                 Err(Fault::Refused { status: 404, .. }) if self.wait_for_approval.is_none() => {
                     return Ok(Clearance::without(Error::invalid(
                         "the plan was not submitted to the server",
                     )));
                 }
                 Err(other) => return Err(fault(other)),
+            };
+            if std::mem::replace(&mut told, news) != told {
+                tell(&told);
             }
             std::thread::sleep(ASK_EVERY);
         }

@@ -43,7 +43,7 @@ impl Apply {
         if self.listing.any() {
             return self.describe(selected.project, &selected.repository);
         } else if !self.dry_run.check {
-            crate::remote::refuse_during_stop()?;
+            self.consent.approval.heed_stop()?;
         }
         let ledger =
             selected.repository.ledger(&selected.project, "apply", Purpose::Apply, !self.dry_run.check)?;

@@ -71,7 +71,7 @@ impl Rollout {
 
     fn run(&self, board: &Rc<Board>) -> std::result::Result<Ending, Stop> {
         if !self.undo {
-            crate::remote::refuse_during_stop()?;
+            self.consent.approval.heed_stop()?;
         }
         if self.selection.tasks.step {
             return Err(

@@ -35,7 +35,11 @@ fn a_submitted_plan_waits_for_the_server_unless_that_is_away() {
     assert_eq!((page(), &plan["state"]), ("one".into(), &"applied".into()));
 
     submit("-e word=two");
+    server.post("/api/v1/tenants/shop/stop", serde_json::json!({"reason": "Fire"}));
+    run("apply").ends_with(1).says("Fire");
+    run("apply --break-glass 'To put it out'").success();
     server.kill();
+    run("apply --plan ../plan -e word=two --wait-for-approval 1ms").ends_with(1).says("no approval came");
     run("apply --plan ../plan -e word=two").success().says("only what hosts demand applies");
     run("apply -e word=three --break-glass 'The shop is down'").success().says("has not heard");
     server.resume();

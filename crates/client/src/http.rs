@@ -19,12 +19,14 @@ use crate::{Access, Error, Result};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const LARGEST_ANSWER: u64 = 256 << 20;
+const LONGEST_COMPLAINT: usize = 2000;
 
 #[derive(Clone)]
 pub struct Client {
     access: Access,
     agent: ureq::Agent,
     patience: Duration,
+    largest_answer: u64,
 }
 
 /// One segment of a path, or one value of a query.
@@ -69,12 +71,22 @@ impl Client {
                 return Err(Error::Local(problem.into()));
             }
         }
-        Ok(Client { access, agent: config.build().into(), patience: PATIENCE })
+        Ok(Client {
+            access,
+            agent: config.build().into(),
+            patience: PATIENCE,
+            largest_answer: LARGEST_ANSWER,
+        })
     }
 
     /// The longest that one request may take.
     pub fn with_patience(self, patience: Duration) -> Client {
         Client { patience, ..self }
+    }
+
+    /// In bytes, for a server that is not trusted with this machine's memory.
+    pub fn with_largest_answer(self, largest_answer: u64) -> Client {
+        Client { largest_answer, ..self }
     }
 
     pub fn access(&self) -> &Access {
@@ -87,16 +99,16 @@ impl Client {
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        decode(self.send(Method::GET, path, Vec::new())?)
+        self.decode(self.send(Method::GET, path, Vec::new())?)
     }
 
     pub fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
         let body = serde_json::to_vec(body).map_err(|error| Error::Local(error.to_string()))?;
-        decode(self.send(Method::POST, path, body)?)
+        self.decode(self.send(Method::POST, path, body)?)
     }
 
     pub fn delete<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        decode(self.send(Method::DELETE, path, Vec::new())?)
+        self.decode(self.send(Method::DELETE, path, Vec::new())?)
     }
 
     /// The body of a successful answer, still to be read.
@@ -116,17 +128,22 @@ impl Client {
         if status.is_success() {
             return Ok(answer.into_body());
         }
-        match (status.as_u16(), decode::<Problem>(answer.into_body())) {
-            (408 | 429 | 500.., Ok(problem)) => Err(Error::Away(problem.error)),
-            (status, Ok(problem)) => Err(Error::Refused { status, message: problem.error }),
+        match (status.as_u16(), self.decode(answer.into_body()).map(|it: Problem| clipped(&it.error))) {
+            (408 | 429 | 500.., Ok(message)) => Err(Error::Away(message)),
+            (status, Ok(message)) => Err(Error::Refused { status, message }),
             // Such as a proxy in front of a server that is down.
             (_, Err(_)) => Err(Error::Away(format!("something else answered, with {status}"))),
         }
     }
+
+    fn decode<T: DeserializeOwned>(&self, mut body: Body) -> Result<T> {
+        let bytes = body.with_config().limit(self.largest_answer).read_to_vec();
+        serde_json::from_slice(&bytes.map_err(|error| Error::Away(error.to_string()))?)
+            .map_err(|error| Error::Away(clipped(&format!("its answer is not understood: {error}"))))
+    }
 }
 
-fn decode<T: DeserializeOwned>(mut body: Body) -> Result<T> {
-    let bytes = body.with_config().limit(LARGEST_ANSWER).read_to_vec();
-    serde_json::from_slice(&bytes.map_err(|error| Error::Away(error.to_string()))?)
-        .map_err(|error| Error::Away(format!("its answer is not understood: {error}")))
+/// The server's words end up in logs.
+fn clipped(text: &str) -> String {
+    text.chars().take(LONGEST_COMPLAINT).collect()
 }

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::report::status::{Life, Status};
 use crate::{Home, cannot, store};
 
+const LARGEST_ANSWER: u64 = 1 << 20;
+
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Enrolment {
     pub url: String,
@@ -43,7 +45,7 @@ impl Enrolment {
         tempfile::tempfile_in(home.path()).map_err(cannot("write in", home.path()))?;
         let host = host.or(status.map(|status| status.host)).unwrap_or_else(crate::local::node_name);
         let asked =
-            Client::new(access.clone()).and_then(|it| it.post("/api/v1/agent/enrol", &Enrol { host }));
+            wary_client(access.clone()).and_then(|it| it.post("/api/v1/agent/enrol", &Enrol { host }));
         let Enrolled { tenant, host, token } = asked.map_err(|error| Error::invalid(error.to_string()))?;
         let enrolment = Enrolment { url: access.url, tenant, host, token, authority: access.authority };
         store::save(&home.enrolment(), &enrolment, true)?;
@@ -61,8 +63,12 @@ impl Enrolment {
 
     pub(crate) fn client(&self) -> aplomb_client::Result<Client> {
         let Enrolment { url, tenant, token, authority, .. } = self.clone();
-        Client::new(Access { url, token, tenant: Some(tenant), authority })
+        wary_client(Access { url, token, tenant: Some(tenant), authority })
     }
+}
+
+fn wary_client(access: Access) -> aplomb_client::Result<Client> {
+    Client::new(access).map(|client| client.with_largest_answer(LARGEST_ANSWER))
 }
 
 /// Has a running agent read the file again.

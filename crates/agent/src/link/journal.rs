@@ -32,8 +32,19 @@ struct Entry {
     acknowledged: bool,
 }
 
-fn clipped(text: &str) -> String {
+pub(super) fn clipped(text: &str) -> String {
     text.chars().take(LONGEST_TEXT).collect::<String>().replace(char::is_control, " ")
+}
+
+/// Its words are logged and stored.
+fn understand(action: serde_json::Value) -> std::result::Result<Action, String> {
+    let mut words = action.as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
+    if words.any(|word| word != clipped(word)) {
+        return Err("a name in it is too long, or has a control character".to_owned());
+    }
+    // An array would pass for an action too.
+    let action = Some(action).filter(|action| action.is_object()).ok_or("it is no object")?;
+    serde_json::from_value(action).map_err(|error| error.to_string())
 }
 
 impl Journal {
@@ -76,7 +87,7 @@ impl Journal {
             return;
         }
         self.orders.push(Entry { id: id.clone(), result: None, acknowledged: false });
-        match serde_json::from_value(action) {
+        match understand(action) {
             Ok(action) => {
                 self.queue.push_back((id, action, now + Duration::from_secs(seconds.min(LONGEST_WAIT))))
             }
@@ -183,6 +194,15 @@ mod tests {
             states(&journal),
             [("late".into(), OrderState::Expired), ("stopped".into(), OrderState::Cancelled)]
         );
+    }
+
+    #[test]
+    fn words_that_would_flood_or_forge_the_log_are_refused() {
+        let run = |playbook: &str| json!({"kind": "run", "playbook": playbook});
+        assert!(understand(run("my play é.yml")).is_ok());
+        for action in [run("a\nb"), run(&"a".repeat(LONGEST_TEXT + 1)), json!(["run", "a\nb"])] {
+            assert!(understand(action).is_err());
+        }
     }
 
     #[test]

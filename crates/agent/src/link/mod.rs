@@ -17,12 +17,16 @@ use aplomb_template::{Error, Result};
 
 pub use self::enrolment::{Enrolment, unsigned_refusal};
 pub use self::journal::Journal;
+use self::journal::clipped;
 use crate::{Home, random_part};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// A wait that lasted so long was no reason to back off.
 const STEADY: Duration = Duration::from_secs(10);
+/// From one wait to the next, so that endless news keeps neither the disk nor the log busy.
+const LEAST_ROUND: Duration = Duration::from_millis(200);
+const UNAUTHORISED: u16 = 401;
 const SEND_LIMIT: Duration = Duration::from_secs(30);
 /// Of reports that wait in memory while the thread that sends is held up.
 const MOST_REPORTS: usize = 16;
@@ -159,7 +163,10 @@ impl Shared {
     ) -> Option<T> {
         let made = client.take().map_or_else(|| self.enrolment.client(), Ok);
         let result = made.and_then(|made| call(client.insert(made)));
-        locked(&self.faults)[lane] = result.as_ref().err().map(ToString::to_string);
+        locked(&self.faults)[lane] = result.as_ref().err().map(|fault| clipped(&fault.to_string()));
+        if matches!(result, Err(aplomb_client::Error::Refused { status: UNAUTHORISED, .. })) {
+            locked(&self.journal).close_queue(OrderState::Cancelled, "The agent was revoked first.");
+        }
         self.ring();
         result.ok()
     }
@@ -186,7 +193,7 @@ impl Shared {
             }
             match heard {
                 Some(_) if !was_in_step => self.nudge(),
-                Some(_) if was_sound => {}
+                Some(_) if was_sound => thread::sleep(LEAST_ROUND.saturating_sub(began.elapsed())),
                 _ => thread::sleep(backoff.next()),
             }
         }
@@ -227,8 +234,18 @@ impl Shared {
             beat = (!is_kept).then_some(report);
         }
         let flushed = spool.flush(SEND_LIMIT).fault.map_or(Ok(()), Err);
-        let beaten = beat.map_or(Ok(()), |report| spool.send_once(report, SEND_LIMIT));
+        let beaten = beat.map_or(Ok(()), |report| self.send_beat(&spool, report));
         self.send_results(client).and(flushed).and(beaten)
+    }
+
+    /// One that fails waits until a newer one comes. With nothing left to send, the link would pass for sound.
+    fn send_beat(&self, spool: &Spool, report: Report) -> aplomb_client::Result<()> {
+        spool.send_once(report.clone(), SEND_LIMIT).inspect_err(|_| {
+            let mut reports = locked(&self.reports);
+            if reports.is_empty() {
+                reports.push_back((report, false));
+            }
+        })
     }
 
     fn send_results(&self, client: &Client) -> aplomb_client::Result<()> {
@@ -241,5 +258,34 @@ impl Shared {
         journal.acknowledge(&results);
         let saved = if self.is_open() { journal.save(&self.home) } else { Ok(()) };
         saved.map_err(|error| aplomb_client::Error::Local(error.message().to_owned()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use aplomb_api::Origin;
+
+    use super::*;
+
+    #[test]
+    fn sending_stays_broken_until_a_report_gets_through() {
+        let (scratch, nobody) =
+            (tempfile::tempdir().unwrap(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+        let url = format!("http://{}", nobody.local_addr().unwrap());
+        drop(nobody);
+        let enrolment = serde_json::json!({"url": url, "tenant": "t", "host": "h", "token": "x"});
+        let report = Report::new(None, Origin::Agent, "agent", "agent:h");
+        let shared = Shared {
+            home: Home::at(scratch.path().to_str().unwrap()),
+            enrolment: serde_json::from_value(enrolment).unwrap(),
+            journal: Mutex::default(),
+            reports: VecDeque::from([(report, false)]).into(),
+            faults: Mutex::default(),
+            is_closed: false.into(),
+            rope: UnixStream::pair().unwrap().0,
+            nudge: mpsc::sync_channel(1).0,
+        };
+        let client = shared.enrolment.client().unwrap();
+        assert_eq!([(); 2].map(|()| shared.send_all(&client).is_err()), [true; 2]);
     }
 }

@@ -7,6 +7,11 @@ pub(crate) fn with_host<T>(work: impl FnOnce(&mut Host) -> T) -> T {
     work(&mut Host::new(&mut Alone))
 }
 
+/// Those that have failed, or keep crashing.
+pub fn failed_units() -> Result<Vec<String>, String> {
+    with_host(|host| host.failed_units().map_err(|failure| failure.message))
+}
+
 pub fn node_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

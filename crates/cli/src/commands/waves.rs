@@ -7,6 +7,7 @@ use aplomb_api::{Agent, NewRollout, Patience, Rollout, RolloutState};
 use aplomb_client::escape;
 use aplomb_fleet::git;
 use aplomb_fleet::rollout::layout;
+use aplomb_project::Guard;
 use aplomb_project::project_file::RolloutRules;
 use aplomb_pytext::parse_duration;
 use aplomb_template::{Error, Result};
@@ -30,7 +31,7 @@ pub struct AgentFlags {
     /// Have the server take the checked-out commit to enrolled agents, wave by wave
     #[arg(long, conflicts_with_all = [
         "playbooks", "plan", "resume", "undo", "expect_red", "extra_vars", "tags", "skip_tags", "start_at_task",
-        "step", "overwrite", "take_over", "allow_irreversible",
+        "step", "overwrite", "take_over", "allow_irreversible", "break_glass",
     ])]
     pub agents: bool,
     /// Starting the same rollout with the same id again only follows it [default: a new one]
@@ -48,6 +49,7 @@ impl AgentFlags {
         let (rules, hosts) =
             (&repository.rollout, enrolled_hosts(&remote, &project, flags.limit.as_deref())?);
         require_possible(rules, hosts.len())?;
+        require_readers(&repository, &project, &hosts, flags.limit.as_deref())?;
         let finish = self.wave_deadline.unwrap_or(DEFAULT_DEADLINE) + rules.settle + rules.soak;
         let new = NewRollout {
             id: self.id.clone().unwrap_or_else(remote::new_id),
@@ -119,6 +121,33 @@ fn require_possible(rules: &RolloutRules, hosts: usize) -> Result<()> {
     }
     if !rules.revert.is_empty() {
         view::print_warning(&Error::invalid("agents do not run `rollout.revert`"));
+    }
+    Ok(())
+}
+
+/// An agent reads a gate for its own host alone. One that no agent reads would pass for green.
+fn require_readers(
+    repository: &Repository,
+    project: &Project,
+    hosts: &[String],
+    limit: Option<&str>,
+) -> Result<()> {
+    let (inventory, hosts) = (&project.inventory, hosts.iter().map(String::as_str).collect::<HashSet<_>>());
+    let limit = limit.map(|limit| inventory.limit(limit, &project.environment)).transpose()?;
+    let limit: Option<HashSet<_>> = limit.map(HashSet::from_iter);
+    for gate in Guard::named(&repository.guards, &repository.rollout.gates)? {
+        let Some(pattern) = &gate.hosts else { continue };
+        let mut own = inventory.select(pattern).map_err(|error| error.at(pattern.origin()))?.hosts;
+        own.retain(|host| !inventory.is_implicit(*host) && limit.as_ref().is_none_or(|it| it.contains(host)));
+        let why = if gate.check.compares_hosts() {
+            "it compares hosts"
+        } else if !own.is_empty() && !own.iter().any(|host| hosts.contains(inventory.name(*host).as_str())) {
+            "none of its hosts has an enrolled agent"
+        } else {
+            continue;
+        };
+        let error = Error::invalid(format!("no agent can read the gate `{}`: {why}", gate.name));
+        return Err(error.with_hint("roll out over SSH, without --agents"));
     }
     Ok(())
 }

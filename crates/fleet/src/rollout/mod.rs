@@ -27,7 +27,9 @@ use futures_util::future::join_all;
 use self::gates::Gates;
 use self::hooks::Hooks;
 use self::retreat::Reach;
-use self::witness::{Witness, unit_of};
+pub use self::soak::NO_FAILED_UNIT;
+use self::witness::Witness;
+pub use self::witness::unit_of;
 use crate::plan::{Inputs, Planned};
 
 pub use gates::pass_gates;

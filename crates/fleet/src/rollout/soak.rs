@@ -12,7 +12,7 @@ use super::{Alarm, Rollout, Verdict, Wave, all, none_of};
 use crate::guards::Reading;
 
 const NEW_CONNECTION: &str = "takes a new connection";
-const NO_FAILED_UNIT: &str = "no managed unit has failed";
+pub const NO_FAILED_UNIT: &str = "no managed unit has failed";
 /// How often a soak logs in anew to every host that was changed.
 const LOGIN_INTERVAL: Duration = Duration::from_secs(5);
 /// A shorter soak would only wait for its logins.

@@ -6,7 +6,9 @@ mod notes;
 use std::os::unix::net::UnixDatagram;
 
 use aplomb_protocol::Digest;
-use aplomb_protocol::approval::{Allowance, Attempt, Grounds, Purport, Signed, Statement, Warrant};
+use aplomb_protocol::approval::{
+    APPROVERS_FILE, Allowance, Attempt, Grounds, Purport, Signed, Statement, Warrant,
+};
 use aplomb_protocol::ledger::Time;
 use aplomb_pytext::wildcard;
 
@@ -46,7 +48,7 @@ impl Ledger {
         if self.admitted.is_none() {
             self.admitted = Some(self.admit());
         }
-        self.admitted.clone().transpose().map_err(unapproved)?;
+        self.admitted.clone().transpose().map_err(|why| self.refusal(why))?;
         match &self.pass.grounds {
             Grounds::Approved(warrant) => within(&warrant.allowance, attempt).map_err(unapproved),
             _ => Ok(()),
@@ -55,7 +57,15 @@ impl Ledger {
 
     /// Whether the run would be let in. It uses no approval up.
     pub(crate) fn try_pass(&self) -> Result<()> {
-        self.admissions().and_then(|notes| self.decide(&notes)).map(drop).map_err(unapproved)
+        self.admissions().and_then(|notes| self.decide(&notes)).map(drop).map_err(|why| self.refusal(why))
+    }
+
+    /// A pull takes no plan, and breaks no glass.
+    fn refusal(&self, why: String) -> String {
+        match self.pass.grounds {
+            Grounds::SignedCommit => format!("This host demands approvals, and {why}."),
+            _ => unapproved(why),
+        }
     }
 
     fn is_way_back(&self) -> Result<bool> {
@@ -90,7 +100,7 @@ impl Ledger {
         match &self.pass.grounds {
             Grounds::None => Approvers::read().and(Err(NO_APPROVAL.to_owned())),
             Grounds::SignedCommit if Approvers::read()?.takes_signed_commits => Ok(None),
-            Grounds::SignedCommit => Err("its list of approvers lacks `pull = signed`".to_owned()),
+            Grounds::SignedCommit => Err(format!("{APPROVERS_FILE} lacks `pull = signed`")),
             Grounds::BrokenGlass(_) if is_noted("") => Ok(None),
             Grounds::BrokenGlass(reason) => Ok(Some(Admission {
                 broke_glass: true,

@@ -1,6 +1,7 @@
 //! Applies what the remote offers, and takes it back if it turns a gate red.
 
 use aplomb_agent::git::short;
+use aplomb_agent::local::failed_units;
 use aplomb_agent::pull::Offer;
 use aplomb_agent::state::{Conclusion, Ending, Reading, TakenBack, describe_red};
 use aplomb_agent::tend::Stamp;
@@ -9,6 +10,7 @@ use aplomb_engine::{Options, Run};
 use aplomb_fleet::upkeep::Machines;
 use aplomb_fleet::upkeep::history::{History, UNDO, Undone};
 use aplomb_project::playbook::Play;
+use aplomb_protocol::ledger::Call;
 use aplomb_template::Error;
 
 use super::{Session, gates, own_book};
@@ -198,6 +200,8 @@ impl Session<'_> {
         turn: &Turn<'_>,
     ) -> Result<Conclusion, Stop> {
         let (Turn { revision, repository, .. }, state) = (turn, &mut self.pull.state);
+        let is_ordered = turn.is_new && state.advance.as_ref().is_some_and(|it| it.revision == *revision);
+        let failed_before = is_ordered.then(failed_units).transpose().map_err(Error::invalid)?;
         let trial = state.attempt(revision);
         if turn.is_new {
             if trial.red_before.is_none() {
@@ -212,7 +216,7 @@ impl Session<'_> {
         }
         let played = self.play(run, playbooks, turn).await;
         let gates = match &red_before {
-            Some(red_before) => gates::watch(run, repository, red_before).await?,
+            Some(red_before) => gates::watch(run, repository, red_before, failed_before).await?,
             None => gates::read(run, repository).await?,
         };
         let state = &mut self.pull.state;
@@ -228,9 +232,9 @@ impl Session<'_> {
         played?;
         if self.run_code != 0 {
             state.gates = gates;
-            let is_ordered = turn.is_new && state.advance.as_ref().is_some_and(|it| it.revision == *revision);
             let rest = if is_ordered { " in a task" } else { ", and the next pull tries it again" };
-            let detail = format!("{} failed{rest}", short(revision));
+            let cause = lack_of_approval(run).await.map(|why| format!(". {}", why.trim_end_matches('.')));
+            let detail = format!("{} failed{rest}{}", short(revision), cause.unwrap_or_default());
             return Ok(Conclusion::new(Ending::Failed, Some(revision), detail));
         }
         state.accept(revision, turn.selection.clone(), turn.follows_rollouts);
@@ -290,6 +294,14 @@ impl Session<'_> {
         }
         Ok(format!(". {detail}"))
     }
+}
+
+/// Why this host does not let the run in, for those who do not see its output.
+async fn lack_of_approval(run: &Run) -> Option<String> {
+    let account = run.take_account();
+    let book = own_book(run, &account).ok()?;
+    book.opened.as_ref().ok().filter(|opened| opened.demands_approval)?;
+    run.call_ledger(book, vec![Call::TryPass]).await.err()
 }
 
 /// Newest first.

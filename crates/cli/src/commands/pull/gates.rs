@@ -1,11 +1,14 @@
 //! The guards that decide whether a revision stays.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use aplomb_agent::local::failed_units;
 use aplomb_agent::state::Reading;
 use aplomb_api::waves::Soak;
 use aplomb_engine::Run;
 use aplomb_fleet::guards;
+use aplomb_fleet::rollout::{NO_FAILED_UNIT, unit_of};
 use aplomb_project::Guard;
 use aplomb_template::Result;
 
@@ -48,9 +51,28 @@ pub async fn settle(run: &Run, repository: &Repository) -> Result<Vec<Reading>> 
     }
 }
 
-/// Lets the gates settle, then sees that they stay green.
-pub async fn watch(run: &Run, repository: &Repository, red_before: &[String]) -> Result<Vec<Reading>> {
-    let mut gates = settle(run, repository).await?;
+/// The gate that every rollout has, if there is a unit to watch.
+fn read_units(units: &BTreeSet<String>) -> Option<Reading> {
+    units.first()?;
+    let failed = failed_units().map(|all| Vec::from_iter(all.into_iter().filter(|it| units.contains(it))));
+    let (status, detail) = match failed {
+        Ok(failed) if failed.is_empty() => ("pass", String::new()),
+        Ok(failed) => ("fail", format!("{} has failed.", failed.join(", "))),
+        Err(why) => ("unknown", why),
+    };
+    Some(Reading { guard: NO_FAILED_UNIT.to_owned(), status: status.to_owned(), detail })
+}
+
+/// Lets the gates settle, then sees that they stay green. A rollout also has the units that had `failed_before`.
+pub async fn watch(
+    run: &Run,
+    repository: &Repository,
+    red_before: &[String],
+    failed_before: Option<Vec<String>>,
+) -> Result<Vec<Reading>> {
+    let units = failed_before.map(|failed| run.claimed(|it| unit_of(it).filter(|it| !failed.contains(it))));
+    let (units, mut gates) = (units.unwrap_or_default(), settle(run, repository).await?);
+    gates.extend(read_units(&units));
     let (length, began) = (repository.rollout.soak, Instant::now());
     let mut soak = Soak::new(began, Duration::ZERO, length);
     while !gates.is_empty()
@@ -58,6 +80,7 @@ pub async fn watch(run: &Run, repository: &Repository, red_before: &[String]) ->
     {
         tokio::time::sleep(SOAKING_PAUSE.min(length.saturating_sub(began.elapsed()))).await;
         gates = read(run, repository).await?;
+        gates.extend(read_units(&units));
     }
     Ok(gates)
 }

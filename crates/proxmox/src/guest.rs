@@ -14,14 +14,7 @@ pub struct Guest {
 impl Guest {
     /// Only those that the login may audit: ask [`crate::Rights`] whether that is all.
     pub fn all(api: &Api) -> Result<Vec<Guest>> {
-        Guest::listed(api, "/cluster/resources?type=vm")
-    }
-
-    pub fn in_no_backup_job(api: &Api) -> Result<Vec<Guest>> {
-        Guest::listed(api, "/cluster/backup-info/not-backed-up")
-    }
-
-    fn listed(api: &Api, path: &str) -> Result<Vec<Guest>> {
+        let path = "/cluster/resources?type=vm";
         let guest = |resource: Value| {
             let vmid = field(&resource, "vmid").to_string().parse();
             let vmid = vmid.map_err(|_| Error::invalid(format!("{path} lists a guest with no id")))?;

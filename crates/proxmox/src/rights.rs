@@ -20,9 +20,12 @@ impl Rights {
     pub fn ask(api: &Api) -> Result<Rights> {
         let (granted, entries) = api.both(|| api.get("/access/permissions"), || api.list("/access/acl"));
         let mut rights = Rights::read(&granted?)?;
-        // The answer leaves out a path on which nothing is held. The entries may be someone else's.
-        let bans = entries?.into_iter().filter(|entry| text(entry, "roleid") == "NoAccess");
-        rights.ask_about(api, bans.map(|entry| text(&entry, "path").to_owned()))?;
+        // The answer leaves out a path on which nothing is held: after a ban, or where a token's roles and its user's have
+        // nothing in common. The entries may be someone else's.
+        let may_hide =
+            |entry: &Value| text(entry, "roleid") == "NoAccess" || text(entry, "path").starts_with("/vms/");
+        let doubtful = entries?.into_iter().filter(may_hide);
+        rights.ask_about(api, doubtful.map(|entry| text(&entry, "path").to_owned()))?;
         Ok(rights)
     }
 

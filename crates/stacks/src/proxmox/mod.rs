@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 use aplomb_fleet::{Assessment, Finding, Kind};
 use aplomb_project::inventory::proxmox::server_in;
 use aplomb_project::project_file::ProxmoxEntry;
-use aplomb_proxmox::{Api, Guest, Login, Rights, Server, printable, text};
+use aplomb_proxmox::{Api, Guest, Login, Rights, Server, backed_up, printable, text};
 use aplomb_pytext::wildcard;
 use aplomb_template::{Error, Result, Value};
 
@@ -84,9 +84,9 @@ struct Cluster<'a> {
 
 impl Cluster<'_> {
     fn judge(&mut self, api: &Api) -> Result<()> {
-        let ((rights, guests), (nodes, unprotected)) = api.both(
+        let ((rights, guests), (nodes, saved)) = api.both(
             || api.both(|| Rights::ask(api), || Guest::all(api)),
-            || api.both(|| api.list("/nodes"), || Guest::in_no_backup_job(api)),
+            || api.both(|| api.list("/nodes"), || backed_up(api)),
         );
         let (mut rights, guests) = (rights?, guests?);
         self.judge_privileges(&rights);
@@ -102,7 +102,7 @@ impl Cluster<'_> {
         self.found.compared = guests.len();
         self.found.proxmox_servers = 1;
         self.judge_stacks(&guests, declared);
-        self.judge_backups(&guests, &unprotected?);
+        self.judge_backups(&guests, &saved?);
         Ok(())
     }
 
@@ -152,12 +152,15 @@ impl Cluster<'_> {
         }
     }
 
-    fn judge_backups(&mut self, guests: &[Guest], unprotected: &[Guest]) {
-        // That list does not tell templates.
-        let unprotected: HashSet<u64> = unprotected.iter().map(|guest| guest.vmid).collect();
+    fn judge_backups(&mut self, guests: &[Guest], saved: &HashSet<u64>) {
         for guest in guests {
-            if unprotected.contains(&guest.vmid) && !is_exempt(guest, &self.entry.no_backup) {
-                self.report(Some(guest), Kind::Guard, "proxmox-no-backup", "No backup job covers it.".into());
+            if !saved.contains(&guest.vmid) && !is_exempt(guest, &self.entry.no_backup) {
+                self.report(
+                    Some(guest),
+                    Kind::Guard,
+                    "proxmox-no-backup",
+                    "No enabled backup job saves it.".into(),
+                );
             }
         }
     }

@@ -39,6 +39,7 @@ fn a_token_that_cannot_see_every_guest_is_never_green() {
         (json!([["/", "NodeAuditor", 1], ["/vms", "GuestAuditor", 0]]), "does not propagate"),
         (json!([["/", "PVEAuditor", 1], ["/vms/101", "NodeAuditor", 1]]), "on /vms/101"),
         (json!([["/", "PVEAuditor", 1], ["/vms/102", "NoAccess", 1]]), "on /vms/102"),
+        (json!([["/", "PVEAuditor", 1], ["/vms/102", "Disjoint", 1]]), "on /vms/102"),
     ] {
         pve.change(|cluster| cluster["acl"] = acl);
         let run = pve.aplomb(&DRIFT).ends_with(3).says(why);
@@ -46,7 +47,12 @@ fn a_token_that_cannot_see_every_guest_is_never_green() {
     }
     pve.change(|cluster| cluster["acl"] = json!([["/", "PVEAuditor", 1], ["/vms/101", "GuestAuditor", 0]]));
     pve.aplomb(&DRIFT).success();
-    for path in ["/access/permissions", "/cluster/resources", "/cluster/backup-info/not-backed-up"] {
+    for path in [
+        "/access/permissions",
+        "/cluster/resources",
+        "/cluster/backup",
+        "/cluster/backup/nightly/included_volumes",
+    ] {
         for status in [200, 302, 500] {
             pve.change(|cluster| cluster["broken"] = json!({path: [status, "broken"]}));
             assert_eq!(findings(&pve.aplomb(&DRIFT).ends_with(3)), ["unknown proxmox-unread Proxmox lab"]);
@@ -61,7 +67,12 @@ fn guests_need_a_backup_job_and_the_token_must_only_read() {
         "proxmox: {name: lab, ca: pve.pem, no_stack: '*', ignore: 200, no_backup: 'c*'}",
     );
     pve.change(|cluster| {
-        cluster["backed_up"] = json!([100, 201, 202, 203, 300]);
+        cluster["jobs"] = json!({
+            "0af3:1": {"guests": [100, 201]},
+            "on": {"guests": [202, 203, 300], "settings": {"enabled": 1}},
+            "off": {"guests": [101], "settings": {"enabled": 0}},
+            "no-disk": {"guests": [101], "bare": [101]},
+        });
         cluster["acl"] = json!([["/", "PVEAuditor", 1], ["/vms/100", "PVEVMUser", 0]]);
     });
     let run = pve.aplomb(&DRIFT).ends_with(2).says("VM.PowerMgmt on /vms/100");

@@ -18,7 +18,7 @@
         - {autoremove: true}
         - {update_cache: true}
       register: steps
-    - {dnf: {name: demo-lib}, check_mode: true, register: checked}
+    - {dnf: {name: demo-lib, disable_excludes: all}, check_mode: true, register: checked}
     - {dnf: {name: nowhere}, ignore_errors: true, register: missing}
     - set_fact:
         sorted_results: "{{ steps.results | map(attribute='results') | map('sort') }}"

@@ -126,18 +126,21 @@ impl Args {
             (!self.install_weak_deps, "--setopt=install_weak_deps=false"),
             (!self.sslverify || !self.validate_certs && names_url, "--setopt=sslverify=false"),
             (adds && self.allowerasing, "--allowerasing"),
-            (adds && self.skip_broken, "--skip-broken"),
+            (*action == INSTALL && self.skip_broken, "--skip-broken"),
             (upgrades && self.security, "--security"),
             (upgrades && self.bugfix, "--bugfix"),
         ];
         let best = self.best.or(self.nobest.map(|nobest| !nobest)).map(|best| best.to_string());
+        // dnf 4 says `all`, and dnf 5 `*`.
+        let counted =
+            self.disable_excludes.clone().map(|whose| if whose == "all" { "all,*".into() } else { whose });
         let valued = [
             ("--disablerepo", self.disablerepo.as_slice()),
             ("--enablerepo", &self.enablerepo),
             ("--disableplugin", &self.disable_plugin),
             ("--enableplugin", &self.enable_plugin),
             ("--exclude", &self.exclude),
-            ("--disableexcludes", self.disable_excludes.as_slice()),
+            ("--setopt=disable_excludes", counted.as_slice()),
             ("--config", self.conf_file.as_slice()),
             ("--releasever", self.releasever.as_slice()),
             ("--setopt=best", best.as_slice()),

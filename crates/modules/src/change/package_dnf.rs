@@ -40,10 +40,13 @@ impl Dnf {
             _ => return Err(Failure::new("dnf cannot make this kind of change.")),
         };
         let cleaning = format!("--setopt=clean_requirements_on_remove={}", change.options.remove_unused);
-        let command =
-            host.tool("dnf")?.env("LC_ALL", "C.UTF-8").env("LANGUAGE", "C").args([answer, &cleaning]);
-        let end_of_options = (!self.specs.is_empty()).then_some("--");
-        Ok(command.args(verb.iter().copied()).args(&self.flags).args(end_of_options).args(&self.specs))
+        // dnf 5 refuses `--` before 5.4.3.
+        if let Some(spec) = self.specs.iter().find(|spec| spec.starts_with('-')) {
+            return Err(Failure::new(format!("'{spec}' is not the name of a package.")));
+        }
+        let command = host.tool("dnf")?.env("LC_ALL", "C.UTF-8").env("LANGUAGE", "C");
+        let command = command.args([answer, &cleaning, "--setopt=color=never"]);
+        Ok(command.args(verb.iter().copied()).args(&self.flags).args(&self.specs))
     }
 
     pub(super) fn run(&self, change: &PackageChange, host: &mut Host) -> Result<Effect> {
@@ -55,9 +58,7 @@ impl Dnf {
     pub(crate) fn simulate(&self, change: &PackageChange, host: &mut Host) -> Result<Simulation> {
         let command = self.command(change, "--assumeno", host)?;
         let output = host.ask_manager(&command, Host::run)?;
-        if output.rc != 0
-            && ![&output.stdout, &output.stderr].iter().any(|said| said.contains("Operation aborted"))
-        {
+        if output.rc != 0 && !was_declined(&output) {
             return Err(failure(&output));
         }
         let (installed, suffix) = (host.rpms()?, host.rpm_suffix());
@@ -68,6 +69,12 @@ impl Dnf {
         };
         Ok(Simulation { steps: rows(&output.stdout).into_iter().map(step).collect(), output })
     }
+}
+
+/// Work that came with no table must not pass for no work.
+fn was_declined(output: &Output) -> bool {
+    let says = |words| output.stdout.contains(words) || output.stderr.contains(words);
+    says("Operation aborted") && output.stdout.contains("Transaction Summary")
 }
 
 fn failure(output: &Output) -> Failure {
@@ -108,7 +115,7 @@ pub fn rows(printed: &str) -> Vec<Row> {
 fn fate_under(heading: &str) -> Option<Fate> {
     let heading = heading.strip_suffix(':')?.to_lowercase();
     match heading.split(' ').next()? {
-        _ if heading.ends_with("groups") || heading.ends_with("profiles") => None,
+        _ if heading.contains("groups") || heading.ends_with("profiles") => None,
         "installing" => Some(Fate::Added),
         "upgrading" | "downgrading" => Some(Fate::Replacing),
         "removing" => Some(Fate::Removed),
@@ -143,5 +150,27 @@ mod tests {
             shown,
             ["Added a-long-name 2:1.0-1", "Replacing b 2.0-1", "Removed c 1.0-1", "Removed d 1.0-1"]
         );
+    }
+
+    #[test]
+    fn the_table_of_dnf_5() {
+        let printed = [
+            "Package      Arch   Version Repository      Size",
+            "Upgrading:",
+            " b           x86_64 2.0-1   demo         6.0 KiB",
+            "   replacing b x86_64 1.0-1 demo         0.0   B",
+            "Installing groups dependencies:",
+            " Tools of a very long name",
+            "",
+            "Transaction Summary:",
+            " Upgrading:          1 package",
+            " Replacing:          1 package",
+        ];
+        let names: Vec<_> = super::rows(&printed.join("\n")).into_iter().map(|row| row.rpm.name).collect();
+        assert_eq!(names, ["b"]);
+        for (stdout, expected) in [(printed.join("\n"), true), (String::new(), false)] {
+            let output = super::Output { rc: 1, stdout, stderr: "Operation aborted by the user.".into() };
+            assert_eq!(super::was_declined(&output), expected);
+        }
     }
 }

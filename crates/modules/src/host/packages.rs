@@ -11,6 +11,8 @@ use super::packages_rpm::Rpm;
 use crate::{Host, Result};
 
 pub(super) const STATUS: &str = "/var/lib/dpkg/status";
+/// dpkg writes each change here first, and merges them into the status file only now and then.
+const JOURNAL: &str = "/var/lib/dpkg/updates";
 const MARKS: &str = "/var/lib/apt/extended_states";
 pub(super) const LISTS: &str = "/var/lib/apt/lists";
 const UPDATE_STAMP: &str = "/var/lib/apt/periodic/update-success-stamp";
@@ -108,10 +110,22 @@ impl Host<'_> {
     }
 
     fn read_package_database(&mut self) -> Result<Database> {
-        let status = self.read(Path::new(STATUS))?;
+        // It is read first, since dpkg empties it only after writing the status file.
+        let journal = self.read_package_journal();
+        let mut status = self.read(Path::new(STATUS))?;
+        status.extend(journal);
         let marks =
             if self.stat(Path::new(MARKS))?.is_some() { self.read(Path::new(MARKS))? } else { Vec::new() };
         Ok(Database::parse(&String::from_utf8_lossy(&status), &String::from_utf8_lossy(&marks)))
+    }
+
+    /// Empty unless dpkg is at work, or was cut short.
+    fn read_package_journal(&mut self) -> Vec<u8> {
+        let mut names = self.list(Path::new(JOURNAL)).unwrap_or_default();
+        names.retain(|name| name.as_encoded_bytes().iter().all(u8::is_ascii_digit));
+        names.sort();
+        let entries = names.iter().filter_map(|name| self.read(&Path::new(JOURNAL).join(name)).ok());
+        entries.flat_map(|entry| [b'\n'].into_iter().chain(entry)).collect()
     }
 }
 
@@ -159,14 +173,16 @@ impl Database {
             .filter(|[.., mark]| *mark == "1")
             .map(|[name, architecture, _]| key(name, architecture))
             .collect();
-        let packages = entries.iter().filter_map(|[name, architecture, version, status]| {
+        let latest: HashMap<String, [&str; 2]> = (entries.iter())
+            .map(|[name, architecture, version, status]| (key(name, architecture), [*version, *status]))
+            .collect();
+        let packages = latest.into_iter().filter_map(|(name, [version, status])| {
             let condition = match status.rsplit(' ').next()? {
                 "not-installed" => return None,
                 "installed" => Condition::Installed,
                 "config-files" => Condition::Configuration,
                 _ => Condition::Unfinished,
             };
-            let name = key(name, architecture);
             let automatic = automatic.contains(&name);
             Some((name.clone(), Package { name, version: version.to_string(), condition, automatic }))
         });
@@ -192,7 +208,10 @@ mod tests {
             entry("libc6", "amd64", "install ok installed"),
             entry("docs", "all", "deinstall ok config-files"),
             entry("broken", "amd64", "install ok half-configured"),
+            entry("gone", "amd64", "install ok installed"),
+            entry("cut", "amd64", "install ok installed"),
             entry("gone", "amd64", "purge ok not-installed"),
+            entry("cut", "amd64", "install reinstreq half-installed"),
         ];
         let marks =
             "Package: libc6\nArchitecture: i386\nAuto-Installed: 1\n\nPackage: dpkg\nAuto-Installed: 0";
@@ -206,6 +225,7 @@ mod tests {
             ("docs:all", Some(("1-all", Condition::Configuration, false))),
             ("broken", Some(("1-amd64", Condition::Unfinished, false))),
             ("gone", None),
+            ("cut", Some(("1-amd64", Condition::Unfinished, false))),
         ];
         for (name, expected) in cases {
             let package = database.packages.get(short_name(name, &database.architecture));

@@ -187,7 +187,7 @@ impl Host<'_> {
         }
         let failed = stdout.split("\n\n").filter(|unit| unit.lines().all(|line| line != "Result=success"));
         let names = failed.flat_map(str::lines).filter_map(|line| line.strip_prefix("Names="));
-        Ok(names.flat_map(str::split_whitespace).map(String::from).collect())
+        Ok(names.flat_map(str::split_whitespace).map(unquoted).collect())
     }
 
     /// Also lifts systemd's refusal to start a unit that has just failed several times. `name` may be a pattern.
@@ -376,6 +376,12 @@ impl Host<'_> {
     }
 }
 
+/// In a list, `systemctl show` quotes a name that has an escape, as a shell would want it.
+fn unquoted(name: &str) -> String {
+    let inner = name.strip_prefix('"').and_then(|name| name.strip_suffix('"'));
+    inner.map_or_else(|| name.to_owned(), |inner| inner.replace(r"\\", r"\"))
+}
+
 fn parse_unit(shown: &str) -> Unit {
     let property = |name: &str| shown.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
     let text = |name| property(name).unwrap_or_default().to_owned();
@@ -431,6 +437,13 @@ mod tests {
         ];
         for (name, full, plain) in cases {
             assert_eq!((full_name(name).as_str(), is_plain(&full_name(name))), (full, plain));
+        }
+    }
+
+    #[test]
+    fn a_listed_name_loses_its_quotes() {
+        for listed in [r#""mnt-a\\x2db.mount""#, r"mnt-a\x2db.mount"] {
+            assert_eq!(unquoted(listed), r"mnt-a\x2db.mount");
         }
     }
 

@@ -59,6 +59,8 @@ fn only_data_in_a_recent_snapshot_of_this_machine_passes() {
         assert_eq!(format!("{} {}", text("status"), text("reason")), result, "{keys}: {reading}");
         assert!(text("detail").contains(detail), "{keys}: {reading}");
     }
+    lab.write("aplomb.yml", format!("guards:\n{}", guard((0, &("paths: theirs", "", "")))));
+    lab.run("RESTIC_HOST=other aplomb guard");
 }
 
 fn the_password_goes_in_no_argument_and_nothing_is_locked() {

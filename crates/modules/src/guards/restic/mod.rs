@@ -32,7 +32,7 @@ struct Found<'s> {
 pub fn observe(restic: &Restic, folder: Option<&str>, host: &mut Host) -> Asked<Vec<Observation>> {
     let paths: IndexSet<String> = restic.paths.iter().map(|path| absolute(path, folder, host)).collect();
     let program = Program::new(restic, folder, host)?;
-    let machine = restic.machine.clone().unwrap_or_else(crate::facts::node_name);
+    let machine = program::machine(restic, host);
     let (own, others): (Vec<_>, Vec<_>) =
         program.snapshots(host)?.into_iter().partition(|snapshot| snapshot.hostname == machine);
     if own.is_empty() {

@@ -15,6 +15,8 @@ use crate::{Failure, Host};
 const MAX_PLACES: usize = 400;
 const PASSWORD: &str = "RESTIC_PASSWORD";
 const PASSWORD_FILE: &str = "RESTIC_PASSWORD_FILE";
+/// It names the machine in new snapshots, and hides those of others.
+const HOST: &str = "RESTIC_HOST";
 /// Since restic 0.17.
 const NO_REPOSITORY: i32 = 10;
 
@@ -29,6 +31,13 @@ pub fn shown(repository: &str) -> String {
         Some((scheme, place)) => format!("{scheme}://********@{place}"),
         None => repository.to_owned(),
     }
+}
+
+/// The name that its snapshots bear.
+pub fn machine(restic: &Restic, host: &Host) -> String {
+    let given = restic.environment.iter().find(|(name, _)| name == HOST).map(|(_, value)| value.clone());
+    let named = restic.machine.clone().or(given).or_else(|| host.variable(HOST));
+    named.filter(|name| !name.is_empty()).unwrap_or_else(crate::facts::node_name)
 }
 
 impl Program {
@@ -47,7 +56,8 @@ impl Program {
             command.environment.extend(variables.iter().cloned());
         }
         let repository = expanded(&restic.repository, host);
-        command = command.env("RESTIC_REPOSITORY", &repository).env("RESTIC_REPOSITORY_FILE", "");
+        command =
+            command.env("RESTIC_REPOSITORY", &repository).env("RESTIC_REPOSITORY_FILE", "").env(HOST, "");
         // A cache would hide damage from a drill.
         Ok(Program { command: command.args(restic.drill.iter().map(|_| "--no-cache")), repository })
     }

@@ -10,7 +10,7 @@ from .contents import LICENCES, VERSION, WORKSPACE, Contents, Packing, files_und
 AUTHORS = "The Aplomb authors"
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 # Beyond the libraries, which `dpkg-shlibdeps` finds.
-DEPENDS = {"aplomb": ["openssh-client (>= 1:8.4)"], "aplomb-server": ["init-system-helpers", "passwd"]}
+DEPENDS = {"aplomb": ["openssh-client (>= 1:8.7)"], "aplomb-server": ["init-system-helpers", "passwd"]}
 FIELDS = {
     "aplomb": {"Recommends": "ca-certificates, git", "Suggests": "ansible-core, gnupg, restic"},
     "aplomb-server": {"Recommends": "ca-certificates", "Suggests": "nats-server, postgresql"},

@@ -38,6 +38,14 @@ impl fmt::Debug for SshTarget {
 
 /// ssh passes names to a shell in `ProxyCommand` and `Match exec`.
 const SHELL_LETTERS: &str = "'`\";&<>|(){}";
+/// Whatever ssh's configuration says, it must run our command, pass on its input, stay our child and say why it failed.
+const OVERRULED: [&str; 5] = [
+    "RemoteCommand=none",
+    "SessionType=default",
+    "StdinNull=no",
+    "ForkAfterAuthentication=no",
+    "LogLevel=INFO",
+];
 
 impl SshTarget {
     /// ssh with every option and no destination. For each option it takes the first value that it meets.
@@ -73,15 +81,9 @@ impl SshTarget {
             ssh.args(["-o", "BatchMode=yes"]);
         }
         let entry = self.container.as_ref().map(Container::entry).transpose()?.unwrap_or_default();
-        // A terminal would mangle the frames, and a configured command would take the place of ours.
-        ssh.args([
-            "-T",
-            "-o",
-            "RemoteCommand=none",
-            "--",
-            &self.host,
-            &format!("exec {entry}/bin/sh -c '{script}'"),
-        ]);
+        ssh.args(OVERRULED.iter().flat_map(|option| ["-o", option]));
+        // A terminal would mangle the frames.
+        ssh.args(["-T", "--", &self.host, &format!("exec {entry}/bin/sh -c '{script}'")]);
         Ok(ssh)
     }
 }
@@ -162,7 +164,7 @@ mod tests {
             let words: Vec<_> = command.get_args().map(|word| word.to_str().unwrap()).collect();
             assert_eq!(
                 words.join(" "),
-                format!("{options}-T -o RemoteCommand=none -- h exec /bin/sh -c 'true'")
+                format!("{options}-o {} -T -- h exec /bin/sh -c 'true'", OVERRULED.join(" -o "))
             );
             assert!(!format!("{target:?}").contains("secret"));
         }

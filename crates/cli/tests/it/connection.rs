@@ -104,7 +104,8 @@ fn time_at_a_prompt_does_not_count() {
 fn the_users_configuration_applies() {
     let fleet = Fleet::up(2, &[]);
     let control = fleet.project.scratch().join("control");
-    let hop = "Host h2\nProxyJump h1\nRequestTTY force\nRemoteCommand false\n";
+    let hop = "Host h2\nProxyJump h1\nRequestTTY force\nRemoteCommand false\n\
+               SessionType none\nStdinNull yes\nForkAfterAuthentication yes\nLogLevel QUIET\n";
     configure_ssh(
         &fleet,
         &format!("{hop}ControlMaster auto\nControlPersist 60\nControlPath {}\n", control.display()),

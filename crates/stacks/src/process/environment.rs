@@ -7,7 +7,7 @@ use aplomb_template::{Result, Text};
 
 use crate::Instance;
 
-/// All that a stack with `credentials` inherits. Any other variable could be a credential.
+/// All that a stack with `credentials` inherits. Any other variable could be a provider's credential.
 const HARMLESS: &[&str] = &[
     "PATH",
     "HOME",
@@ -28,6 +28,8 @@ const HARMLESS: &[&str] = &[
     "SSL_CERT_FILE",
     "CHECKPOINT_DISABLE",
     "TF_CLI_CONFIG_FILE",
+    // Without it a new state would be written in clear.
+    "TF_ENCRYPTION",
     "TF_PLUGIN_CACHE_DIR",
     "PACKER_CACHE_DIR",
     "PACKER_CONFIG_DIR",

@@ -50,6 +50,8 @@ pub struct Source {
     pub program: PathBuf,
     pub is_packer: bool,
     pub variables: HashMap<String, Variable>,
+    /// A saved plan holds no ephemeral variable, and cannot be opened without those of its encryption.
+    pub applies_with_variables: bool,
     pub backend: Option<Backend>,
     /// The root, and the local modules that it calls at any depth.
     pub folders: BTreeSet<PathBuf>,
@@ -91,6 +93,13 @@ fn body_of(file: &Path) -> Result<Body> {
     } else {
         Body::of_hcl(&text)
     })
+}
+
+fn encrypts_with_variables(terraform: &Body) -> bool {
+    let blocks = terraform.blocks.iter().filter(|block| block.kind == "encryption");
+    let mut settings =
+        blocks.flat_map(|block| block.body.all_attributes()).chain(terraform.attribute("encryption"));
+    settings.any(|setting| ["var.", "local."].iter().any(|start| setting.written.contains(start)))
 }
 
 fn joined(folder: &Path, name: &str) -> PathBuf {
@@ -183,6 +192,7 @@ impl Source {
                 let default = body.attribute("default").map(|it| it.literals.clone()).unwrap_or_default();
                 let variable = Variable { is_sensitive: is_set("sensitive") || is_set("ephemeral"), default };
                 self.variables.insert(name.clone(), variable);
+                self.applies_with_variables |= is_set("ephemeral");
             }
             ("variables", []) => self.variables.extend(
                 body.attributes
@@ -190,6 +200,7 @@ impl Source {
                     .map(|it| (it.name.clone(), Variable { is_sensitive: false, default: Vec::new() })),
             ),
             ("terraform", []) => {
+                self.applies_with_variables |= encrypts_with_variables(body);
                 for inner in
                     body.blocks.iter().filter(|inner| matches!(inner.kind.as_str(), "backend" | "cloud"))
                 {

@@ -134,7 +134,13 @@ impl<'a> Tofu<'a> {
         // Only OpenTofu lets variables decide a backend, a module's source or the state's encryption.
         let is_opentofu =
             self.instance.program()?.file_name().is_some_and(|name| name.to_string_lossy().contains("tofu"));
-        if words[0] == "plan" || is_opentofu && words[0] != "apply" {
+        let takes_variables = match words[0] {
+            "plan" => true,
+            // Older versions refuse them with a saved plan.
+            "apply" => self.instance.source()?.applies_with_variables,
+            _ => is_opentofu,
+        };
+        if takes_variables {
             command.args(&self.variables);
         }
         Ok(command)

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use aplomb_pytext::wildcard;
 use aplomb_secrets::Masker;
-use aplomb_template::{Result, Text};
+use aplomb_template::{Error, Result, Text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
@@ -73,6 +73,7 @@ pub struct Shown {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Printed {
+    format_version: String,
     variables: BTreeMap<String, Json>,
     resource_changes: Vec<Entry>,
     resource_drift: Vec<Entry>,
@@ -129,7 +130,7 @@ impl Sides {
     fn action(&self) -> Option<Action> {
         let has = |word: &str| self.actions.iter().any(|action| action == word);
         Some(match () {
-            () if has("delete") && has("create") => Action::Replace,
+            () if (has("delete") || has("forget")) && has("create") => Action::Replace,
             () if has("delete") => Action::Destroy,
             () if has("create") => Action::Create,
             () if has("forget") => Action::Forget,
@@ -147,6 +148,10 @@ impl Sides {
 impl Shown {
     pub fn read(text: &str, volatile: &[Text], given_secrets: &[Json], masker: &Masker) -> Result<Shown> {
         let mut printed: Printed = stored::parse(text, "the plan")?;
+        if !printed.format_version.starts_with("1.") {
+            let format = printed.format_version;
+            return Err(Error::invalid(format!("the plan has format `{format}`, and Aplomb reads 1.x")));
+        }
         let mut reader = Reader { masker, secrets: HashSet::new(), facts: blake3::Hasher::new() };
         given_secrets.iter().for_each(|secret| reader.learn(secret, &Json::Bool(true)));
         let entries = printed.resource_changes.iter().chain(&printed.resource_drift);
@@ -348,8 +353,9 @@ mod tests {
     use super::*;
 
     fn shown(list: &str, sides: &str) -> String {
-        let text =
-            format!(r#"{{"{list}": [{{"address": "t.n", "mode": "managed", "change": {{{sides}}}}}]}}"#);
+        let text = format!(
+            r#"{{"format_version": "1.2", "{list}": [{{"address": "t.n", "mode": "managed", "change": {{{sides}}}}}]}}"#
+        );
         let shown = Shown::read(&text, &["net.*.seen".into()], &[], &Masker::new()).unwrap();
         let side = |side: &Option<String>| side.clone().unwrap_or("-".into());
         let attribute = |it: &Attribute| format!(" {} {} {}", it.name, side(&it.before), side(&it.after));
@@ -365,6 +371,8 @@ mod tests {
             (r#""actions": ["no-op"], "before": {"a": 1}, "after": {"a": 1}"#, ""),
             (r#""actions": ["delete"], "before": {"a": 1}"#, "destroy"),
             (r#""actions": ["no-op"], "importing": {"id": "x"}"#, "import"),
+            (r#""actions": ["forget"], "before": {"a": 1}"#, "forget"),
+            (r#""actions": ["forget", "create"], "before": {"a": 1}, "after": {"a": 2}"#, "replace a 1 2"),
             (
                 r#""actions": ["update"], "before": {"a": [1, 2], "b": 1}, "after": {"a": [1], "b": 1}"#,
                 "update a.1 2 -",
@@ -385,6 +393,13 @@ mod tests {
             ),
         ] {
             assert_eq!(shown("resource_changes", sides), expected, "{sides}");
+        }
+    }
+
+    #[test]
+    fn another_format_is_no_empty_plan() {
+        for text in ["{}", r#"{"format_version": "2.0"}"#] {
+            assert!(Shown::read(text, &[], &[], &Masker::new()).is_err(), "{text}");
         }
     }
 

@@ -21,6 +21,7 @@ pub fn tests() -> Vec<Trial> {
         a_state_that_was_made_by_hand_is_kept_once,
         a_remote_state_is_kept_and_restored,
         a_state_that_opentofu_encrypts_is_kept_and_restored,
+        an_ephemeral_variable_reaches_the_apply,
         a_snapshot_of_format_1_is_restored,
     ]
 }
@@ -170,11 +171,13 @@ fn a_remote_state_is_kept_and_restored() {
 }
 
 fn a_state_that_opentofu_encrypts_is_kept_and_restored() {
-    let lab = Lab::new(ONE_STACK);
-    let encryption = r#"terraform {
+    let lab = Lab::new("stacks: [{name: a, dir: a, var_files: [key.tfvars]}]");
+    lab.write("key.tfvars", r#"phrase = "sixteen characters or more""#);
+    let encryption = r#"variable "phrase" {}
+    terraform {
       encryption {
         key_provider "pbkdf2" "k" {
-          passphrase = "sixteen characters or more"
+          passphrase = var.phrase
           iterations = 200000
         }
         method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
@@ -185,6 +188,12 @@ fn a_state_that_opentofu_encrypts_is_kept_and_restored() {
     lab.write("a/encryption.tf", encryption);
     apply(&lab, "1");
     lab.run("rm a/*.tfstate*; aplomb stack restore a && aplomb drift && grep -q encrypted_data a/terraform.tfstate").success();
+}
+
+fn an_ephemeral_variable_reaches_the_apply() {
+    let lab = Lab::new("stacks: [{name: a, dir: a, vars: {token: short-lived}}]");
+    lab.write("a/token.tf", "variable \"token\" {\nephemeral = true\n}\n");
+    apply(&lab, "1");
 }
 
 fn a_snapshot_of_format_1_is_restored() {

@@ -2,11 +2,13 @@
 
 mod past;
 
+use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use aplomb_protocol::Digest;
+use aplomb_template::{Error, Result};
 
 pub use self::past::{MAX_COMMITS, Past};
 
@@ -31,13 +33,33 @@ fn git(folder: &Path) -> Command {
     command.arg("--literal-pathspecs").current_dir(folder).stdin(Stdio::null()).stderr(Stdio::null());
     // A partial clone would otherwise ask its remote for what it lacks.
     command.env("GIT_NO_LAZY_FETCH", "1");
+    // A hook may inherit these, and Git would then take any folder for the top of the checkout.
+    command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
     command
+}
+
+/// For a question that must be answered.
+pub fn ask(folder: &Path, words: &[impl AsRef<OsStr>]) -> Result<Vec<u8>> {
+    let output = git(folder).args(words).stderr(Stdio::piped()).output();
+    let output =
+        output.map_err(|error| Error::invalid(format!("cannot run git in {}: {error}", folder.display())))?;
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    Err(Error::invalid(format!("git failed: {}", String::from_utf8_lossy(&output.stderr).trim())))
 }
 
 /// Its lines are those that [`parse_commit`] reads.
 fn log(folder: &Path) -> Command {
     let mut command = git(folder);
-    command.args(["log", "--no-show-signature", "--no-color", "--format=%H %ct %s"]);
+    command.args([
+        "log",
+        "--no-show-signature",
+        "--no-color",
+        "--encoding=UTF-8",
+        "--root",
+        "--format=%H %ct %s",
+    ]);
     command
 }
 
@@ -70,7 +92,15 @@ pub fn resolve(folder: &Path, revision: &str) -> Option<String> {
 /// In the whole checkout: what differs from a commit, and what is new and not ignored.
 pub fn changed_files(folder: &Path, id: &str) -> Option<Vec<PathBuf>> {
     let top = checkout_of(folder)?;
-    let changed = text(git(&top).args(["diff", "--name-only", "--no-renames", "-z", id, "--"]))?;
+    let changed = text(git(&top).args([
+        "diff",
+        "--name-only",
+        "--no-renames",
+        "--ignore-submodules=none",
+        "-z",
+        id,
+        "--",
+    ]))?;
     let new = text(git(&top).args(["ls-files", "--others", "--exclude-standard", "-z"]))?;
     Some((changed + &new).split_terminator('\0').map(|name| top.join(name)).collect())
 }
@@ -174,6 +204,9 @@ mod tests {
         std::fs::write(&new, "two\n\nno end").unwrap();
         commit_all(checkout.path(), "Bring it back");
 
+        for setting in [["log.showRoot", "false"], ["i18n.logOutputEncoding", "UTF-16"]] {
+            text(git(&folder).arg("config").args(setting)).unwrap();
+        }
         let found = versions(&folder, "-é *");
         let found: Vec<_> = found.iter().map(|(commit, digest)| (commit.subject.as_str(), *digest)).collect();
         let [one, two] = ["one\n", "two\n\nno end"].map(|text| Digest::of(text.as_bytes()));

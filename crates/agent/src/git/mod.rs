@@ -36,7 +36,8 @@ const FOR_THE_REMOTE: [&str; 9] = [
     "GIT_CONFIG_NOSYSTEM",
 ];
 /// They outrank every file of settings.
-const FIXED: [&str; 5] = [
+const FIXED: [&str; 6] = [
+    "core.autocrlf=false",
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.commitGraph=false",

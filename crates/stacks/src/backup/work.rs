@@ -1,21 +1,19 @@
 //! Work that no other copy of the repository has.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
 
-use aplomb_fleet::git::checkout_of;
-use aplomb_template::{Error, Result};
+use aplomb_fleet::git::{ask, checkout_of};
+use aplomb_template::Result;
 
 use super::{Precious, Role};
-use crate::stored::cannot;
 
 /// The remotes are not asked: what they had at the last fetch or push counts.
 pub fn unshared(root: &Path) -> Result<Vec<Precious>> {
     let Some(top) = checkout_of(root) else {
         return Ok(vec![Precious::new(root, Role::Unversioned, "The project is in no Git checkout.")]);
     };
-    let status =
-        git(root, &["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--", "."])?;
+    let everything = ["--no-renames", "--untracked-files=all", "--ignore-submodules=none", "--", "."];
+    let status = git(root, &[&["status", "--porcelain", "-z"][..], &everything[..]].concat())?;
     let changed = status.split_terminator('\0').filter_map(|line| Some(top.join(line.get(3..)?)));
     let changed = changed.filter(|path| path.symlink_metadata().is_ok());
     let note = "It has changes that are not committed.".to_owned();
@@ -34,11 +32,6 @@ pub fn unshared(root: &Path) -> Result<Vec<Precious>> {
 }
 
 fn git(folder: &Path, words: &[&str]) -> Result<String> {
-    let mut command = Command::new("git");
-    command.arg("--no-optional-locks").args(words).current_dir(folder).stdin(Stdio::null());
-    let output = command.output().map_err(cannot("run git in", folder))?;
-    if output.status.success() {
-        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
-    }
-    Err(Error::invalid(format!("git failed: {}", String::from_utf8_lossy(&output.stderr).trim())))
+    let output = ask(folder, &[&["--no-optional-locks"][..], words].concat())?;
+    Ok(String::from_utf8_lossy(&output).into_owned())
 }

@@ -7,16 +7,15 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use aplomb_fleet::git::checkout_of;
+use aplomb_fleet::git::{self, checkout_of};
 use aplomb_pytext::wildcard;
 use aplomb_secrets::Vault;
 use aplomb_secrets::sops::{self, Rules};
 use aplomb_template::{Error, Result};
 
+use super::Context;
 use super::sealed::{is_data, looks_sealed, read_rules};
-use super::{Context, cannot};
 
 /// Of a file whose name and start say nothing, no more is searched for sealed values.
 const MAX_SEARCHED_BYTES: u64 = 16 << 20;
@@ -38,7 +37,7 @@ impl Repository {
         let root = project.or(checkout.clone()).unwrap_or_else(|| context.environment.cwd.clone());
         let list = |line: &str| {
             let Some(checkout) = &checkout else { return Ok(BTreeSet::new()) };
-            let names = git(checkout, &line.split(' ').map(OsStr::new).collect::<Vec<_>>())?;
+            let names = git::ask(checkout, &line.split(' ').collect::<Vec<_>>())?;
             let names = names.split(|byte| *byte == 0).filter(|name| !name.is_empty());
             Result::Ok(names.map(|name| checkout.join(OsStr::from_bytes(name))).collect())
         };
@@ -155,15 +154,5 @@ fn ends_as_sops(end: &str) -> bool {
 fn blob(place: &str, path: &Path) -> Result<Vec<u8>> {
     let folder = path.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(path);
     let object = Path::new(place).join(path.strip_prefix(folder).unwrap_or(path));
-    git(folder, &["cat-file".as_ref(), "blob".as_ref(), object.as_os_str()])
-}
-
-/// If Git cannot say, nothing is known to be untracked.
-fn git(folder: &Path, arguments: &[&OsStr]) -> Result<Vec<u8>> {
-    let output = Command::new("git").args(arguments).current_dir(folder).stdin(Stdio::null()).output();
-    let output = output.map_err(cannot("run git in", folder))?;
-    if output.status.success() {
-        return Ok(output.stdout);
-    }
-    Err(Error::invalid(format!("git failed: {}", String::from_utf8_lossy(&output.stderr).trim())))
+    git::ask(folder, &[OsStr::new("cat-file"), OsStr::new("blob"), object.as_os_str()])
 }

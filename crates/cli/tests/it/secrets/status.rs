@@ -126,4 +126,7 @@ fn a_file_that_is_decrypted_and_added_is_not_green() {
     keyed.write("vars/opened.yml", "a: b\n");
     keyed.output("sh -c 'git rm -q vars/removed.yml && git add -A'");
     assert_eq!(states(&keyed, 2), "kept.yml sealed\nvars/opened.yml tracked-in-clear\n");
+    let as_in_a_hook =
+        format!("GIT_DIR='{}' aplomb secret status --format json", keyed.path(".git").display());
+    keyed.run(&as_in_a_hook).ends_with(2).says("tracked-in-clear");
 }

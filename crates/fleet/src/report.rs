@@ -51,12 +51,11 @@ impl Assessment {
         }
         let is_empty = self.findings.iter().any(|finding| finding.reason == "nothing-compared");
         let compared = if is_empty { 0 } else { (self.compared + self.guards.len()) as u64 };
-        // A host on which nothing was compared is no more green than one that was left out.
         let guarded: HashSet<_> = self.guards.iter().filter_map(|reading| reading.host.as_ref()).collect();
         for name in self.idle_hosts.iter().filter(|name| compared > 0 && !guarded.contains(name)) {
-            let key = (SubjectKind::Host, name.as_str());
-            if subjects.get(&key).is_some_and(|subject| subject.verdict == Verdict::Agrees) {
-                subjects.remove(&key);
+            if let Some(subject) = subjects.get_mut(&(SubjectKind::Host, name.as_str())) {
+                subject.idle = subject.verdict == Verdict::Agrees;
+                subject.verdict = subject.verdict.max(Verdict::Unknown);
             }
         }
         let mut subjects: Vec<Subject> = subjects.into_values().collect();

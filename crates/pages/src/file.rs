@@ -36,7 +36,8 @@ struct Entry<'a> {
 impl ReportFile<'_> {
     pub fn page(&self) -> String {
         let (Report { project, time, subjects, .. }, verdict) = (self.report, self.report.verdict());
-        let is_shown = |it: &&Subject| it.kind != SubjectKind::Project || !it.findings.is_empty();
+        let is_shown =
+            |it: &&Subject| !it.idle && (it.kind != SubjectKind::Project || !it.findings.is_empty());
         let mut subjects = Vec::from_iter(subjects.iter().filter(is_shown));
         subjects.sort_by_key(|subject| map::rank(subject.verdict, subject.kind, &subject.name));
         let (entries, firsts) = entries(&subjects);

@@ -99,7 +99,7 @@ impl Reporter {
 
     pub fn compared(&self, assessment: &Assessment, extent: Extent) {
         let mut report = assessment.report(self.head.clone(), extent, self.with_content);
-        let count = |kind| report.subjects.iter().filter(|subject| subject.kind == kind).count();
+        let count = |kind| report.subjects.iter().filter(|it| it.kind == kind && !it.idle).count();
         let counts = [SubjectKind::Host, SubjectKind::Stack].map(|kind| (count(kind), kind.as_str()));
         let places: Vec<_> =
             counts.iter().filter(|it| it.0 > 0).map(|(count, noun)| counted(*count, noun)).collect();

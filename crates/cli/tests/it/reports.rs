@@ -96,12 +96,15 @@ fn the_server_follows_the_commands_and_is_green_only_by_comparison() {
     ]);
     shop.project.write(
         "site.yml",
-        PLAY.replace("hosts: all", "hosts: b") + "- {hosts: a, gather_facts: false, tasks: [debug: ]}\n",
+        "- {hosts: all, gather_facts: false, tasks: [{command: 'false creates=/', when: inventory_hostname == who}]}\n",
     );
     shop.project.write("aplomb.yml", "name: idle\ninventory: hosts\n");
-    shop.run("drift");
+    shop.run("drift -e who=b").success();
     shop.run("status a").ends_with(1).says("no report names");
-    shop.run("status b").says("idle");
+    shop.run("status b").success().says("idle");
+    shop.run("drift -e who=a").success();
+    shop.run("status a").success();
+    shop.run("status b").ends_with(3).says("compared nothing");
 }
 
 fn reports_wait_for_a_server_that_is_away() {
@@ -124,6 +127,7 @@ fn reports_wait_for_a_server_that_is_away() {
     Run::of(shop.project.command("grep").args(["-rF", &shop.token]).arg(&spool)).ends_with(1);
 
     shop.server.resume();
+    shop.token = shop.server.token("operator");
     shop.run("report flush").success().says("Sent 3 reports");
     assert_eq!(shop.verdicts(), "agrees agrees agrees");
     let timeline = shop.get("timeline");

@@ -141,8 +141,9 @@ pub struct Account {
     pub deeds: Vec<super::Deed>,
     /// Tasks on hosts and turns of their loops whose answer is known, apart from the gathering of facts.
     pub compared: usize,
-    /// Commands that `creates` or `removes` showed not to be due, and archives that their records vouch for.
-    pub compared_without_claims: usize,
+    /// The hosts with a command that `creates` or `removes` showed not to be due, or an archive that its records
+    /// vouch for.
+    pub compared_without_claims: HashSet<String>,
     /// By digest, if the run was asked to keep them: the contents that are not simply a file of the repository.
     pub renderings: HashMap<String, Arc<[u8]>>,
     /// The `content_from` of those that came from a template.

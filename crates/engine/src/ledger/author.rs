@@ -182,9 +182,10 @@ impl Execution<'_> {
             && reply.status != Status::Failed
             && !matches!(module, "setup" | "gather_facts")
         {
+            let host = (is_command(module) && !reply.probed).then(|| self.flow.owner(self.host).host.clone());
             let mut account = ledgers.account.borrow_mut();
             account.compared += 1;
-            account.compared_without_claims += usize::from(is_command(module) && !reply.probed);
+            account.compared_without_claims.extend(host);
         }
         let notes = if self.flow.run.compares() { self.notes(reply, ignored) } else { Vec::new() };
         let done =

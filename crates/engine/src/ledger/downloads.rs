@@ -77,10 +77,11 @@ impl Execution<'_> {
         let mut coverage = self.flow.coverage(self.host)?;
         let keys = recorded.iter().filter_map(|recorded| recorded.stake.author.keys.last());
         coverage.passed.extend(keys.flat_map(|key| super::account::halves(key).map(|half| (half, key.item))));
+        let host = coverage.owner.host.clone();
         drop(coverage);
         let mut account = ledgers.account.borrow_mut();
         account.compared += 1;
-        account.compared_without_claims += 1;
+        account.compared_without_claims.insert(host);
         Some(Reply::ok(dict! { "dest" => args.get("dest").and_then(Data::as_str).unwrap_or_default() }))
     }
 }

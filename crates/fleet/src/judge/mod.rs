@@ -71,10 +71,9 @@ pub(crate) async fn assess_keeping(
     let hosts: BTreeSet<&String> = account.coverage().map(|coverage| &coverage.owner.host).collect();
     let probed = account.notes.iter().filter(|note| matches!(note.kind, NoteKind::Probed { .. }));
     let owners = account.claims.iter().map(|claimed| &claimed.owner).chain(probed.map(|note| &note.owner));
-    let busy: BTreeSet<&String> = owners.map(|owner| &owner.host).collect();
-    // The account does not say on which hosts a guarded command was compared.
-    let idle = hosts.difference(&busy).filter(|_| account.compared_without_claims == 0);
-    let idle_hosts = idle.map(ToString::to_string).collect();
+    let busy: BTreeSet<&String> =
+        owners.map(|owner| &owner.host).chain(&account.compared_without_claims).collect();
+    let idle_hosts = hosts.difference(&busy).map(ToString::to_string).collect();
     let hosts = hosts.into_iter().cloned().collect();
     Ok(Assessment { compared: account.compared, hosts, idle_hosts, findings, ..Assessment::default() })
 }

@@ -54,7 +54,7 @@ impl Judge<'_> {
 
     fn compared_anything(&self) -> bool {
         let probed = self.account.notes.iter().any(|note| matches!(note.kind, NoteKind::Probed { .. }));
-        probed || !self.account.claims.is_empty() || self.account.compared_without_claims > 0
+        probed || !self.account.claims.is_empty() || !self.account.compared_without_claims.is_empty()
     }
 
     fn at(&self, entry: &Text, finding: Finding) -> Finding {

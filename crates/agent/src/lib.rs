@@ -16,13 +16,11 @@ pub mod state;
 mod store;
 pub mod tend;
 
-use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
-use std::path::Path;
 use std::time::Duration;
 
 use aplomb_protocol::ledger::Time;
-use aplomb_template::Error;
+use aplomb_template::cannot;
 
 pub use home::Home;
 
@@ -33,8 +31,4 @@ pub fn now() -> Time {
 /// From nothing up to `most`.
 pub fn random_part(most: Duration) -> Duration {
     most.mul_f64(f64::from(RandomState::new().hash_one(()) as u32) / f64::from(u32::MAX))
-}
-
-fn cannot<E: Display>(action: &str, path: impl AsRef<Path>) -> impl FnOnce(E) -> Error {
-    move |error| Error::invalid(format!("cannot {action} {}: {error}", path.as_ref().display()))
 }

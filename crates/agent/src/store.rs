@@ -1,11 +1,13 @@
 //! Small private files: JSON with a format number, replaced whole, and locks that die with their holder.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use aplomb_pytext::whole;
+pub use aplomb_pytext::whole::PRIVATE;
 use aplomb_template::{Error, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -13,7 +15,6 @@ use serde::{Deserialize, Serialize};
 use crate::cannot;
 
 pub const FORMAT: u32 = 1;
-pub const PRIVATE: u32 = 0o600;
 const LOCK_POLL: Duration = Duration::from_millis(20);
 
 #[derive(Serialize, Deserialize)]
@@ -54,19 +55,9 @@ pub fn save(path: &Path, value: &impl Serialize, durably: bool) -> Result<()> {
     replace(path, &bytes, PRIVATE, durably)
 }
 
-/// No reader sees half of it. There must be only one writer.
 pub fn replace(path: &Path, bytes: &[u8], mode: u32, durably: bool) -> Result<()> {
-    let staged = path.with_added_extension("new");
-    let write = || -> io::Result<()> {
-        let _ = fs::remove_file(&staged);
-        let mut file = File::options().write(true).create_new(true).mode(mode).open(&staged)?;
-        file.write_all(bytes)?;
-        if durably {
-            file.sync_data()?;
-        }
-        fs::rename(&staged, path)
-    };
-    write().map_err(cannot("write", path))
+    let write = if durably { whole::write_durably } else { whole::write };
+    write(path, bytes, mode).map_err(cannot("write", path))
 }
 
 pub fn make_private(folder: &Path) -> Result<()> {

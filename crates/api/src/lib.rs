@@ -29,7 +29,9 @@ pub use plan::{
     APPROVAL_LIFE, Approval, BrokenGlass, NewApproval, PLAN_LIFE, PlanDetail, PlanLine, PlanState,
     PlanSummary, Rejection, SignedStatement, Submission, plan_authors, plan_digest, plan_lines,
 };
-pub use policy::{Decision, Denial, Exception, PolicyFile, Ruling, Share, covers_resource, with_kind};
+pub use policy::{
+    Decision, Denial, Exception, PolicyFile, Ruling, Share, covers_resource, lies_above, with_kind,
+};
 pub use report::{Origin, PushRollout, PushState, PushWave, Receipt, Report, Subject, SubjectKind};
 pub use rollout::{NewRollout, Rollout, RolloutState, Wave, WaveState};
 use schemars::JsonSchema;

@@ -74,10 +74,23 @@ pub fn with_kind(pattern: &str) -> String {
 
 /// A pattern covers the lines of its files, and what is in its folders.
 pub fn covers_resource(pattern: &str, resource: &str) -> bool {
-    let file = resource.strip_prefix("line:").and_then(|line| line.split('#').next());
-    let (pattern, file) = (with_kind(pattern), file.map(|path| format!("file:{path}")));
-    let resource = file.as_deref().unwrap_or(resource);
-    wildcard::matches(&pattern, resource) || wildcard::matches(&format!("{pattern}/*"), resource)
+    let (pattern, file) = (with_kind(pattern), file_of_line(resource));
+    let inside = format!("{pattern}/*");
+    let mut names = file.as_deref().into_iter().chain([resource]);
+    names.any(|name| wildcard::matches(&pattern, name) || wildcard::matches(&inside, name))
+}
+
+/// Whether deleting `resource` could take with it something that the pattern covers.
+pub fn lies_above(resource: &str, pattern: &str) -> bool {
+    let (pattern, file) = (with_kind(pattern), file_of_line(resource));
+    let mut parts = pattern.split('/');
+    let mut own_parts = file.as_deref().unwrap_or(resource).trim_end_matches('/').split('/');
+    own_parts.all(|own| parts.next().is_some_and(|part| wildcard::matches(part, own)))
+}
+
+fn file_of_line(resource: &str) -> Option<String> {
+    let path = resource.strip_prefix("line:")?.split('#').next()?;
+    Some(format!("file:{}", path.replace("%23", "#").replace("%25", "%")))
 }
 
 /// From the best to the worst.

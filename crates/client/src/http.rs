@@ -42,13 +42,23 @@ pub fn tls_trusting(authority: Option<&Path>) -> Result<TlsConfig> {
             .and_then(Iterator::collect)
             .map_err(|error| Error::Local(format!("cannot read {}: {error}", path.display())))?,
     };
+    Ok(tls(&roots, true))
+}
+
+/// Only for a check that the user asked to make so.
+pub fn tls_unverified() -> TlsConfig {
+    tls(&[], false)
+}
+
+fn tls(roots: &[CertificateDer], verifies: bool) -> TlsConfig {
     let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
     #[expect(deprecated, reason = "`ring` is the program's one provider")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
-    Ok(TlsConfig::builder()
+    TlsConfig::builder()
         .unversioned_rustls_crypto_provider(provider)
         .root_certs(RootCerts::from(roots))
-        .build())
+        .disable_verification(!verifies)
+        .build()
 }
 
 pub fn is_loopback(url: &Uri) -> bool {

@@ -8,7 +8,7 @@ mod spool;
 use std::fmt;
 
 pub use access::Access;
-pub use http::{Client, escape, is_loopback, tls_trusting};
+pub use http::{Client, escape, is_loopback, tls_trusting, tls_unverified};
 pub use spool::{Flushed, Spool};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -4,12 +4,13 @@
 
 use std::collections::HashSet;
 use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use aplomb_api::{BrokenGlass, Receipt, Report};
+use aplomb_pytext::whole;
 use jiff::Timestamp;
 
 use crate::{Client, Error, Result, parts};
@@ -183,10 +184,7 @@ impl Spool {
 
     fn put(&self, name: &str, content: &[u8]) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-        let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
-        draft.write_all(content)?;
-        draft.as_file().sync_data()?;
-        Ok(draft.persist(self.folder.join(name)).map(drop)?)
+        whole::write_durably(&self.folder.join(name), content, whole::PRIVATE)
     }
 
     fn make_room(&self) -> io::Result<usize> {

@@ -1,10 +1,11 @@
 //! The `jsonfile` fact cache, in the form that ansible-core 2.19 and later read and write.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use aplomb_project::HostId;
+use aplomb_pytext::whole;
 use aplomb_secrets::Masker;
 use aplomb_template::{Dict, Error, Result, Value, dict, json};
 
@@ -109,10 +110,6 @@ fn write(path: &Path, facts: &Dict, masker: &Masker) -> io::Result<()> {
         facts.insert(GATHERED.into(), true.into());
     }
     let dump = |dict: Dict| json::dump(&dict.into(), &json::Options::default()).map_err(io::Error::other);
-    let folder = path.parent().unwrap_or(path);
-    std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(dump(dict! { PAYLOAD => dump(facts)? })?.as_bytes())?;
-    file.persist(path)?;
-    Ok(())
+    std::fs::create_dir_all(path.parent().unwrap_or(path))?;
+    whole::write(path, dump(dict! { PAYLOAD => dump(facts)? })?, whole::PRIVATE)
 }

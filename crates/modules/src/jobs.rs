@@ -1,11 +1,12 @@
 //! Requests that run detached, and the files in which they leave their results.
 
 use std::fs::DirBuilder;
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use aplomb_protocol::{Data, Fields, Job, Outcome, Request, Status, fields};
+use aplomb_pytext::whole;
 use serde_json::Value;
 
 use crate::change::Effect;
@@ -85,12 +86,8 @@ pub(crate) fn forget(path: &Path) -> Result<Effect> {
     Ok(Effect::default())
 }
 
-/// Only its owner may read it, and a reader never sees half of it.
 fn save(path: &Path, result: &Fields) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(crate::host::files::folder_of(path))?;
-    file.write_all(json_of(&Data::Map(result.clone())).to_string().as_bytes())?;
-    file.persist(path)?;
-    Ok(())
+    whole::write(path, json_of(&Data::Map(result.clone())).to_string(), whole::PRIVATE)
 }
 
 pub(crate) fn json_of(data: &Data) -> Value {

@@ -1,7 +1,6 @@
 //! Keeps the owner of a share inside it, and the hosts' tenant out of it.
 
-use aplomb_api::{Change, Denial, Effect, Share, TASK, with_kind};
-use aplomb_pytext::wildcard;
+use aplomb_api::{Change, Denial, Effect, Share, TASK, lies_above, with_kind};
 
 pub fn objection(shares: &[Share], tenant: &str, change: &Change) -> Option<Denial> {
     let is_there = |share: &&Share| {
@@ -39,15 +38,7 @@ fn intrudes(share: &Share, change: &Change) -> bool {
         }
         (_, Some(resource)) => {
             let destroys = change.effect.is_none_or(|effect| effect == Effect::Destroy);
-            share.covers(&resource) || destroys && patterns.any(|pattern| is_above(&resource, &pattern))
+            share.covers(&resource) || destroys && patterns.any(|pattern| lies_above(&resource, &pattern))
         }
     }
-}
-
-fn is_above(folder: &str, pattern: &str) -> bool {
-    let mut parts = pattern.split('/');
-    folder
-        .trim_end_matches('/')
-        .split('/')
-        .all(|own| parts.next().is_some_and(|part| wildcard::matches(part, own)))
 }

@@ -109,6 +109,22 @@ impl Encoding {
         Ok(bytes.into())
     }
 
+    /// Unlike [`Encoding::decode`], it refuses broken UTF-8.
+    pub fn decode_strictly(self, bytes: &[u8]) -> Option<String> {
+        let Encoding::Utf8 { marked } = self else { return self.decode(bytes.to_vec()).ok() };
+        let text = str::from_utf8(bytes).ok()?;
+        Some(text.strip_prefix(BYTE_ORDER_MARK).filter(|_| marked).unwrap_or(text).to_owned())
+    }
+
+    /// Unlike [`Encoding::encode`], it takes no character for an escaped byte.
+    pub fn encode_strictly(self, text: &str) -> Option<Cow<'_, [u8]>> {
+        match self {
+            Encoding::Utf8 { marked: false } => Some(text.as_bytes().into()),
+            Encoding::Utf8 { marked: true } => Some([BYTE_ORDER_MARK, text].concat().into_bytes().into()),
+            _ => self.encode(text).ok(),
+        }
+    }
+
     /// The character of each byte, for the encodings with one byte to a character.
     fn alphabet(self) -> Vec<char> {
         let Encoding::Latin { start, letters } = self else { return ('\0'..='\x7f').collect() };

@@ -1,6 +1,5 @@
-//! Python's regular expressions, shell words and wildcards, for the controller and the worker alike.
+//! Python's regular expressions, shell words and wildcards, and small helpers, for the controller and the worker alike.
 
-mod abridge;
 pub mod bounded;
 mod duration;
 mod encoding;
@@ -11,11 +10,13 @@ pub mod path;
 mod regex;
 pub mod shell;
 mod truth;
+pub mod whole;
 pub mod wildcard;
+mod wording;
 
-pub use abridge::abridge;
 pub use duration::parse_duration;
 pub use encoding::{Encoding, EncodingError};
 pub use lines::{is_space, split_lines, split_lines_inclusive};
 pub use regex::{Flags, Match, Matches, Regex, RegexError, escape};
 pub use truth::truth_of;
+pub use wording::{abridge, counted};

@@ -1,20 +1,18 @@
 //! The files that are kept: JSON with a format number, replaced whole.
 
-use std::fs::{DirBuilder, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
+use aplomb_pytext::whole;
+pub use aplomb_pytext::whole::PRIVATE;
+pub use aplomb_template::cannot;
 use aplomb_template::{Error, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub const PRIVATE: u32 = 0o600;
 pub const PUBLIC: u32 = 0o644;
-
-pub fn cannot(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |error| Error::invalid(format!("cannot {verb} {}: {error}", path.display()))
-}
 
 pub fn make_private_folder(path: &Path) -> Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(cannot("make", path))
@@ -49,17 +47,9 @@ pub fn read<T: DeserializeOwned>(path: &Path, known: u32) -> Result<Option<T>> {
 }
 
 pub fn write(path: &Path, content: &impl Serialize, mode: u32) -> Result<()> {
-    let mut text = serde_json::to_vec_pretty(content).map_err(|error| cannot("write", path)(error.into()))?;
+    let mut text = serde_json::to_vec_pretty(content).map_err(cannot("write", path))?;
     text.push(b'\n');
-    let replace = || {
-        let mut builder = tempfile::Builder::new();
-        let mut file =
-            builder.permissions(Permissions::from_mode(mode)).tempfile_in(path.parent().unwrap_or(path))?;
-        file.write_all(&text)?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(io::Error::from)
-    };
-    replace().map_err(cannot("write", path))
+    whole::write_durably(path, text, mode).map_err(cannot("write", path))
 }
 
 pub fn digest(content: impl AsRef<[u8]>) -> String {

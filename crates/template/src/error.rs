@@ -194,3 +194,8 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// For `map_err`: "cannot {action} {path}: {error}".
+pub fn cannot<E: fmt::Display>(action: &str, path: impl AsRef<Path>) -> impl FnOnce(E) -> Error {
+    move |error| Error::invalid(format!("cannot {action} {}: {error}", path.as_ref().display()))
+}

@@ -20,7 +20,7 @@ mod value;
 pub mod yaml;
 
 pub use args::Args;
-pub use error::{Error, ErrorKind, Origin, Result};
+pub use error::{Error, ErrorKind, Origin, Result, cannot};
 pub use scope::{PathQuery, Plugin, PluginKind, Scope, Syntax, View};
 pub use templar::Templar;
 pub use text::Text;

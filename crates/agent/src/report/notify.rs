@@ -42,17 +42,13 @@ impl Change<'_> {
     fn notice(&self, to: &Recipient) -> Notice {
         let Change { host, verdict, previous, revision, .. } = *self;
         let counting = self.findings.iter().filter(|finding| finding.counts_as != Verdict::Agrees);
-        let (count, listed) = (counting.clone().count(), counting.take(MAX_LISTED));
+        let (count, listed) = (counting.clone().count(), counting.clone().take(MAX_LISTED));
         let title = format!("{host}: {}", verdict.as_str());
         let header = |name: &str, value: &str| (name.to_owned(), value.to_owned());
         if to.is_ntfy {
-            let lines = listed.map(|finding| format!("\n{} {}", finding.kind, finding.subject()));
-            let more = (count > MAX_LISTED).then(|| format!("\nand {} more", count - MAX_LISTED));
-            let body = [format!("{title} (was {})", previous.as_str())]
-                .into_iter()
-                .chain(lines)
-                .chain(more)
-                .collect();
+            let lines = counting.map(|finding| format!("{} {}", finding.kind, finding.subject()));
+            let heading = format!("{title} (was {})", previous.as_str());
+            let body = aplomb_pytext::abridge([heading].into_iter().chain(lines), 1 + MAX_LISTED, "\n");
             let tag = if verdict == Verdict::Agrees { "white_check_mark" } else { "warning" };
             let title: String =
                 title.chars().filter(|letter| *letter == ' ' || letter.is_ascii_graphic()).collect();

@@ -1,11 +1,11 @@
 //! A saved plan as approvals see it, and the file of approvals that goes with it.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use aplomb_api::{Changes, plan_digest};
 use aplomb_protocol::approval::{FORMAT, Signed};
-use aplomb_template::{Error, Result};
+use aplomb_pytext::whole;
+use aplomb_template::{Error, Result, cannot};
 use serde_json::{Value, json};
 
 /// Of hosts or of stacks. Whatever is shown, signed or carried out is read from this one value.
@@ -15,8 +15,7 @@ pub struct Document {
 }
 
 fn read_json(path: &Path, what: &str) -> Result<Value> {
-    let text = aplomb_pytext::bounded::read_to_string(path)
-        .map_err(|error| Error::invalid(format!("cannot read {}: {error}", path.display())))?;
+    let text = aplomb_pytext::bounded::read_to_string(path).map_err(cannot("read", path))?;
     serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .map_err(|error| Error::invalid(format!("this is not {what}: {error}")).context(path.display()))
 }
@@ -54,12 +53,6 @@ pub fn read_approvals(path: &Path) -> Result<Vec<Signed>> {
 }
 
 pub fn write_approvals(path: &Path, approvals: &[Signed]) -> Result<()> {
-    let written = tempfile::Builder::new()
-        .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666))
-        .tempfile_in(path.parent().unwrap_or(path))
-        .and_then(|mut file| {
-            writeln!(file, "{:#}", json!({"format": FORMAT, "approvals": approvals}))?;
-            Ok(file.persist(path)?)
-        });
-    written.map(drop).map_err(|error| Error::invalid(format!("cannot write {}: {error}", path.display())))
+    let text = format!("{:#}\n", json!({"format": FORMAT, "approvals": approvals}));
+    whole::write(path, text, whole::ORDINARY).map_err(cannot("write", path))
 }

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Write};
 
 use aplomb_pages::steers;
+pub use aplomb_pytext::counted;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// What a piece of text means. The colours are Ansible's.
@@ -152,11 +153,6 @@ pub fn shortened(text: &str, columns: usize) -> String {
         used <= columns
     };
     text.chars().take_while(fits).chain("...".chars().take(columns)).collect()
-}
-
-/// `1 host`, `2 hosts`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 #[cfg(test)]

@@ -1,10 +1,11 @@
 //! The `password` lookup: a random password, kept in a file on the controller.
 
 use std::fs::{DirBuilder, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
+use aplomb_pytext::whole;
 use aplomb_template::filters::{HashOptions, Random, password_hash};
 use aplomb_template::{Error, Result, Scope, Value};
 
@@ -69,9 +70,7 @@ fn kept(path: &Path, lookup: &Lookup) -> Result<Stored> {
     let lock = File::open(folder).map_err(unwritable)?;
     lock.lock().map_err(unwritable)?;
     let stored = complete(read(&path, lookup)?, lookup)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder).map_err(unwritable)?;
-    writeln!(file, "{}", stored.line()).and_then(|()| file.as_file().sync_all()).map_err(unwritable)?;
-    file.persist(&path).map_err(|failure| unwritable(failure.error))?;
+    whole::write_durably(&path, format!("{}\n", stored.line()), whole::PRIVATE).map_err(unwritable)?;
     Ok(stored)
 }
 

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use aplomb_api::{covers_resource, lies_above};
 use aplomb_project::project_file::Limits;
-use aplomb_protocol::Resource;
-use aplomb_pytext::wildcard;
 use aplomb_template::{Error, Text};
 
 use super::{Change, Effect, Plan};
@@ -61,15 +60,7 @@ impl Plan {
 
 /// A pattern covers the lines of its files and what is in its folders. Deleting a folder takes all below it.
 pub(crate) fn touches(resource: &str, effect: Effect, pattern: &Text) -> bool {
-    let whole =
-        resource.parse::<Resource>().map_or_else(|_| resource.to_owned(), |it| it.whole().to_string());
-    let covers =
-        |name: &str| wildcard::matches(pattern, name) || wildcard::matches(&format!("{pattern}/*"), name);
-    let is_above = || {
-        let mut parts = pattern.split('/');
-        whole.split('/').all(|own| parts.next().is_some_and(|part| wildcard::matches(part, own)))
-    };
-    covers(resource) || covers(&whole) || (effect == Effect::Destroy && is_above())
+    covers_resource(pattern, resource) || (effect == Effect::Destroy && lies_above(resource, pattern))
 }
 
 fn named<'a>(changes: impl Iterator<Item = &'a Change>) -> Option<String> {
@@ -92,6 +83,8 @@ mod tests {
             ("file:/srv/db/**", "file:/srv", Update, false),
             ("file:/home/*/.ssh", "file:/home/ops", Destroy, true),
             ("file:/etc/fstab", "line:/etc/fstab#^/dev", Update, true),
+            ("file:/srv/a#b", "line:/srv/a%23b#^x", Update, true),
+            ("line:/etc/fstab#^/dev", "line:/etc/fstab#^/dev", Update, true),
             ("package:postgresql*", "package:postgresql-15", Destroy, true),
             ("package:postgresql*", "package:nginx", Destroy, false),
         ] {

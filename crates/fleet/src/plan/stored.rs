@@ -1,9 +1,9 @@
 //! A plan as a file. Every later release opens format 1.
 
-use std::io::Write;
 use std::path::Path;
 
-use aplomb_template::{Error, Result};
+use aplomb_pytext::whole;
+use aplomb_template::{Error, Result, cannot};
 use serde::{Deserialize, Serialize};
 
 use super::{Plan, Planned, Seal};
@@ -67,14 +67,7 @@ impl SavedPlan {
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {
-        let written = tempfile::Builder::new()
-            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666))
-            .tempfile_in(path.parent().unwrap_or(path))
-            .and_then(|mut file| {
-                writeln!(file, "{:#}", self.to_json())?;
-                Ok(file.persist(path)?)
-            });
-        written.map(drop).map_err(|error| Error::invalid(format!("cannot write {}: {error}", path.display())))
+        whole::write(path, format!("{:#}\n", self.to_json()), whole::ORDINARY).map_err(cannot("write", path))
     }
 
     pub fn of(document: &serde_json::Value) -> Result<SavedPlan> {

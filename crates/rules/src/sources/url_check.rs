@@ -1,12 +1,10 @@
 //! `url_check`: asks for each address in turn, and says whether it is up.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use aplomb_template::{Dict, Result, Text, dict};
 use ureq::Agent;
 use ureq::http::Uri;
-use ureq::tls::TlsConfig;
 
 use super::{Kind, Running, cannot};
 use crate::Variables;
@@ -61,14 +59,12 @@ impl Kind for UrlCheck {
 
 impl UrlCheck {
     fn agent(&self) -> Result<Agent> {
-        let system = aplomb_client::tls_trusting(None).map_err(cannot("read the system's certificates"))?;
-        #[expect(deprecated, reason = "`ring` is the program's one provider")]
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
-            .root_certs(system.root_certs().clone())
-            .disable_verification(!self.verifies);
+        let tls = match self.verifies {
+            true => aplomb_client::tls_trusting(None).map_err(cannot("read the system's certificates"))?,
+            false => aplomb_client::tls_unverified(),
+        };
         let config = Agent::config_builder().http_status_as_error(false).timeout_global(Some(self.timeout));
-        Ok(config.proxy(None).max_idle_connections(0).tls_config(tls.build()).build().into())
+        Ok(config.proxy(None).max_idle_connections(0).tls_config(tls).build().into())
     }
 }
 

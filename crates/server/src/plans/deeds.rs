@@ -7,6 +7,7 @@ use aplomb_api::{
     APPROVAL_LIFE, Changes, Event, NewApproval, PLAN_LIFE, PlanDetail, PlanState, PlanSummary,
     SignedStatement, Submission, plan_authors, plan_digest, plan_lines, word_of,
 };
+use aplomb_pytext::counted;
 use serde_json::{Value, json};
 
 use super::judge::{Ruling, judge};
@@ -44,7 +45,6 @@ fn substance(document: &Value) -> String {
 fn headline(document: &Value) -> String {
     let lines = plan_lines(document);
     let places: BTreeSet<&str> = lines.iter().filter(|it| it.effect != "hook").map(|it| &*it.place).collect();
-    let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let (steps, noun) =
         (counted(lines.len(), "step"), if document["stacks"].is_object() { "stack" } else { "host" });
     format!("{steps} on {}", counted(places.len(), noun))

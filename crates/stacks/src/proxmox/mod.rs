@@ -118,17 +118,10 @@ impl Cluster<'_> {
 
     fn judge_privileges(&mut self, rights: &Rights) {
         let writing = rights.writing();
-        let mut shown: Vec<String> = writing
-            .iter()
-            .take(MAX_PRIVILEGES_SHOWN)
-            .map(|(name, path)| printable(&format!("{name} on {path}")))
-            .collect();
-        shown.extend(
-            (writing.len() > shown.len())
-                .then(|| format!("and {} more", writing.len() - MAX_PRIVILEGES_SHOWN)),
-        );
+        let held = writing.iter().map(|(name, path)| printable(&format!("{name} on {path}")));
+        let shown = aplomb_pytext::abridge(held, MAX_PRIVILEGES_SHOWN, ", ");
         if !shown.is_empty() {
-            let detail = format!("The login for reading can write: it holds {}.", shown.join(", "));
+            let detail = format!("The login for reading can write: it holds {shown}.");
             self.report(None, Kind::Guard, "proxmox-may-write", detail);
         }
     }

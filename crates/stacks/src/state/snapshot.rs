@@ -39,7 +39,8 @@ pub struct Kept {
 
 impl Snapshot {
     pub fn read(file: &Path) -> Result<Snapshot> {
-        stored::read(file, FORMAT)?.ok_or_else(|| cannot("read", file)(ErrorKind::NotFound.into()))
+        stored::read(file, FORMAT)?
+            .ok_or_else(|| cannot("read", file)(std::io::Error::from(ErrorKind::NotFound)))
     }
 
     fn is_of(&self, state: &State) -> bool {

@@ -15,7 +15,7 @@ const MERGED_IN_ORDER: usize = 64;
 
 /// What becomes of two lists under one key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ListMerge {
+enum ListMerge {
     Replace,
     Keep,
     Append,
@@ -35,7 +35,7 @@ const LIST_MERGES: &[(&str, ListMerge)] = &[
 ];
 
 /// Merges `newer` into `older`.
-pub fn combine(older: &mut Dict, newer: &Dict, recursive: bool, lists: ListMerge) {
+fn combine(older: &mut Dict, newer: &Dict, recursive: bool, lists: ListMerge) {
     // Ansible takes an equal dictionary as it is, so its lists are not doubled.
     if older == newer {
         return older.clone_from(newer);

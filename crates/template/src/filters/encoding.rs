@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use aplomb_pytext::Encoding;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::{Engine, alphabet};
@@ -21,83 +22,22 @@ pub const FILTERS: Family = &[
     ("to_uuid", to_uuid),
 ];
 
-#[derive(Clone, Copy)]
-pub enum Encoding {
-    Utf8,
-    /// One byte for each character up to this one.
-    Narrow(char),
-    Utf16 {
-        big_endian: bool,
-        marked: bool,
-    },
-}
-
-const ENCODINGS: &[(&str, Encoding)] = &[
-    ("utf8", Encoding::Utf8),
-    ("ascii", Encoding::Narrow('\x7f')),
-    ("latin1", Encoding::Narrow('\u{ff}')),
-    ("iso88591", Encoding::Narrow('\u{ff}')),
-    ("utf16", Encoding::Utf16 { big_endian: false, marked: true }),
-    ("utf16le", Encoding::Utf16 { big_endian: false, marked: false }),
-    ("utf16be", Encoding::Utf16 { big_endian: true, marked: false }),
-];
-
-impl Encoding {
-    /// UTF-8, unless the argument names another.
-    pub fn named(name: Option<Value>) -> Result<Encoding> {
-        one_of(
-            "the encoding",
-            &name.string_or("utf8")?.to_lowercase().replace(['-', '_'], "").into(),
-            ENCODINGS,
-        )
-    }
-
-    pub fn encode(self, text: &str) -> Option<Vec<u8>> {
-        match self {
-            Encoding::Utf8 => Some(text.into()),
-            Encoding::Narrow(last) => text.chars().map(|c| (c <= last).then_some(c as u8)).collect(),
-            Encoding::Utf16 { big_endian, marked } => {
-                let units = marked.then_some(0xfeff).into_iter().chain(text.encode_utf16());
-                Some(units.flat_map(if big_endian { u16::to_be_bytes } else { u16::to_le_bytes }).collect())
-            }
-        }
-    }
-
-    pub fn decode(self, bytes: &[u8]) -> Option<String> {
-        match self {
-            Encoding::Utf8 => str::from_utf8(bytes).ok().map(str::to_owned),
-            Encoding::Narrow(last) => {
-                bytes.iter().map(|&byte| Some(char::from(byte)).filter(|&c| c <= last)).collect()
-            }
-            Encoding::Utf16 { big_endian, marked } => {
-                let (big_endian, bytes) = match bytes {
-                    [0xff, 0xfe, rest @ ..] if marked => (false, rest),
-                    [0xfe, 0xff, rest @ ..] if marked => (true, rest),
-                    _ => (big_endian, bytes),
-                };
-                let (pairs, []) = bytes.as_chunks() else { return None };
-                let units = pairs.iter().copied().map(if big_endian {
-                    u16::from_be_bytes
-                } else {
-                    u16::from_le_bytes
-                });
-                char::decode_utf16(units).map(std::result::Result::ok).collect()
-            }
-        }
-    }
+/// UTF-8, unless the argument names another.
+pub fn encoding_named(name: Option<Value>) -> Result<Encoding> {
+    Encoding::named(&name.string_or("utf8")?).map_err(|error| Error::invalid(error.to_string()))
 }
 
 /// The text encoding, and whether the alphabet is the one for URLs.
 fn base64_options(args: Args) -> Result<(Encoding, bool)> {
     let [encoding, urlsafe] = args.bind(["encoding", "urlsafe"])?;
-    Ok((Encoding::named(encoding)?, urlsafe.flag_or(false)?))
+    Ok((encoding_named(encoding)?, urlsafe.flag_or(false)?))
 }
 
 fn bytes_of(templar: &Templar, value: &Value, encoding: Encoding) -> Result<Arc<[u8]>> {
     if let Value::Bytes(bytes) = value {
         return Ok(bytes.clone());
     }
-    let encoded = encoding.encode(&stringify(templar, value)?).map(Arc::from);
+    let encoded = encoding.encode_strictly(&stringify(templar, value)?).map(Arc::from);
     encoded.ok_or_else(|| Error::invalid("the text has a character that this encoding lacks"))
 }
 
@@ -111,7 +51,7 @@ fn b64decode(templar: &Templar, value: Value, args: Args) -> Result<Value> {
     let (encoding, urlsafe) = base64_options(args)?;
     let bytes = decode_leniently(&stringify(templar, &value)?, urlsafe)
         .ok_or_else(|| Error::invalid("the text is not Base64: its length or its padding is wrong"))?;
-    Ok(encoding.decode(&bytes).map_or_else(|| Value::Bytes(bytes.into()), Value::from))
+    Ok(encoding.decode_strictly(&bytes).map_or_else(|| Value::Bytes(bytes.into()), Value::from))
 }
 
 /// Python skips characters outside the alphabet and stops at the first complete padding.
@@ -141,7 +81,7 @@ fn decode_leniently(text: &str, urlsafe: bool) -> Option<Vec<u8>> {
 
 fn digest_filter<D: Digest>(templar: &Templar, value: Value, args: Args) -> Result<Value> {
     args.bind([])?;
-    Ok(hex::encode(D::digest(bytes_of(templar, &value, Encoding::Utf8)?)).into())
+    Ok(hex::encode(D::digest(bytes_of(templar, &value, Encoding::UTF_8)?)).into())
 }
 
 const DIGESTS: Family = &[
@@ -173,7 +113,7 @@ fn to_uuid(templar: &Templar, value: Value, args: Args) -> Result<Value> {
     let digits = namespace.trim_start_matches("urn:uuid:").replace(['-', '{', '}'], "");
     let namespace = hex::decode(digits).ok().filter(|bytes| bytes.len() == 16);
     let namespace = namespace.ok_or_else(|| Error::invalid("the namespace is not a UUID"))?;
-    let name = bytes_of(templar, &value, Encoding::Utf8)?;
+    let name = bytes_of(templar, &value, Encoding::UTF_8)?;
     let mut bytes = sha1::Sha1::new().chain_update(namespace).chain_update(name).finalize();
     // Version 5, and the variant of RFC 4122.
     bytes[6] = bytes[6] & 0x0f | 0x50;

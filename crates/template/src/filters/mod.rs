@@ -29,7 +29,6 @@ mod wordwrap;
 
 use std::sync::LazyLock;
 
-pub use combine::{ListMerge, combine};
 use foldhash::HashMap;
 pub use password::{HashOptions, password_hash};
 pub use random::Random;

@@ -1,7 +1,9 @@
 //! Between strings and bytes.
 
+use aplomb_pytext::Encoding;
+
 use super::{ScalarMethod, plain};
-use crate::filters::encoding::Encoding;
+use crate::filters::encoding::encoding_named;
 use crate::filters::input::{Optional, expected};
 use crate::{Args, Error, Result, Value};
 
@@ -24,17 +26,18 @@ fn bytes(value: &Value) -> Result<&[u8]> {
 fn codec(args: Args, replacement: &'static str) -> Result<(Encoding, Option<&'static str>)> {
     let [encoding, errors] = args.bind(["encoding", "errors"])?;
     let handlers = [("strict", None), ("ignore", Some("")), ("replace", Some(replacement))];
-    Ok((Encoding::named(encoding)?, errors.one_of("`errors`", &handlers)?))
+    Ok((encoding_named(encoding)?, errors.one_of("`errors`", &handlers)?))
 }
 
 pub fn encode(text: &str, args: Args) -> Result<Value> {
     let (encoding, substitute) = codec(args, "?")?;
     let substituted = |substitute: &str| {
         let pieces = text.split_inclusive(|_| true);
-        let fitting = pieces.map(|piece| if encoding.encode(piece).is_some() { piece } else { substitute });
-        encoding.encode(&fitting.collect::<String>())
+        let fitting =
+            pieces.map(|piece| if encoding.encode_strictly(piece).is_some() { piece } else { substitute });
+        Some(encoding.encode_strictly(&fitting.collect::<String>())?.into_owned().into())
     };
-    let encoded = encoding.encode(text).or_else(|| substituted(substitute?));
+    let encoded = encoding.encode_strictly(text).or_else(|| substituted(substitute?));
     encoded
         .map(|bytes| Value::Bytes(bytes.into()))
         .ok_or_else(|| Error::invalid("the text does not fit the encoding"))
@@ -43,7 +46,7 @@ pub fn encode(text: &str, args: Args) -> Result<Value> {
 fn decode(value: &Value, args: Args) -> Result<Value> {
     let (bytes, (encoding, substitute)) = (bytes(value)?, codec(args, "\u{fffd}")?);
     let substituted = |substitute: &str| match encoding {
-        Encoding::Utf8 => {
+        Encoding::Utf8 { .. } => {
             let chunks = bytes.utf8_chunks();
             Some(
                 chunks
@@ -53,14 +56,14 @@ fn decode(value: &Value, args: Args) -> Result<Value> {
                     .collect(),
             )
         }
-        Encoding::Narrow(_) => Some(
+        Encoding::Ascii | Encoding::Latin { .. } => Some(
             bytes
                 .chunks(1)
-                .map(|byte| encoding.decode(byte).unwrap_or_else(|| substitute.to_owned()))
+                .map(|byte| encoding.decode_strictly(byte).unwrap_or_else(|| substitute.to_owned()))
                 .collect(),
         ),
         Encoding::Utf16 { .. } => None,
     };
-    let decoded = encoding.decode(bytes).or_else(|| substituted(substitute?));
+    let decoded = encoding.decode_strictly(bytes).or_else(|| substituted(substitute?));
     decoded.map(Value::from).ok_or_else(|| Error::invalid("the bytes are not text in that encoding"))
 }

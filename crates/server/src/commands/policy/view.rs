@@ -1,6 +1,7 @@
 //! Decisions as text, JSON and Markdown.
 
 use aplomb_api::{Decision, Ruling};
+use aplomb_pytext::counted;
 use clap::ValueEnum;
 use serde::Serialize;
 
@@ -56,7 +57,6 @@ impl Format {
 }
 
 fn headline(decision: &Decision) -> String {
-    let counted = |count: usize, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let ruling = match decision.ruling {
         Ruling::Allowed => "allowed".to_owned(),
         Ruling::NeedsApproval => format!("needs {}", counted(decision.approvals_needed as usize, "approval")),

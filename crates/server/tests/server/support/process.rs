@@ -2,10 +2,9 @@ use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
-
-use super::wait_until;
 
 /// A program that gets `SIGNAL` when its standard input closes, so also when the test program dies.
 const KEEPER: &str = r#"exec 3<&0; "$@" </dev/null 3<&- & program=$!; echo $program
@@ -66,4 +65,10 @@ impl Drop for Daemon {
 
 pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let pause = |_: &u32| std::thread::sleep(Duration::from_millis(50));
+    assert!((0..2400).inspect(pause).any(|_| holds()), "{what}");
 }

@@ -1,4 +1,9 @@
-//! Lists for messages.
+//! Lists and counts for messages.
+
+/// `1 host`, `2 hosts`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
 
 /// `a, b, c and 4 more`.
 pub fn abridge(items: impl IntoIterator<Item = impl AsRef<str>>, shown: usize, separator: &str) -> String {

@@ -1,0 +1,46 @@
+//! Replacing a file so that no reader sees half of it.
+
+use std::fs::Permissions;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+
+pub const PRIVATE: u32 = 0o600;
+/// As the umask has it.
+pub const ORDINARY: u32 = 0o666;
+
+pub fn write(path: &Path, content: impl AsRef<[u8]>, mode: u32) -> io::Result<()> {
+    Ok(staged(path, content.as_ref(), mode)?.persist(path).map(drop)?)
+}
+
+/// The content is on disk before it takes the name.
+pub fn write_durably(path: &Path, content: impl AsRef<[u8]>, mode: u32) -> io::Result<()> {
+    let file = staged(path, content.as_ref(), mode)?;
+    file.as_file().sync_all()?;
+    Ok(file.persist(path).map(drop)?)
+}
+
+fn staged(path: &Path, content: &[u8], mode: u32) -> io::Result<NamedTempFile> {
+    let folder = path.parent().unwrap_or(path);
+    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+    file.write_all(content)?;
+    Ok(file)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_gets_its_new_content_and_mode_and_nothing_is_left_beside_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("file");
+        write(&path, "the first", ORDINARY).unwrap();
+        write_durably(&path, "next", PRIVATE).unwrap();
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "next");
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, PRIVATE);
+        assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+}

@@ -1,11 +1,16 @@
 //! The hosts that this controller has reached, so that one which drops out of the inventory or of a playbook is noticed.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 
 use aplomb_project::Environment;
 use aplomb_protocol::Digest;
+use aplomb_pytext::whole;
+
+const FORMAT: &str = "1";
+/// Starts the first line, as no host's name does. A file without that line has format 1.
+const HEADING: &str = "\tformat ";
 
 /// One file for each project and inventory, with a host's name on each line. A tab and a playbook may follow it.
 pub struct Roll {
@@ -31,9 +36,16 @@ impl Roll {
     }
 
     fn lines(&self) -> io::Result<BTreeSet<String>> {
-        match std::fs::read_to_string(&self.path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(BTreeSet::new()),
-            text => Ok(text?.lines().map(String::from).collect()),
+        let text = match std::fs::read_to_string(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+            text => text?,
+        };
+        match text.lines().next().and_then(|first| first.strip_prefix(HEADING)).unwrap_or(FORMAT) {
+            FORMAT => Ok(text.lines().filter(|line| !line.starts_with(HEADING)).map(String::from).collect()),
+            other => Err(io::Error::other(format!(
+                "{} has format {other}, and this release reads {FORMAT}",
+                self.path.display()
+            ))),
         }
     }
 
@@ -60,9 +72,43 @@ impl Roll {
         change(&mut hosts);
         let (Some(folder), true) = (self.path.parent(), hosts.len() != before) else { return Ok(false) };
         std::fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(hosts.iter().map(|host| format!("{host}\n")).collect::<String>().as_bytes())?;
-        file.persist(&self.path)?;
+        let lines: String = hosts.iter().map(|host| format!("{host}\n")).collect();
+        whole::write(&self.path, format!("{HEADING}{FORMAT}\n{lines}"), whole::PRIVATE)?;
         Ok(true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const UNNUMBERED: &str = include_str!("../fixtures/hosts-unnumbered.txt");
+    const FORMAT_1: &str = include_str!("../fixtures/hosts-format-1.txt");
+
+    fn roll_of(text: &str) -> (tempfile::TempDir, Roll) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("roll");
+        std::fs::write(&path, text).unwrap();
+        (folder, Roll { path })
+    }
+
+    #[test]
+    fn files_with_and_without_a_number_open_and_are_written_with_one() {
+        for text in [UNNUMBERED, FORMAT_1] {
+            let (_folder, roll) = roll_of(text);
+            assert_eq!(Vec::from_iter(roll.hosts().unwrap()), ["db1", "web1"]);
+            assert_eq!(roll.playbooks().unwrap(), [("web1".to_owned(), "site.yml".to_owned())]);
+            roll.add([("web2".to_owned(), BTreeSet::new())]).unwrap();
+            assert_eq!(std::fs::read_to_string(&roll.path).unwrap(), format!("{FORMAT_1}web2\n"));
+        }
+    }
+
+    #[test]
+    fn a_later_format_is_refused_and_left_as_it_is() {
+        let later = FORMAT_1.replace("format 1", "format 2");
+        let (_folder, roll) = roll_of(&later);
+        let error = roll.remove("web1").unwrap_err().to_string();
+        assert!(error.ends_with("roll has format 2, and this release reads 1"), "{error}");
+        assert_eq!(std::fs::read_to_string(&roll.path).unwrap(), later);
     }
 }

@@ -18,12 +18,12 @@ const TWINS: [(&str, &str); 4] = [
 ];
 
 /// Prints help, the version or the mistake, and gives the exit code instead.
-pub fn parse<Cli: Parser>() -> Result<Cli, u8> {
+pub fn parse<Cli: Parser>(headings: &[(&str, &str)]) -> Result<Cli, u8> {
     let mut words: Vec<OsString> = std::env::args_os().collect();
     let program = words.first().and_then(|program| Path::new(program).file_name());
     let twin = TWINS.into_iter().find(|(name, _)| program.is_some_and(|program| program == *name));
     let twin = twin.or(is_packers_call(&words).then_some(TWINS[0]));
-    let mut command = Cli::command();
+    let mut command = with_headings(Cli::command(), headings);
     if let Some((program, name)) = twin {
         words.insert(1, name.into());
         command = command.mut_subcommand(name, |twin| as_twin(twin, program));
@@ -36,10 +36,27 @@ pub fn parse<Cli: Parser>() -> Result<Cli, u8> {
         let _ = error.print();
         match error.use_stderr() {
             false => 0,
+            // Scripts expect Ansible's code of these, and none of them gives a verdict by its code.
             true if TWINS.iter().any(|(_, twin)| *twin == name) => exit::BAD_USAGE,
             true => exit::ERROR,
         }
     })
+}
+
+/// clap lists commands under one heading only.
+fn with_headings(program: Command, headings: &[(&str, &str)]) -> Command {
+    let (header, literal) = (*program.get_styles().get_header(), *program.get_styles().get_literal());
+    let width = program.get_subcommands().map(|command| command.get_name().len()).max().unwrap_or(0);
+    let mut template = "{about}\n\n{usage-heading} {usage}\n".to_owned();
+    for command in program.get_subcommands() {
+        let (name, about) = (command.get_name(), command.get_about().cloned().unwrap_or_default());
+        if let Some((heading, _)) = headings.iter().find(|(_, first)| *first == name) {
+            template += &format!("\n{header}{heading}:{header:#}\n");
+        }
+        template += &format!("  {literal}{name:width$}{literal:#}  {about}\n");
+    }
+    template += &format!("\n{header}Options:{header:#}\n{{options}}\n\n`aplomb COMMAND --help` says more.");
+    program.help_template(template)
 }
 
 /// As the `command` of Packer's `ansible` provisioner, which starts with a flag where a command's name belongs.

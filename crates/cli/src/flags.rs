@@ -128,9 +128,6 @@ pub struct TaskFlags {
     /// Skip everything before the task of this name
     #[arg(long, value_name = "NAME")]
     pub start_at_task: Option<String>,
-    /// Ask before each task
-    #[arg(long)]
-    pub step: bool,
     /// Run handlers even on a host that has failed
     #[arg(long)]
     force_handlers: bool,

@@ -27,11 +27,23 @@ const STACK_BYTES: usize = 256 << 20;
 
 /// Runs the Ansible repository that you already have, at the speed of one SSH command.
 #[derive(Parser)]
-#[command(name = "aplomb", version, propagate_version = true, infer_long_args = true, max_term_width = 110)]
+#[command(name = "aplomb", version, propagate_version = true, max_term_width = 110)]
+#[command(infer_long_args = true, args_override_self = true)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
 }
+
+/// The headings of `--help`, each with the first command below it.
+const HEADINGS: [(&str, &str); 7] = [
+    ("Run and compare", "apply"),
+    ("Change with care", "plan"),
+    ("Look after what was applied", "explain"),
+    ("Run with nobody watching", "pull"),
+    ("Secrets, stacks and backups", "secret"),
+    ("With aplomb-server", "status"),
+    ("Reference", "doc"),
+];
 
 #[derive(Subcommand)]
 enum Command {
@@ -41,32 +53,24 @@ enum Command {
     Drift(commands::drift::Drift),
     /// Run the guards of aplomb.yml alone
     Guard(commands::guard::Check),
+    /// Run one module on many hosts, as ansible does
+    Run(commands::run::AdHoc),
+    /// Show hosts, groups and their variables, as ansible-inventory does
+    Inventory(commands::inventory::Show),
+    /// Check the repository alone, for what will not run natively or is missing, shadowed or dead
+    Lint(commands::lint::Lint),
+    /// Write an aplomb.yml for this repository
+    Init(commands::init::Init),
     /// Say what a run would change, and save that for later
     Plan(commands::plan::Plan),
     /// Show a saved plan, and approve it with your SSH key
     Approve(commands::approve::Approve),
     /// Apply in waves behind health gates, and take a bad change back
     Rollout(commands::rollout::Rollout),
-    /// Check the repository alone: what will not run natively, and what is missing, shadowed or dead
-    Lint(commands::lint::Lint),
-    /// Run a rulebook: wait for events, and act on them
-    React(commands::react::React),
-    /// Apply a Git repository's signed revision to this host, as ansible-pull does
-    Pull(commands::pull::Pull),
-    /// Move a later ring's branch to the revision that every canary runs with green gates
-    Promote(commands::promote::Promote),
-    /// Stay on this host: pull, report hand edits at once, and repair them where that is asked for
-    Agent(commands::agent::Agent),
-    /// Show the fleet as the server has it
-    Status(commands::status::Status),
-    /// Send the reports that are waiting, or have the server forget what is retired
-    #[command(subcommand)]
-    Report(commands::report::Report),
-    /// Give orders to enrolled agents through the server, or stop them all
-    #[command(subcommand)]
-    Order(commands::order::Order),
     /// Say who owns a resource, or where a variable comes from
     Explain(commands::explain::Explain),
+    /// List the runs that changed the hosts
+    Log(commands::log::Log),
     /// Keep every run from changing a resource for a while
     Hold(commands::hold::Hold),
     /// End a hold
@@ -79,8 +83,14 @@ enum Command {
     Forget(commands::forget::Forget),
     /// Take a run back
     Undo(commands::undo::Undo),
-    /// List the runs that changed the hosts
-    Log(commands::log::Log),
+    /// Apply a Git repository's signed revision to this host, as ansible-pull does
+    Pull(commands::pull::Pull),
+    /// Move a later ring's branch to the revision that every canary runs with green gates
+    Promote(commands::promote::Promote),
+    /// Stay on this host: pull, report hand edits at once, and repair them where that is asked for
+    Agent(commands::agent::Agent),
+    /// Run a rulebook: wait for events, and act on them
+    React(commands::react::React),
     /// Put, edit, seal and check secrets, with SOPS or Ansible Vault
     Secret(commands::secret::Secret),
     /// Plan, apply and restore OpenTofu, Terraform and Packer stacks
@@ -89,12 +99,14 @@ enum Command {
     /// Say what a lost machine would take with it, and prove that the backups restore
     #[command(subcommand)]
     Recover(commands::recover::Recover),
-    /// Write an aplomb.yml for this repository
-    Init(commands::init::Init),
-    /// Run one module on many hosts, as ansible does
-    Run(commands::run::AdHoc),
-    /// Show hosts, groups and their variables, as ansible-inventory does
-    Inventory(commands::inventory::Show),
+    /// Show the fleet as the server has it
+    Status(commands::status::Status),
+    /// Give orders to enrolled agents through the server, or stop them all
+    #[command(subcommand)]
+    Order(commands::order::Order),
+    /// Send the reports that are waiting, or have the server forget what is retired
+    #[command(subcommand)]
+    Report(commands::report::Report),
     /// Print the reference of a native module or of the settings, the schema, man pages or completions
     Doc(commands::doc::Doc),
 }
@@ -103,7 +115,7 @@ fn main() -> ExitCode {
     if let Some(code) = aplomb_transport::askpass_main() {
         return code;
     }
-    let command = match arguments::parse() {
+    let command = match arguments::parse(&HEADINGS) {
         Ok(Cli { command }) => command,
         Err(code) => return code.into(),
     };

@@ -13,7 +13,7 @@ use clap::Args;
 
 use crate::approving::{ApprovalFlags, Clearance, Document};
 use crate::flags::{ConnectionFlags, DryRunFlags, ProjectFlags, TaskFlags};
-use crate::repository::Repository;
+use crate::repository::{Repository, root_of};
 use crate::setup::{self, Project};
 use crate::view;
 
@@ -35,7 +35,7 @@ pub struct SelectionFlags {
 #[derive(Args)]
 pub struct ConsentFlags {
     /// Carry out this saved plan, and refuse if anything that it rests on has moved
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["limit", "tags", "skip_tags", "start_at_task", "step"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["limit", "tags", "skip_tags", "start_at_task"])]
     pub plan: Option<PathBuf>,
     /// Replace files that were edited by hand. `aplomb undo` brings the edits back
     #[arg(long)]
@@ -107,16 +107,6 @@ fn normal(path: &Path) -> String {
     aplomb_pytext::path::normalize(&path.to_string_lossy())
 }
 
-/// What a saved plan's paths start from, so that it holds in another checkout.
-fn home() -> Result<PathBuf> {
-    let cwd = setup::environment()?.cwd;
-    let file = ProjectFile::find(&cwd)?;
-    Ok(file
-        .map(|file| file.root().to_owned())
-        .or_else(|| aplomb_fleet::git::checkout_of(&cwd))
-        .unwrap_or(cwd))
-}
-
 /// Applies `change` to the playbooks, and to the inventory's sources that are no lists of hosts.
 fn with_paths(mut selection: Selection, change: impl Fn(&str) -> String) -> Selection {
     let sources = selection.inventory.iter_mut().filter(|source| !source.contains(','));
@@ -135,8 +125,10 @@ impl Saved {
         Ok(Saved { plan, document, path: setup::environment()?.cwd.join(path) })
     }
 
+    /// Its paths start from the root, so that it holds in another checkout. They decide how the project is loaded.
     fn selection(&self) -> Result<Selection> {
-        let home = home()?;
+        let cwd = setup::environment()?.cwd;
+        let home = root_of(ProjectFile::find(&cwd)?.as_ref(), &cwd);
         Ok(with_paths(self.plan.selection.clone(), |path| normal(&home.join(path))))
     }
 }
@@ -151,8 +143,9 @@ impl Selected {
     }
 
     /// As a saved plan holds it.
-    pub fn selection(&self) -> Result<Selection> {
-        let (settings, home) = (&self.project.settings, normal(&home()?));
+    pub fn selection(&self) -> Selection {
+        let Project { settings, file, environment, .. } = &self.project;
+        let home = normal(&root_of(file.as_ref(), &environment.cwd));
         let selection = Selection {
             playbooks: self.repository.playbooks.iter().map(|path| normal(path)).collect(),
             inventory: settings.inventory.clone(),
@@ -161,10 +154,10 @@ impl Selected {
             skip_tags: settings.tags_skip.clone(),
             start_at_task: self.start_at_task.clone(),
         };
-        Ok(with_paths(selection, |path| {
-            let path = normal(&self.project.environment.absolute(path));
+        with_paths(selection, |path| {
+            let path = normal(&environment.absolute(path));
             path.strip_prefix(&format!("{home}/")).map_or_else(|| path.clone(), String::from)
-        }))
+        })
     }
 }
 

@@ -72,6 +72,12 @@ pub struct Repository {
     is_whole_project: bool,
 }
 
+/// The folder of `aplomb.yml`, or else the checkout that `folder` is in, or else `folder`.
+pub fn root_of(file: Option<&ProjectFile>, folder: &Path) -> PathBuf {
+    let root = file.map(|file| file.root().to_owned()).or_else(|| git::checkout_of(folder));
+    root.unwrap_or_else(|| folder.to_owned())
+}
+
 impl Repository {
     /// `named` are the playbooks on the command line.
     pub fn new(project: &Project, named: &[String]) -> Result<Repository> {
@@ -94,10 +100,7 @@ impl Repository {
             return Err(missing(path, named.is_empty()));
         }
         let folder = playbooks.first().and_then(|playbook| playbook.parent()).unwrap_or(home);
-        let root = file
-            .map(|file| file.root().to_owned())
-            .or_else(|| git::checkout_of(folder))
-            .unwrap_or_else(|| folder.to_owned());
+        let root = root_of(file, folder);
         let name = file.and_then(|file| file.name.clone());
         Ok(Repository {
             is_whole_project: listed.iter().all(|playbook| playbooks.contains(playbook)),

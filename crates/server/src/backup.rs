@@ -136,7 +136,9 @@ fn damaged(cause: impl std::fmt::Display) -> Failure {
 pub async fn restore(store: &Store, backup: impl BufRead) -> Result<(Contents, AuditHead)> {
     let mut write = store.write().await?;
     if schema::version(&mut write).await? > 0 {
-        return Err(Failure::conflict("the database is not empty; restore into a new folder or database"));
+        return Err(
+            Failure::conflict("the database is not empty").with_hint("restore into a new folder or database")
+        );
     }
     let mut lines = backup.lines().zip(1..).map(|(text, number)| {
         serde_json::from_str(&text.map_err(damaged)?)

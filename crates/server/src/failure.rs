@@ -14,6 +14,8 @@ pub struct Failure {
     pub message: String,
 }
 
+const HINT: &str = "\nhint: ";
+
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 impl Failure {
@@ -40,6 +42,17 @@ impl Failure {
     /// Logged, and not told to the caller.
     pub fn internal(message: impl Display) -> Failure {
         Failure::new(StatusCode::SERVICE_UNAVAILABLE, message)
+    }
+
+    /// What to do about it, for a command's user.
+    pub fn with_hint(self, hint: &str) -> Failure {
+        Failure::new(self.status, format!("{}{HINT}{hint}", self.message))
+    }
+
+    /// The message on one line, and any hint on the next.
+    pub fn lines(&self) -> String {
+        let lines = self.message.split(HINT).map(|line| line.replace(char::is_control, " "));
+        lines.collect::<Vec<_>>().join(HINT) + "\n"
     }
 
     /// What a caller may be told.

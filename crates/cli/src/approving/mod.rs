@@ -56,6 +56,14 @@ pub struct SubmitFlags {
 }
 
 impl SubmitFlags {
+    /// `output` is where the plan will be saved.
+    pub fn require_file(&self, output: Option<&Path>) -> Result<()> {
+        if self.submit && output.is_none() {
+            return Err(Error::invalid("--submit needs -o FILE: only that very plan can be carried out"));
+        }
+        Ok(())
+    }
+
     /// Asked before planning, so that a missing setting shows at once.
     pub fn server(&self) -> Result<Option<Client>> {
         let lack =

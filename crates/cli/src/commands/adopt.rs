@@ -13,7 +13,6 @@ use crate::exit::Outcome;
 use crate::view::{self, Page, Tone, tally};
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Adopt {
     /// The host that has the file
     host: String,

@@ -18,12 +18,14 @@ use crate::setup::Project;
 use crate::view::{self, OutputFlags};
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Apply {
     #[command(flatten)]
     consent: ConsentFlags,
     #[command(flatten)]
     selection: SelectionFlags,
+    /// Ask before each task
+    #[arg(long, conflicts_with = "plan", help_heading = "Tasks")]
+    step: bool,
     #[command(flatten)]
     dry_run: DryRunFlags,
     #[command(flatten)]
@@ -49,7 +51,7 @@ impl Apply {
             selected.repository.ledger(&selected.project, "apply", Purpose::Apply, !self.dry_run.check)?;
         let clearance = self.consent.clear(&mut selected, &ledger)?;
         let mut options = selected.options(&self.dry_run, self.consent.over(ledger.clone()))?;
-        options.step = self.selection.tasks.step;
+        options.step = self.step;
         // What was observed ahead goes stale while a person thinks.
         options.observe_ahead &= !options.step;
         let view = view::for_playbooks(self.output, &mut options);

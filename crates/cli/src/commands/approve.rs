@@ -24,7 +24,6 @@ use crate::reporting::fault;
 use crate::view::{self, Page, Tone, tally};
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Approve {
     /// A saved plan, or the digest of one that was submitted
     #[arg(value_name = "PLAN")]

@@ -26,7 +26,6 @@ use crate::view;
 use crate::view::verdict::{Report, VerdictFlags};
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Drift {
     #[command(flatten)]
     invocation: Invocation,
@@ -60,9 +59,6 @@ impl Drift {
     }
 
     fn run(&self) -> Outcome {
-        if self.tasks.step {
-            return Err(Error::invalid("--step is for `apply`: `drift` changes nothing").into());
-        }
         let mut project = Project::load_without_stacks(&self.project, |settings, environment| {
             self.connection.adjust(settings, environment);
             self.tasks.adjust(settings);

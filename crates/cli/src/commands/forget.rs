@@ -15,7 +15,6 @@ use crate::view::tally;
 const NOT_EXPECTED: &str = "No longer expected. The host itself was not touched.";
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Forget {
     /// A host, or a pattern. With no resource: a host that has left the inventory, or the playbooks named
     host: String,

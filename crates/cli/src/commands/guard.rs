@@ -14,7 +14,6 @@ use crate::view;
 use crate::view::verdict::GuardFlags;
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Check {
     /// Guards of aplomb.yml [default: all]
     #[arg(value_name = "NAME")]

@@ -13,7 +13,6 @@ use crate::view::tally;
 const MAX_DAYS: i64 = 366;
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Hold {
     /// A host, or a pattern
     host: String,

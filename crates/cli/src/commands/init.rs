@@ -14,7 +14,6 @@ use crate::view::page::counted;
 use crate::view::{self, Page, Tone, tally};
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Init {
     /// The project's playbooks [default: the one that is found]
     #[arg(value_name = "PLAYBOOK")]

@@ -12,7 +12,6 @@ use crate::view;
 use crate::view::lint::LintFlags;
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Lint {
     /// Playbooks whose tasks to check [default: those of aplomb.yml, or all that are found]
     #[arg(value_name = "PLAYBOOK")]

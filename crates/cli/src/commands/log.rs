@@ -17,7 +17,6 @@ use crate::view::{Page, Tone};
 const COMMIT_DIGITS: usize = 8;
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Log {
     /// List the changes of this run
     run: Option<String>,

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use aplomb_engine::Summary;
 use aplomb_engine::ledger::Purpose;
 use aplomb_fleet::plan::SavedPlan;
-use aplomb_template::Error;
 use clap::Args;
 
 use crate::approving::{Document, SubmitFlags};
@@ -15,7 +14,6 @@ use crate::planning::{self, Selected, SelectionFlags};
 use crate::view::{self, plan::PlanFlags};
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Plan {
     /// Save the plan here, for `apply --plan` or `rollout --plan`
     #[arg(short, long, value_name = "FILE")]
@@ -41,18 +39,11 @@ impl Plan {
             self.view.print(&saved, &document, &[], None);
             return Ok(submit(&document).map(|()| 0)?);
         }
-        if self.submit.submit && self.output.is_none() {
-            return Err(
-                Error::invalid("--submit needs -o FILE: only that very plan can be carried out").into()
-            );
-        }
-        if self.selection.tasks.step {
-            return Err(Error::invalid("--step is for `apply`: `plan` changes nothing").into());
-        }
+        self.submit.require_file(self.output.as_deref())?;
         let selected = self.selection.load(None, |_| ())?;
         let ledger = selected.repository.ledger(&selected.project, "plan", Purpose::Compare, false)?;
         let (selection, mut options) =
-            (selected.selection()?, selected.options(&DryRunFlags::default(), ledger)?);
+            (selected.selection(), selected.options(&DryRunFlags::default(), ledger)?);
         let Selected { project, repository, .. } = selected;
         let path = self.output.as_ref().map(|path| project.environment.cwd.join(path));
         let progress = view::for_progress(&mut options);

@@ -23,7 +23,6 @@ use crate::view::{Tone, tally};
 const MAX_STATE_BYTES: usize = 1 << 20;
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Promote {
     /// The canaries: a group, or a pattern
     canaries: String,

@@ -16,7 +16,6 @@ use crate::view::page::counted;
 use crate::view::{self, Tone, tally};
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Prune {
     /// Playbooks whose orphans go [default: those of aplomb.yml, or site.yml]
     #[arg(value_name = "PLAYBOOK")]

@@ -10,7 +10,6 @@ use crate::reporting::Reporter;
 use crate::view::tally;
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Release {
     /// A host, or a pattern
     host: String,

@@ -24,7 +24,9 @@ pub enum Report {
     },
     /// Have the server forget a retired host, stack or project
     Forget {
+        /// What it is
         kind: Kind,
+        /// As `aplomb status` lists it
         name: String,
         /// Only what this project said of the host or stack
         #[arg(long, value_name = "NAME")]

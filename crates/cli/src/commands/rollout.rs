@@ -21,7 +21,6 @@ use crate::view::tally::{DataFlags, briefly};
 use crate::view::{self, View};
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Rollout {
     /// Let this gate be red at the start. It must be green once the change has reached its hosts
     #[arg(long, value_name = "GATE")]
@@ -72,11 +71,6 @@ impl Rollout {
     fn run(&self, board: &Rc<Board>) -> std::result::Result<Ending, Stop> {
         if !self.undo {
             self.consent.approval.heed_stop()?;
-        }
-        if self.selection.tasks.step {
-            return Err(
-                Error::invalid("--step is for `apply`: a host's switch does not wait for an answer").into()
-            );
         }
         let mut selected = self.selection.load(self.consent.plan.as_deref(), |_| ())?;
         let writing = selected.repository.ledger(&selected.project, "rollout", Purpose::Apply, true)?;

@@ -16,7 +16,6 @@ use crate::setup::Project;
 use crate::view::{self, OutputFlags, Page, console};
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct AdHoc {
     /// The hosts to run on
     pattern: String,

@@ -2,7 +2,7 @@
 
 use aplomb_api::{Dossier, Fleet, SubjectKind};
 use aplomb_client::Error;
-use clap::Args;
+use clap::{ArgAction, Args};
 use serde_json::{Value, json};
 
 use super::report::{path_of, query_for};
@@ -28,8 +28,8 @@ pub struct Status {
     #[arg(long, group = "subject")]
     all_tenants: bool,
     /// List what agrees too
-    #[arg(short, long)]
-    verbose: bool,
+    #[arg(short, long, action = ArgAction::Count, help_heading = "Output")]
+    verbose: u8,
     #[command(flatten)]
     output: DataFlags,
 }
@@ -62,7 +62,7 @@ impl Status {
         let own = client.in_tenant("/fleet") + &query_for(self.project.as_deref());
         let fleet: Fleet = client.get(if self.all_tenants { "/api/v1/fleet" } else { &own }).map_err(stop)?;
         self.output.print(
-            |page| status::write_fleet(page, &fleet, self.verbose, self.all_tenants),
+            |page| status::write_fleet(page, &fleet, self.verbose > 0, self.all_tenants),
             || of_fleet(&fleet),
         );
         Ok(exit::of_verdict(fleet.verdict()))

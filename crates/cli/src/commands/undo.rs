@@ -19,7 +19,6 @@ use crate::view::page::counted;
 use crate::view::{self, Tone, tally};
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Undo {
     /// As `aplomb log` lists it [default: this project's latest that is not undone]
     run: Option<String>,
@@ -42,13 +41,12 @@ struct Handlers(RefCell<Vec<(String, Handled)>>);
 impl Observer for Handlers {
     fn notify(&self, event: Event) {
         let Event::Result(report) = event else { return view::WarningsOnly.notify(event) };
-        let said = || report.result.as_dict().and_then(|result| result.get("msg")).map(ToString::to_string);
         let result = match report.status {
             _ if !report.task.is_handler => return,
             Status::Ok => Ok("ran".to_owned()),
             Status::Skipped => Ok("skipped by its condition".to_owned()),
             _ if report.ignored => Ok("failed, which it ignores".to_owned()),
-            _ => Err(said().unwrap_or_else(|| "failed".to_owned())),
+            _ => Err(report.complaint()),
         };
         self.0
             .borrow_mut()

@@ -31,7 +31,7 @@ pub struct AgentFlags {
     /// Have the server take the checked-out commit to enrolled agents, wave by wave
     #[arg(long, conflicts_with_all = [
         "playbooks", "plan", "resume", "undo", "expect_red", "extra_vars", "tags", "skip_tags", "start_at_task",
-        "step", "overwrite", "take_over", "allow_irreversible", "break_glass",
+        "overwrite", "take_over", "allow_irreversible", "break_glass",
     ])]
     pub agents: bool,
     /// Starting the same rollout with the same id again only follows it [default: a new one]

@@ -57,6 +57,7 @@ pub trait View: Observer {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
     Terminal,
+    #[value(alias = "text")]
     Plain,
     Json,
 }

@@ -7,7 +7,9 @@
 mod support;
 
 mod approvals;
+mod architecture;
 mod bridge;
+mod command_line;
 mod connection;
 mod differential;
 mod documentation;
@@ -45,7 +47,9 @@ use rustix::fs::Mode;
 
 const SUITES: &[fn() -> Vec<Trial>] = &[
     approvals::tests,
+    architecture::tests,
     bridge::tests,
+    command_line::tests,
     connection::tests,
     differential::tests,
     documentation::tests,

@@ -126,9 +126,8 @@ impl Remote {
             None => {
                 let line = |name| {
                     Access::line_in(&folder.join(name)).map_err(|error| {
-                        Failure::invalid(format!(
-                            "{error}; set APLOMB_SERVER and APLOMB_TOKEN, or pass --data"
-                        ))
+                        Failure::invalid(error)
+                            .with_hint("set APLOMB_SERVER and APLOMB_TOKEN, or pass --data")
                     })
                 };
                 let authority = variable("APLOMB_SERVER_CA").map(PathBuf::from);

@@ -12,13 +12,15 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use aplomb_manual::Manual;
+use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::failure::{Failure, Result};
 
 /// The optional server for Aplomb: reports, orders, policy, approvals and a dashboard. With no command, it serves.
 #[derive(Parser)]
-#[command(name = "aplomb-server", version, args_conflicts_with_subcommands = true, max_term_width = 110)]
+#[command(name = "aplomb-server", version, propagate_version = true, max_term_width = 110)]
+#[command(args_conflicts_with_subcommands = true, args_override_self = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -85,7 +87,7 @@ pub fn main() -> ExitCode {
         Command::Doc(manual) => document(manual),
     };
     outcome.unwrap_or_else(|failure| {
-        crate::log(format!("error: {failure}"));
+        let _ = clap::Error::raw(ErrorKind::Io, failure.lines()).with_cmd(&Cli::command()).print();
         ExitCode::FAILURE
     })
 }

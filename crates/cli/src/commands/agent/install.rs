@@ -35,7 +35,6 @@ const TOKEN_SECONDS: u64 = 6 * 3600;
 const KEYRING_FILE: &str = "/etc/aplomb/keyring";
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Install {
     /// A host, or a pattern
     pattern: String,
@@ -171,7 +170,7 @@ fn invitations(hosts: &[&str]) -> Result<Dict> {
 /// A mistake is found here, and not by an agent that fails to start.
 fn check_flags(flags: Vec<String>) -> Result<()> {
     let agent = super::Agent::augment_args(Command::new("agent")).no_binary_name(true).infer_long_args(true);
-    agent.try_get_matches_from(flags).map(drop).map_err(|error| {
+    agent.args_override_self(true).try_get_matches_from(flags).map(drop).map_err(|error| {
         let said = error.to_string();
         Error::invalid(said.lines().next().unwrap_or_default().trim_start_matches("error: "))
             .context("the agent's flags")

@@ -23,7 +23,7 @@ use crate::view::{Page, Tone, console};
 const NOTIFY_SOCKET: &str = "NOTIFY_SOCKET";
 
 #[derive(Args)]
-#[command(args_conflicts_with_subcommands = true, args_override_self = true)]
+#[command(args_conflicts_with_subcommands = true)]
 pub struct Agent {
     #[command(subcommand)]
     command: Option<Errand>,

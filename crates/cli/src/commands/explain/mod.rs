@@ -12,7 +12,6 @@ use crate::exit::Outcome;
 use crate::view::tally::DataFlags;
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Explain {
     /// A host, or a pattern
     host: String,

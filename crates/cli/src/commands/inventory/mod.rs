@@ -17,7 +17,7 @@ use crate::view::page::escaped_lines;
 use crate::view::{self, console};
 
 #[derive(Args)]
-#[command(args_override_self = true, group = ArgGroup::new("action").required(true))]
+#[command(group = ArgGroup::new("action").required(true))]
 pub struct Show {
     /// Where --graph starts [default: all]
     #[arg(conflicts_with_all = ["list", "host"])]
@@ -43,7 +43,7 @@ pub struct Show {
     #[arg(long)]
     export: bool,
     /// Write to this file
-    #[arg(long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE")]
     output: Option<String>,
     #[command(flatten)]
     project: ProjectFlags,

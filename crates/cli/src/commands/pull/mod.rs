@@ -26,7 +26,7 @@ use crate::view::page::counted;
 use crate::view::{OutputFlags, Page, Tone, console, tally};
 
 #[derive(Args)]
-#[command(args_override_self = true, mut_arg("check", |check| check.short(None)))]
+#[command(mut_arg("check", |check| check.short(None)))]
 pub struct Pull {
     /// List the hosts that the run would be for, and run nothing
     #[arg(long)]

@@ -26,7 +26,6 @@ use crate::view::{self, OutputFlags};
 
 #[derive(Args)]
 #[command(
-    args_override_self = true,
     group = ArgGroup::new("book").required(true).args(["path", "rulebook"]),
     // As in ansible-rulebook, `-e` is the rulebook's.
     mut_arg("extra_vars", |flag| flag.short(None).help("Variables for playbooks, as key=value, YAML or JSON, or @FILE")),

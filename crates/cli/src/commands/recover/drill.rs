@@ -24,7 +24,6 @@ use crate::view;
 use crate::view::page::counted;
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Drill {
     /// Where each machine makes its private folder [default: its TMPDIR, or /var/tmp]
     #[arg(long, value_name = "FOLDER")]
@@ -74,7 +73,7 @@ impl Drill {
         scratch.close().map_err(|error| cannot("remove", error))?;
 
         let mut sheet = sheet(lines, &answers, took);
-        sheet.print(self.common.format);
+        sheet.print(self.common.output);
         Ok(exit::of_verdict(sheet.verdict()))
     }
 

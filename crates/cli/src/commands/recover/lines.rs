@@ -3,21 +3,15 @@
 use aplomb_fleet::Verdict;
 use aplomb_protocol::guard::{Saved, Seen};
 use aplomb_template::Error;
-use clap::ValueEnum;
 use serde_json::{Value, json};
 
+use crate::view::tally::DataFlags;
 use crate::view::verdict::{age, tone_of};
 use crate::view::{Page, Tone, console, masked};
 
 const WORD_COLUMNS: usize = "unknown  ".len();
 /// Of one kind and verdict on one machine, in text.
 const MAX_ALIKE: usize = 20;
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-}
 
 pub struct Line {
     /// Absent for the controller.
@@ -89,17 +83,17 @@ impl Sheet {
         self.words[verdict as usize]
     }
 
-    pub fn print(&mut self, format: Format) {
+    pub fn print(&mut self, output: DataFlags) {
         self.lines.sort_by_cached_key(|it| {
             (it.host.is_none(), it.host.clone(), std::cmp::Reverse(it.verdict), it.kind)
         });
-        match format {
-            Format::Text => {
+        match output.is_json() {
+            false => {
                 let mut page = console::page();
                 self.write(&mut page);
                 console::print(page.as_str());
             }
-            Format::Json => print_json(&self.json()),
+            true => print_json(&self.json()),
         }
     }
 
@@ -161,10 +155,8 @@ fn print_json(value: &Value) {
     console::print(Page::default().line(Tone::Plain, value).as_str());
 }
 
-impl Format {
-    pub fn print_failure(self, error: &Error) {
-        if self == Format::Json {
-            print_json(&json!({"format": 1, "verdict": null, "error": masked(error.message())}));
-        }
+pub fn print_failure(output: DataFlags, error: &Error) {
+    if output.is_json() {
+        print_json(&json!({"format": 1, "verdict": null, "error": masked(error.message())}));
     }
 }

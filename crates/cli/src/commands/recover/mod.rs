@@ -15,12 +15,13 @@ use aplomb_stacks::{Estate, backup};
 use aplomb_template::{Error, Result, Text};
 use clap::{Args, Subcommand};
 
-use self::lines::{Format, Line};
+use self::lines::Line;
 use crate::errand::{Errand, ErrandFlags};
 use crate::exit::Outcome;
 use crate::repository::Repository;
 use crate::setup::Project;
 use crate::view;
+use crate::view::tally::DataFlags;
 
 #[derive(Subcommand)]
 pub enum Recover {
@@ -37,7 +38,7 @@ impl Recover {
             Recover::Drill(drill) => (&drill.common, drill.run()),
         };
         outcome.map_err(|stop| {
-            common.format.print_failure(&stop.error);
+            lines::print_failure(common.output, &stop.error);
             stop.without_verdict()
         })
     }
@@ -57,9 +58,8 @@ struct CommonFlags {
     playbooks: Vec<String>,
     #[command(flatten)]
     errand: ErrandFlags,
-    /// How the result is shown
-    #[arg(long, value_enum, default_value = "text", help_heading = "Output")]
-    format: Format,
+    #[command(flatten)]
+    output: DataFlags,
 }
 
 impl CommonFlags {

@@ -25,7 +25,6 @@ use crate::view::verdict::subject_of;
 use crate::view::{self, masked};
 
 #[derive(Args)]
-#[command(args_override_self = true)]
 pub struct Report {
     #[command(flatten)]
     pub(super) common: CommonFlags,
@@ -65,7 +64,7 @@ impl Report {
         let notes = notes(hosts.len(), is_watching, &lines);
         let mut sheet =
             Sheet { lines, hosts, words: ["saved", "unknown", "lost"], heading, notes, figures: Vec::new() };
-        sheet.print(self.common.format);
+        sheet.print(self.common.output);
         Ok(exit::of_verdict(sheet.verdict()))
     }
 }

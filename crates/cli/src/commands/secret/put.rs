@@ -29,7 +29,7 @@ pub struct Put {
     #[arg(hide = true)]
     value: Vec<String>,
     /// Refuse a value with any other number of characters
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_BYTES)))]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_BYTES)))]
     length: Option<u32>,
     /// Make a random value of letters and digits: 32, or as many as --length says
     #[arg(long)]

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use aplomb_template::{Error, Result};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use serde_json::json;
 
 use super::Context;
@@ -13,20 +13,15 @@ use super::target::Target;
 use crate::exit;
 use crate::flags::VaultFlags;
 use crate::view::page::counted;
+use crate::view::tally::DataFlags;
 use crate::view::{self, Tone, console};
 
 #[derive(Args)]
 pub struct Status {
-    #[arg(long, value_enum, default_value = "text")]
-    format: Format,
+    #[command(flatten)]
+    output: DataFlags,
     #[command(flatten, next_help_heading = "Vault")]
     passwords: VaultFlags,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -72,9 +67,9 @@ impl Status {
             Row { file: target.name(), state, detail }
         };
         let rows: Vec<Row> = repository.secret_files(&context)?.iter().map(|path| row(path)).collect();
-        match self.format {
-            Format::Text => print_text(&rows),
-            Format::Json => print_json(&rows),
+        match self.output.is_json() {
+            false => print_text(&rows),
+            true => print_json(&rows),
         }
         if rows.is_empty() {
             let hint = "name them under `secrets` in aplomb.yml, or with a `path_regex` in .sops.yaml";

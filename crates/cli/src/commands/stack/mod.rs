@@ -50,7 +50,7 @@ impl Stack {
 #[derive(Args)]
 struct CommonFlags {
     /// How the result is shown
-    #[arg(long, value_enum, default_value = "text")]
+    #[arg(long, value_enum, default_value = "text", help_heading = "Output")]
     format: Format,
     #[command(flatten)]
     vault: VaultFlags,

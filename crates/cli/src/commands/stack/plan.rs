@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use aplomb_stacks::change::{self, Prospect, SavedPlan};
-use aplomb_template::Error;
 use clap::Args;
 
 use super::{CommonFlags, Selection, unless_interrupted};
@@ -16,8 +15,8 @@ pub struct Plan {
     #[command(flatten)]
     selection: Selection,
     /// Save the plan, for `stack apply --plan`
-    #[arg(short, long, value_name = "FILE")]
-    out: Option<PathBuf>,
+    #[arg(short, long, alias = "out", value_name = "FILE")]
+    output: Option<PathBuf>,
     /// Build templates even if they have not changed, and let Packer replace what they made
     #[arg(long)]
     rebuild: bool,
@@ -29,17 +28,13 @@ pub struct Plan {
 
 impl Plan {
     pub fn run(&self) -> Outcome {
-        if self.submit.submit && self.out.is_none() {
-            return Err(
-                Error::invalid("--submit needs -o FILE: only that very plan can be carried out").into()
-            );
-        }
+        self.submit.require_file(self.output.as_deref())?;
         let server = self.submit.server()?;
         let estate = self.common.load(self.selection.stack_jobs)?;
         let planned = change::plan(&estate, &self.selection.of(&estate)?, self.rebuild);
         unless_interrupted(&estate)?;
         let has_failed = planned.iter().any(|one| matches!(one.prospect, Prospect::Failed(_)));
-        let saved = self.out.as_deref().filter(|_| !has_failed);
+        let saved = self.output.as_deref().filter(|_| !has_failed);
         saved
             .map(|file| {
                 SavedPlan::save(&std::path::absolute(file).unwrap_or_default(), &planned, self.rebuild)
@@ -56,6 +51,11 @@ impl Plan {
                 return Ok(exit::ERROR);
             }
         }
-        Ok(if has_failed { exit::ERROR } else { 0 })
+        let has_lost_state = planned.iter().filter_map(|one| one.proposal()).any(|it| it.loss.is_some());
+        Ok(match () {
+            () if has_failed => exit::ERROR,
+            () if has_lost_state => exit::UNKNOWN,
+            () => 0,
+        })
     }
 }

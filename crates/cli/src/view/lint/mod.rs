@@ -8,7 +8,7 @@ use std::path::Path;
 
 use aplomb_lint::{Place, Report};
 use aplomb_template::Error;
-use clap::{Args, ValueEnum};
+use clap::{ArgAction, Args, ValueEnum};
 
 use super::{Page, Tone, console};
 
@@ -27,14 +27,14 @@ pub struct LintFlags {
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
     /// List every task that needs the bridge, or that drift cannot compare
-    #[arg(short, long)]
-    verbose: bool,
+    #[arg(short, long, action = ArgAction::Count)]
+    verbose: u8,
 }
 
 impl LintFlags {
     pub fn print(&self, report: &Report) {
         match self.format {
-            Format::Text => super::tally::print(|page| text::write(page, report, self.verbose)),
+            Format::Text => super::tally::print(|page| text::write(page, report, self.verbose > 0)),
             Format::Json => print_json(&json::of(report)),
             Format::Sarif => print_json(&sarif::of(report)),
         }

@@ -20,8 +20,8 @@ use crate::approving::{Document, tell};
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
     Text,
-    Markdown,
     Json,
+    Markdown,
 }
 
 #[derive(Args)]

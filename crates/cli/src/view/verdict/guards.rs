@@ -3,11 +3,12 @@
 use aplomb_fleet::Assessment;
 use aplomb_fleet::guards::{Reading, Status};
 use aplomb_template::{Error, Text};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use indexmap::IndexMap;
 
 use super::{json, tone_of};
 use crate::view::page::counted;
+use crate::view::tally::DataFlags;
 use crate::view::{Page, Tone, console, diagnostic, hosts};
 
 /// In a verdict, unless it is verbose.
@@ -15,32 +16,24 @@ const MAX_ROWS: usize = 20;
 const HOST_COLUMNS: usize = 50;
 const STATUS_COLUMNS: usize = "unknown".len();
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
-
 #[derive(Args)]
-#[command(next_help_heading = "Output")]
 pub struct GuardFlags {
-    /// How the results are shown
-    #[arg(long, value_enum, default_value = "text")]
-    format: Format,
+    #[command(flatten)]
+    data: DataFlags,
 }
 
 impl GuardFlags {
     pub fn print(&self, assessment: &Assessment) {
-        let mut page = if self.format == Format::Text { console::page() } else { Page::default() };
-        match self.format {
-            Format::Text => write_alone(&mut page, assessment),
-            Format::Json => json::write_guards(&mut page, assessment, jiff::Timestamp::now().as_second()),
+        let mut page = if self.data.is_json() { Page::default() } else { console::page() };
+        match self.data.is_json() {
+            true => json::write_guards(&mut page, assessment, jiff::Timestamp::now().as_second()),
+            false => write_alone(&mut page, assessment),
         }
         console::print(page.as_str());
     }
 
     pub fn print_failure(&self, error: &Error) {
-        if self.format == Format::Json {
+        if self.data.is_json() {
             let (mut page, message) = (Page::default(), diagnostic::masked(error.message()));
             json::write_failure(&mut page, &message, jiff::Timestamp::now().as_second());
             console::print(page.as_str());

@@ -284,11 +284,7 @@ fn no_command_shows_a_secret_of_sops() {
 fn every_command_is_driven() {
     let project = Project::new();
     let listed = |words: &[&str]| {
-        let help = project.aplomb(&[words, &["--help"]].concat()).success().stdout;
-        let lines =
-            help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-        let names = lines.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-        names.filter(|name| !["", "help"].contains(name)).map(str::to_owned).collect::<Vec<_>>()
+        crate::support::commands_in(&project.aplomb(&[words, &["-h"]].concat()).success().stdout)
     };
     let mut commands = listed(&[]);
     assert!(commands.iter().any(|name| name == "apply"), "{commands:?}");

@@ -47,6 +47,7 @@ fn lost_state_stops_an_apply_and_is_restored() {
         assert_eq!(lab.path(file).metadata().unwrap().permissions().mode() & 0o777, 0o600);
     }
     lab.run("rm a/*.tfstate*; aplomb stack apply").ends_with(1).says("Its state is gone");
+    lab.run("aplomb stack plan --out ../plan").ends_with(3).says("Its state is gone");
     lab.run("aplomb stack restore a && aplomb drift").success();
     lab.run("echo damaged >a/terraform.tfstate; aplomb stack restore a")
         .ends_with(1)

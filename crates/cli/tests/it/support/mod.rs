@@ -14,6 +14,7 @@ use libtest_mimic::Trial;
 
 pub use bed::Bed;
 pub use fleet::{Fleet, converse, converse_slowly};
+pub use process::wait_until;
 pub use project::Project;
 pub use run::{Recap, Run};
 pub use server::Server;
@@ -38,12 +39,6 @@ macro_rules! host_tests {
     };
 }
 
-#[track_caller]
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let pause = |_: &u32| std::thread::sleep(std::time::Duration::from_millis(50));
-    assert!((0..2400).inspect(pause).any(|_| holds()), "{what}");
-}
-
 /// One line for each choice in a word such as `a|b`. Each starts with a space.
 pub fn choices(line: &str) -> Vec<String> {
     line.split(' ').fold(vec![String::new()], |starts, word| {
@@ -52,6 +47,12 @@ pub fn choices(line: &str) -> Vec<String> {
             .flat_map(|start| word.split('|').map(move |choice| format!("{start} {choice}")))
             .collect()
     })
+}
+
+/// The commands that a help text lists.
+pub fn commands_in(help: &str) -> Vec<String> {
+    let names = help.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    names.filter(|name| name.starts_with(char::is_lowercase) && *name != "help").map(String::from).collect()
 }
 
 pub fn is_root() -> bool {

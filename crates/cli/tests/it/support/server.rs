@@ -38,11 +38,15 @@ impl Server {
         self.folder.path().join("data")
     }
 
-    /// `aplomb-server`, aimed at this one's data.
-    pub fn command(&self) -> Command {
+    pub fn program() -> PathBuf {
         let program = Path::new(env!("CARGO_BIN_EXE_aplomb")).with_file_name("aplomb-server");
         assert!(program.exists(), "{} is missing: run `cargo build -p aplomb-server`", program.display());
-        let mut command = Command::new(program);
+        program
+    }
+
+    /// `aplomb-server`, aimed at this one's data.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(Server::program());
         command.env_clear().env("APLOMB_SERVER_DATA", self.data());
         command
     }

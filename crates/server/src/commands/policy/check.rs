@@ -20,10 +20,10 @@ pub struct Check {
     #[arg(required = true, value_name = "PLAN")]
     plans: Vec<PathBuf>,
     /// The organisation's *.cedar files
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "FOLDER")]
     baseline: PathBuf,
     /// The tenant's own
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "FOLDER")]
     policies: Option<PathBuf>,
     /// Exceptions and shares, as `policy export` writes them
     #[arg(long, value_name = "FILE")]
@@ -31,8 +31,8 @@ pub struct Check {
     /// Whose plans these are
     #[arg(long, env = "APLOMB_TENANT", value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     tenant: String,
-    /// Judge as at this time, such as 2027-03-01T10:00Z [default: now]
-    #[arg(long, value_name = "TIME")]
+    /// Judge as at this moment, such as 2027-03-01T10:00Z [default: now]
+    #[arg(long, value_name = "MOMENT")]
     at: Option<Timestamp>,
     /// Who would submit them
     #[arg(long, value_name = "NAME", default_value = "", hide_default_value = true)]

@@ -113,7 +113,11 @@ impl Database {
         let path = self.home.folder().join(DATABASE);
         match &self.database {
             Some(url) => Store::postgresql(url, bus).await,
-            None => Store::sqlite(&path, bus).await.map_err(cannot("open", &path)),
+            None => {
+                // SQLite does not say why it cannot open a file.
+                path.metadata().map_err(cannot("open", &path))?;
+                Store::sqlite(&path, bus).await.map_err(cannot("open", &path))
+            }
         }
     }
 }

@@ -16,6 +16,8 @@ use crate::app::App;
 use crate::failure::{Failure, Result};
 use crate::store::{self, query_many, row};
 
+/// In bytes, of one subject over all of its projects.
+const MOST_CONTENT: usize = 1 << 20;
 const TIMELINE_PAGE: usize = 200;
 /// A controller speaks at least every 30 seconds.
 const ROLLOUT_SILENCE: i64 = 120_000;
@@ -125,12 +127,24 @@ pub async fn subject(app: &App, tenant: &str, kind: SubjectKind, name: &str) -> 
     let mut accounts: Vec<_> = told.iter().map(|it| account(it, documents.remove(&it.key), now)).collect();
     accounts.iter_mut().filter(|it| it.tenant != tenant).for_each(|it| shared::narrow(it, name, &shares));
     accounts.sort_by(|a, b| (b.verdict, &a.project).cmp(&(a.verdict, &b.project)));
+    limit_content(&mut accounts);
     states.extend(theirs.into_iter().map(shared::adopted));
     let (found, mut members): (Vec<_>, Vec<_>) =
         standings(states, now).into_iter().partition(|it| it.kind == kind);
     members.retain(|_| kind == SubjectKind::Project);
     let standing = found.into_iter().next().ok_or_else(|| no_such(kind, name))?;
     Ok(Dossier { standing, accounts, members })
+}
+
+/// A page of diffs is many times as large as their content.
+fn limit_content(accounts: &mut [Account]) {
+    let mut bytes = 0;
+    for content in accounts.iter_mut().flat_map(|it| &mut it.findings).filter_map(|it| it.content.as_mut()) {
+        bytes += aplomb_api::json_length(content);
+        if bytes > MOST_CONTENT {
+            content.withhold("too-large");
+        }
+    }
 }
 
 pub fn no_such(kind: SubjectKind, name: &str) -> Failure {

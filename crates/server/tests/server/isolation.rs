@@ -8,7 +8,7 @@ use aplomb_server::routes::{self, Access, Route};
 use serde_json::{Value, json};
 use ureq::http::{Method, Request};
 
-use crate::support::{Server, Visitor, on_both, wait_until};
+use crate::support::{Server, Storage, Visitor, on_both, wait_until};
 
 /// The tenant that the table's examples name.
 const VICTIM: &str = "payments";
@@ -257,5 +257,40 @@ fn only_these_routes_are_public_and_a_tenant_in_a_path_is_always_checked() {
     assert_eq!(public, expected.into());
     for Route { path, gate, .. } in &table {
         assert_eq!(path.contains("{tenant}"), matches!(gate.access, Access::Tenant(_)), "{path}");
+    }
+}
+
+/// The places of all texts in `value`, as JSON pointers.
+fn texts_in(value: &Value, place: &str) -> Vec<String> {
+    let within = |key: &dyn std::fmt::Display, inner| texts_in(inner, &format!("{place}/{key}"));
+    match value {
+        Value::String(_) => vec![place.to_owned()],
+        Value::Array(items) => items.iter().enumerate().flat_map(|(at, it)| within(&at, it)).collect(),
+        Value::Object(fields) => fields.iter().flat_map(|(key, it)| within(key, it)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// PostgreSQL refuses a NUL and a long key, and would fail all that shares their transaction.
+#[test]
+fn no_text_of_a_body_makes_the_database_fail() {
+    let scene = Scene::set(Server::start(Storage::postgres(), &[]));
+    let admin = Caller::bearing("admin", &scene.server.admin, true);
+    let agent = Caller::bearing("agent", &enrol(&scene.server, &scene.server.admin, VICTIM, "web3"), true);
+    let long: String = (0..100u8).map(|at| blake3::hash(&[at]).to_string()).collect();
+    for mut route in table() {
+        let Some((describe, example)) = route.body.clone() else { continue };
+        let caller = if route.gate.access == Access::Agent { &agent } else { &admin };
+        for (at, place) in texts_in(&example, "").iter().enumerate() {
+            for text in ["a\0b", &long] {
+                let mut body = example.clone();
+                // A repeat would be answered before it is stored.
+                body.get_mut("id").into_iter().for_each(|id| *id = format!("{at}-{}", text.len()).into());
+                *body.pointer_mut(place).unwrap() = text.into();
+                route.body = Some((describe, body));
+                let (status, answer) = scene.attempt(caller, &route, VICTIM);
+                assert!(status < 500, "{} {place}: {answer}", route.path);
+            }
+        }
     }
 }

@@ -176,6 +176,11 @@ fn senders_speak_only_for_their_own_and_within_limits() {
         let long = with(finding("edited"), json!({"reason": "x".repeat(200_000)}));
         send(&server, report(&[host("long", &[long])], json!({})));
         assert!(get(&server, "/timeline?host=long").to_string().len() < 20_000);
+        let large = [with(finding("edited"), json!({"content": {"live": "x".repeat(400_000)}}))];
+        for project in ["a", "b", "c"] {
+            send(&server, report(&[host("large", &large)], json!({"project": project})));
+        }
+        assert_eq!(get(&server, "/hosts/large").to_string().matches("too-large").count(), 1);
     });
 }
 

@@ -5,6 +5,7 @@ use std::os::unix::fs::{MetadataExt, chown};
 use aplomb_api::AuditEntry;
 use serde_json::json;
 
+use crate::reports::{report, send};
 use crate::support::{Server, Storage, on_both};
 
 #[test]
@@ -85,5 +86,19 @@ fn a_backup_replaces_no_other_file_and_a_restore_leaves_all_to_the_folders_owner
     empty.succeed(&["admin-token"]);
     for file in std::fs::read_dir(empty.data()).unwrap().flatten() {
         assert_eq!(file.metadata().unwrap().uid(), owner, "{file:?}");
+    }
+}
+
+#[test]
+fn a_backup_of_the_first_schema_is_restored_and_upgraded() {
+    for storage in [Storage::sqlite(), Storage::postgres()] {
+        storage
+            .succeed(&["restore", concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/format-1-schema-1.backup")]);
+        storage.succeed(&["admin-token"]);
+        let server = Server::start(storage, &[]);
+        let host = || server.get(&server.admin, "/api/v1/tenants/shop/hosts/web1")["standing"].take();
+        assert_eq!(host()["projects"], json!(["site"]));
+        send(&server, report(&[crate::reports::host("web1", &[])], json!({"project": "base"})));
+        assert_eq!(host()["projects"], json!(["base", "site"]));
     }
 }

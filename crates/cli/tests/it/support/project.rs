@@ -57,6 +57,11 @@ impl Project {
         self.bed = Some(bed);
     }
 
+    /// Removes its files, and passes its hosts on.
+    pub fn into_bed(mut self) -> Option<Bed> {
+        self.bed.take()
+    }
+
     pub fn bed(&self) -> Option<&Bed> {
         self.bed.as_ref()
     }

@@ -1,11 +1,18 @@
-//! What the README and the generated pages say is so.
+//! What the README and the manual say is so.
+
+mod help;
+mod links;
+mod markdown;
+mod reference;
+mod running;
 
 use std::fs;
 
 use crate::support::{Project, in_repository};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    tests![generated_pages_are_current, the_example_runs_without_root_and_converges]
+    let own = tests![generated_pages_are_current, the_example_runs_without_root_and_converges];
+    [own, help::tests(), links::tests(), reference::tests(), running::tests()].into_iter().flatten().collect()
 }
 
 fn generated_pages_are_current() {

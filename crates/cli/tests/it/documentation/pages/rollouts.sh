@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+site
+
+after() { cmp files/motd "$HOST_ROOT/etc/motd"; }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use super::markdown::{code_spans, manual};
-use crate::support::{Project, Run};
+use crate::support::{Project, Run, commands_in};
 
 const PROGRAMS: [&str; 2] = ["aplomb", "aplomb-server"];
 /// What follows one of these is not the command's.
@@ -18,8 +18,8 @@ pub static HELP: LazyLock<BTreeMap<String, Help>> = LazyLock::new(|| {
     while let Some(name) = unread.pop() {
         let words: Vec<_> = name.split(' ').collect();
         let program = Path::new(env!("CARGO_BIN_EXE_aplomb")).with_file_name(words[0]);
-        let help = Help(Run::of(project.command(program).args(&words[1..]).arg("--help")).success().stdout);
-        unread.extend(help.subcommands().map(|(word, _)| format!("{name} {word}")));
+        let help = Help(Run::of(project.command(program).args(&words[1..]).arg("-h")).success().stdout);
+        unread.extend(commands_in(&help.0).iter().map(|word| format!("{name} {word}")));
         all.insert(name, help);
     }
     all
@@ -28,18 +28,18 @@ pub static HELP: LazyLock<BTreeMap<String, Help>> = LazyLock::new(|| {
 pub struct Help(pub String);
 
 impl Help {
-    /// Each with its summary.
-    pub fn subcommands(&self) -> impl Iterator<Item = (&str, String)> {
-        let list = self.0.split("\nCommands:\n").skip(1).filter_map(|rest| rest.split("\n\n").next());
-        let mut entries: Vec<(&str, String)> = Vec::new();
-        for line in list.flat_map(str::lines) {
-            let (name, summary) = line[2..].split_once(' ').unwrap();
-            match entries.last_mut().filter(|_| name.is_empty()) {
-                Some((_, start)) => *start = format!("{start} {}", summary.trim()),
-                None => entries.push((name, summary.trim().into())),
-            }
-        }
-        entries.into_iter().filter(|(name, _)| *name != "help")
+    pub fn summary(&self) -> String {
+        self.0.lines().take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
+    }
+
+    /// It does nothing without one of the commands below it.
+    pub fn is_only_a_group(&self) -> bool {
+        self.0.lines().any(|line| line.starts_with("Usage:") && line.contains("<COMMAND>"))
+            && self.has_subcommands()
+    }
+
+    fn has_subcommands(&self) -> bool {
+        !commands_in(&self.0).is_empty()
     }
 
     fn has_flag(&self, flag: &str) -> bool {
@@ -70,7 +70,7 @@ fn wrong_word<'w>(words: &[&'w str]) -> Option<&'w str> {
     let depth = (1..=words.len()).take_while(|count| HELP.contains_key(&name_of(*count))).last()?;
     let (name, rest) = (name_of(depth), &words[depth..]);
     // `doc` also takes the name of a page.
-    let wants_subcommand = HELP[&name].subcommands().next().is_some() && name != "aplomb doc";
+    let wants_subcommand = HELP[&name].has_subcommands() && name != "aplomb doc";
     let stray = rest.first().copied().filter(|word| wants_subcommand && is_name(word));
     let mut flags = rest.iter().take_while(|word| !ENDS.contains(word)).filter_map(|word| as_flag(word));
     stray.or_else(|| flags.find(|flag| !HELP[&name].has_flag(flag)))

@@ -45,14 +45,8 @@ fn every_command_is_listed() {
         let name = code_spans(cells[0]).next().filter(|name| name.starts_with("aplomb"))?;
         Some(format!("{name}: {}", cells[1]))
     });
-    let real = HELP.iter().flat_map(|(parent, help)| {
-        help.subcommands().map(move |(word, summary)| (format!("{parent} {word}"), summary))
-    });
-    let is_only_a_group = |name: &str| {
-        HELP[name].0.lines().any(|line| line.starts_with("Usage:") && line.contains("<COMMAND>"))
-    };
-    let real = real.filter(|(name, _)| !is_only_a_group(name) || HELP[name].subcommands().next().is_none());
-    compare(listed, real.map(|(name, summary)| format!("{name}: {summary}")));
+    let real = HELP.iter().filter(|(name, help)| name.contains(' ') && !help.is_only_a_group());
+    compare(listed, real.map(|(name, help)| format!("{name}: {}", help.summary())));
 }
 
 fn every_exit_code_is_listed() {
@@ -66,12 +60,14 @@ fn every_variable_is_listed() {
     let files = ignore::Walk::new(in_repository("crates")).map(|entry| entry.unwrap().into_path());
     let sources = files.filter(|path| path.extension().is_some_and(|it| it == "rs"));
     let sources = sources.filter(|path| path.ancestors().take(5).any(|folder| folder.ends_with("src")));
+    let source: String = sources.map(|path| fs::read_to_string(path).unwrap()).collect();
+    let mentions: String = source.lines().filter(|line| line.contains("APLOMB_")).collect();
     // A variable that stands for a flag of the server is in that flag's help.
-    let read = sources.flat_map(|path| captures(r#""(APLOMB_\w+)""#, &fs::read_to_string(path).unwrap()));
     let of_flags = captures(r"(APLOMB_SERVER_\w+)", &HELP["aplomb-server serve"].0);
-    let real = read.filter(|name| !INTERNAL_VARIABLES.contains(&name.as_str()) && !of_flags.contains(name));
-    let page = page("commands");
-    compare(page.rows().flat_map(|cells| captures(r"`(APLOMB_\w+)`", cells[0])), real);
+    let mut real = captures(r#""(APLOMB_\w+)""#, &mentions);
+    real.retain(|name| !INTERNAL_VARIABLES.contains(&name.as_str()) && !of_flags.contains(name));
+    let first_cells: String = page("commands").rows().map(|cells| cells[0]).collect();
+    compare(captures(r"`(APLOMB_\w+)`", &first_cells), real);
 }
 
 fn keys_in(schema: &Value, prefix: &str) -> Vec<String> {

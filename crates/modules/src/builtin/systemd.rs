@@ -198,6 +198,13 @@ impl Module for Systemd {
         if state.is_offline && matches!(args.state, Some(Wanted::Started | Wanted::Stopped)) {
             claims.not_compared(format!("systemd is not running, so nothing tells whether {name} runs"));
         }
+        // As in Ansible, neither is changed. But neither is as wanted.
+        if args.state == Some(Wanted::Started) && state.unit.active_state == "activating" {
+            claims.not_compared(format!("{name} is still starting, or keeps crashing"));
+        }
+        if args.masked == Some(false) && state.file.state == "masked-runtime" {
+            claims.not_compared(format!("{name} is masked until the next boot"));
+        }
     }
 
     fn excuse(args: &Args, _: &State, difference: &Difference) -> Option<Remark> {
@@ -281,6 +288,16 @@ mod tests {
         let cases = [
             ("state=started enabled=yes", &off, "unit:a.service enabled=true state=started"),
             ("masked=no scope=user", &off, "unit:user/a.service masked=false"),
+            (
+                "state=started",
+                &state("loaded", "activating", ""),
+                r#"unit:a.service state=started; NotCompared("a is still starting, or keeps crashing")"#,
+            ),
+            (
+                "masked=no",
+                &state("masked", "inactive", "masked-runtime"),
+                r#"unit:a.service masked=false; NotCompared("a is masked until the next boot")"#,
+            ),
             ("state=restarted", &off, r#"Action("restart a.service")"#),
             (
                 "state=reloaded enabled=no",

@@ -210,8 +210,16 @@ fn an_agent_does_only_what_the_signed_revision_allows() {
     host.until(|| site.verdict_of("a") == "drift");
     assert_eq!((&*origin.out("slow"), site.dossier("a").contains(r#""content":"#)), ("s", false));
 
+    origin.sh("rm @/go");
+    site.aplomb("order run a slow.yml").success();
+    site.aplomb("order run a note.yml --id queued").success();
+    let orders = || fs::read_to_string(origin.at("a-agent/orders.json")).unwrap();
+    host.until(|| origin.out("slow") == "ss" && orders().contains("queued"));
     site.aplomb("agent revoke a").success();
     host.until(|| host.log().contains("revoked"));
+    origin.sh("touch @/go");
+    host.until(|| host.log().contains("`run slow.yml` ended done") && host.status()["doing"] == "watching");
+    assert_eq!(origin.out("notes"), "x");
     site.aplomb("agent list").success().says("revoked");
 }
 
@@ -293,4 +301,9 @@ rollout: {waves: [1], gates: [sound], settle: 0s, soak: 0s, deadline: 2m}",
     }
     assert_eq!(files(), "two two two");
     site.aplomb("order list").success().says("to 3 hosts");
+
+    origin.write("hosts", "a\nfront");
+    let guard = "{name: far, hosts: front, files: '@/front', never: bad}";
+    origin.write("aplomb.yml", &format!("inventory: hosts\nguards: [{guard}]\nrollout: {{gates: [far]}}"));
+    site.aplomb("rollout --agents").ends_with(1).says("no agent can read the gate `far`");
 }

@@ -1,5 +1,7 @@
 //! Applies what the remote offers, and takes it back if it turns a gate red.
 
+use std::collections::BTreeSet;
+
 use aplomb_agent::git::short;
 use aplomb_agent::local::failed_units;
 use aplomb_agent::pull::Offer;
@@ -7,6 +9,7 @@ use aplomb_agent::state::{Conclusion, Ending, Reading, TakenBack, describe_red};
 use aplomb_agent::tend::Stamp;
 use aplomb_engine::ledger::{LedgerOptions, Purpose};
 use aplomb_engine::{Options, Run};
+use aplomb_fleet::rollout::unit_of;
 use aplomb_fleet::upkeep::Machines;
 use aplomb_fleet::upkeep::history::{History, UNDO, Undone};
 use aplomb_project::playbook::Play;
@@ -33,6 +36,32 @@ struct Turn<'a> {
     repository: &'a Repository,
     ledger: LedgerOptions,
     view: &'a dyn View,
+}
+
+impl Turn<'_> {
+    /// A run beside `run` that writes nothing.
+    fn reading(&self, run: &Run, purpose: Purpose) -> Run {
+        run.rehearsal(LedgerOptions { purpose, write_within: None, ..self.ledger.clone() })
+    }
+
+    /// Why this host does not let the run in, for those who do not see its output.
+    async fn lack_of_approval(&self, run: &Run) -> Option<String> {
+        let asking = self.reading(run, Purpose::Reach);
+        asking.execute(plays_to_reach(&asking, self.repository, None).ok()?).await.ok()?;
+        let account = asking.take_account();
+        let book = own_book(&asking, &account).ok()?;
+        book.opened.as_ref().ok().filter(|opened| opened.demands_approval)?;
+        asking.call_ledger(book, vec![Call::TryPass]).await.err()
+    }
+
+    /// Those that the playbooks name or write the file of, but for those that had `failed` before.
+    async fn units(&self, run: &Run, failed: &[String]) -> Result<BTreeSet<String>, Error> {
+        let comparing = self.reading(run, Purpose::Compare);
+        comparing.execute(self.repository.read(&comparing)?).await?;
+        let account = comparing.take_account();
+        let units = account.claims.iter().filter_map(|claimed| unit_of(&claimed.claim.resource));
+        Ok(units.filter(|unit| !failed.contains(unit)).collect())
+    }
 }
 
 impl Session<'_> {
@@ -151,11 +180,7 @@ impl Session<'_> {
         if !self.pull.state.has_runs() || before.is_some() && before == *known {
             return Ok(None);
         }
-        let asking = run.rehearsal(LedgerOptions {
-            purpose: Purpose::Reach,
-            write_within: None,
-            ..turn.ledger.clone()
-        });
+        let asking = turn.reading(run, Purpose::Reach);
         asking.execute(plays_to_reach(&asking, turn.repository, None)?).await?;
         let account = asking.take_account();
         let Some(Ok(opened)) = own_book(&asking, &account).ok().map(|book| &book.opened) else {
@@ -215,8 +240,12 @@ impl Session<'_> {
             self.pull.save()?;
         }
         let played = self.play(run, playbooks, turn).await;
+        let units = match failed_before.filter(|_| played.is_ok() && self.run_code == 0) {
+            Some(failed) => turn.units(run, &failed).await?,
+            None => BTreeSet::new(),
+        };
         let gates = match &red_before {
-            Some(red_before) => gates::watch(run, repository, red_before, failed_before).await?,
+            Some(red_before) => gates::watch(run, repository, red_before, &units).await?,
             None => gates::read(run, repository).await?,
         };
         let state = &mut self.pull.state;
@@ -233,7 +262,8 @@ impl Session<'_> {
         if self.run_code != 0 {
             state.gates = gates;
             let rest = if is_ordered { " in a task" } else { ", and the next pull tries it again" };
-            let cause = lack_of_approval(run).await.map(|why| format!(". {}", why.trim_end_matches('.')));
+            let cause =
+                turn.lack_of_approval(run).await.map(|why| format!(". {}", why.trim_end_matches('.')));
             let detail = format!("{} failed{rest}{}", short(revision), cause.unwrap_or_default());
             return Ok(Conclusion::new(Ending::Failed, Some(revision), detail));
         }
@@ -294,14 +324,6 @@ impl Session<'_> {
         }
         Ok(format!(". {detail}"))
     }
-}
-
-/// Why this host does not let the run in, for those who do not see its output.
-async fn lack_of_approval(run: &Run) -> Option<String> {
-    let account = run.take_account();
-    let book = own_book(run, &account).ok()?;
-    book.opened.as_ref().ok().filter(|opened| opened.demands_approval)?;
-    run.call_ledger(book, vec![Call::TryPass]).await.err()
 }
 
 /// Newest first.

@@ -8,7 +8,7 @@ use aplomb_agent::state::Reading;
 use aplomb_api::waves::Soak;
 use aplomb_engine::Run;
 use aplomb_fleet::guards;
-use aplomb_fleet::rollout::{NO_FAILED_UNIT, unit_of};
+use aplomb_fleet::rollout::NO_FAILED_UNIT;
 use aplomb_project::Guard;
 use aplomb_template::Result;
 
@@ -63,16 +63,15 @@ fn read_units(units: &BTreeSet<String>) -> Option<Reading> {
     Some(Reading { guard: NO_FAILED_UNIT.to_owned(), status: status.to_owned(), detail })
 }
 
-/// Lets the gates settle, then sees that they stay green. A rollout also has the units that had `failed_before`.
+/// Lets the gates settle, then sees that they stay green. A rollout has `units` to watch too.
 pub async fn watch(
     run: &Run,
     repository: &Repository,
     red_before: &[String],
-    failed_before: Option<Vec<String>>,
+    units: &BTreeSet<String>,
 ) -> Result<Vec<Reading>> {
-    let units = failed_before.map(|failed| run.claimed(|it| unit_of(it).filter(|it| !failed.contains(it))));
-    let (units, mut gates) = (units.unwrap_or_default(), settle(run, repository).await?);
-    gates.extend(read_units(&units));
+    let mut gates = settle(run, repository).await?;
+    gates.extend(read_units(units));
     let (length, began) = (repository.rollout.soak, Instant::now());
     let mut soak = Soak::new(began, Duration::ZERO, length);
     while !gates.is_empty()
@@ -80,7 +79,7 @@ pub async fn watch(
     {
         tokio::time::sleep(SOAKING_PAUSE.min(length.saturating_sub(began.elapsed()))).await;
         gates = read(run, repository).await?;
-        gates.extend(read_units(&units));
+        gates.extend(read_units(units));
     }
     Ok(gates)
 }

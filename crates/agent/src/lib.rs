@@ -16,10 +16,10 @@ pub mod state;
 mod store;
 pub mod tend;
 
-use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use aplomb_protocol::ledger::Time;
+use aplomb_pytext::random_number;
 use aplomb_template::cannot;
 
 pub use home::Home;
@@ -30,5 +30,5 @@ pub fn now() -> Time {
 
 /// From nothing up to `most`.
 pub fn random_part(most: Duration) -> Duration {
-    most.mul_f64(f64::from(RandomState::new().hash_one(()) as u32) / f64::from(u32::MAX))
+    most.mul_f64(f64::from(random_number() as u32) / f64::from(u32::MAX))
 }

@@ -1,5 +1,6 @@
 //! What a run or an agent tells the server.
 
+use aplomb_pytext::random_number;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -165,8 +166,7 @@ impl Report {
 
 /// The standard library seeds its hash keys from the system, and that cannot fail.
 fn random_id() -> String {
-    use std::hash::{BuildHasher, RandomState};
-    format!("{:016x}{:016x}", RandomState::new().hash_one(0), RandomState::new().hash_one(1))
+    format!("{:016x}{:016x}", random_number(), random_number())
 }
 
 impl Subject {

@@ -6,11 +6,12 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use aplomb_pytext::lock;
 use aplomb_template::{Dict, Error, ErrorKind, Result, Value};
 
+use crate::Bridge;
 use crate::server::Server;
 use crate::wire::Wire;
-use crate::{Bridge, lock};
 
 /// A worker whose conversation is dropped before its end is ended.
 pub struct Conversation<'b> {

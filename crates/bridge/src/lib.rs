@@ -13,9 +13,10 @@ mod wire;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
+use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 use std::time::Duration;
 
+use aplomb_pytext::lock;
 use aplomb_template::{Dict, Error, Result, Value};
 pub use conversation::{Conversation, Question, Turn};
 use folders::Folders;
@@ -47,10 +48,6 @@ pub struct Bridge {
     /// Answers that hold while the folders stay the same.
     known: Mutex<HashMap<String, Result<Value>>>,
     used: Mutex<BTreeSet<(Kind, String)>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Bridge {

@@ -77,7 +77,7 @@ impl Remote {
 
 /// For an order or a rollout. It sorts by time, as a run's does.
 pub fn new_id() -> String {
-    let salt = aplomb_agent::random_part(Duration::from_secs(1)).subsec_nanos() % 0x100_0000;
+    let salt = aplomb_pytext::random_number() % 0x100_0000;
     format!("{}-{salt:06x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"))
 }
 

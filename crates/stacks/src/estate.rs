@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use aplomb_project::project_file::StackEntry;
 use aplomb_project::{Environment, Loader, ProjectFile};
+use aplomb_pytext::lock;
 use aplomb_secrets::{Masker, PrivateFolder};
 use aplomb_template::{Error, Result, Text};
 
@@ -45,10 +46,6 @@ pub(crate) struct Folder {
     source: OnceLock<Result<Source>>,
     /// `init` writes the lock file there.
     pub init_turn: Mutex<()>,
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Estate {

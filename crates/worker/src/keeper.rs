@@ -8,9 +8,10 @@ use aplomb_modules::warden::Warden;
 use aplomb_protocol::consult::{Consultation, Ruling};
 use aplomb_protocol::ledger::{Answer, Call, Refusal, Ticket};
 use aplomb_protocol::{Outcome, Request};
+use aplomb_pytext::lock;
 
 use crate::escalation::{Child, ask};
-use crate::link::{Link, lock};
+use crate::link::Link;
 use crate::switch;
 
 const NOT_OPEN: &str = "No ledger is open in this session, or its worker was lost.";

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use aplomb_modules::Pretence;
@@ -15,6 +15,7 @@ use aplomb_protocol::bootstrap::ready_line;
 use aplomb_protocol::consult::{Consultation, Ruling};
 use aplomb_protocol::frame::{Fault, Inbox, encode};
 use aplomb_protocol::message::{Batch, Order, Reply, Span};
+use aplomb_pytext::lock;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -37,11 +38,6 @@ pub struct Link {
     pub keeper: Keeper,
     /// The other end is a worker.
     pub has_parent: bool,
-}
-
-/// A module's thread may unwind while it holds a lock, between two consistent states.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Blocks until something arrives. False at the end of the stream.

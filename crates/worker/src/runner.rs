@@ -13,9 +13,10 @@ use std::time::{Duration, Instant};
 use aplomb_modules::{Controller, Failure, Host, MODULES};
 use aplomb_protocol::message::{CHUNK_BYTES, Order, Reply, Span};
 use aplomb_protocol::{Blob, Outcome, Request};
+use aplomb_pytext::lock;
 
 use crate::batch::{Answered, Segment};
-use crate::link::{Link, Pulse, lock};
+use crate::link::{Link, Pulse};
 use crate::supply::{Piece, Source, Supply};
 
 /// The longest that a reply waits in the buffer.

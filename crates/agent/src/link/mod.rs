@@ -7,12 +7,13 @@ use std::collections::VecDeque;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use aplomb_api::{Action, Instructions, LONGEST_WAIT_SECONDS, OrderState, Report, Verdict, Waiting};
 use aplomb_client::{Client, Spool};
+use aplomb_pytext::lock;
 use aplomb_template::{Error, Result};
 
 pub use self::enrolment::{Enrolment, unsigned_refusal};
@@ -90,27 +91,27 @@ impl Link {
     }
 
     pub fn fault(&self) -> Option<String> {
-        locked(&self.shared.faults).iter().flatten().next().cloned()
+        lock(&self.shared.faults).iter().flatten().next().cloned()
     }
 
     pub fn stop(&self) -> Option<String> {
-        locked(&self.shared.journal).stop.clone()
+        lock(&self.shared.journal).stop.clone()
     }
 
     pub fn has_order(&self) -> bool {
-        locked(&self.shared.journal).has_next()
+        lock(&self.shared.journal).has_next()
     }
 
     /// Its id is on disk already.
     pub fn next_order(&self, now: Instant) -> Option<(String, Action)> {
-        let next = locked(&self.shared.journal).next(now);
+        let next = lock(&self.shared.journal).next(now);
         // Those before it may have expired.
         self.shared.nudge();
         next
     }
 
     pub fn report(&self, report: Report, is_change: bool) {
-        let mut reports = locked(&self.shared.reports);
+        let mut reports = lock(&self.shared.reports);
         if reports.len() == MOST_REPORTS {
             reports.pop_front();
         }
@@ -120,7 +121,7 @@ impl Link {
 
     /// The result is sent even if it cannot be saved.
     pub fn conclude(&self, id: &str, state: OrderState, detail: &str, verdict: Verdict) -> Result<()> {
-        let mut journal = locked(&self.shared.journal);
+        let mut journal = lock(&self.shared.journal);
         journal.conclude(id, state, detail, Some(verdict));
         self.shared.nudge();
         journal.save(&self.shared.home)
@@ -130,14 +131,10 @@ impl Link {
 impl Drop for Link {
     fn drop(&mut self) {
         // With the lock, so that no thread writes the journal from now on.
-        let _journal = locked(&self.shared.journal);
+        let _journal = lock(&self.shared.journal);
         self.shared.is_closed.store(true, Ordering::Relaxed);
         self.shared.nudge();
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Shared {
@@ -163,9 +160,9 @@ impl Shared {
     ) -> Option<T> {
         let made = client.take().map_or_else(|| self.enrolment.client(), Ok);
         let result = made.and_then(|made| call(client.insert(made)));
-        locked(&self.faults)[lane] = result.as_ref().err().map(|fault| clipped(&fault.to_string()));
+        lock(&self.faults)[lane] = result.as_ref().err().map(|fault| clipped(&fault.to_string()));
         if matches!(result, Err(aplomb_client::Error::Refused { status: UNAUTHORISED, .. })) {
-            locked(&self.journal).close_queue(OrderState::Cancelled, "The agent was revoked first.");
+            lock(&self.journal).close_queue(OrderState::Cancelled, "The agent was revoked first.");
         }
         self.ring();
         result.ok()
@@ -174,7 +171,7 @@ impl Shared {
     fn listen(&self) {
         let (mut client, mut backoff, mut is_in_step) = (None, Backoff(Duration::ZERO), false);
         while self.is_open() {
-            let (began, journal) = (Instant::now(), locked(&self.journal));
+            let (began, journal) = (Instant::now(), lock(&self.journal));
             let waiting = Waiting {
                 version: Some(env!("CARGO_PKG_VERSION").to_owned()),
                 stopped: journal.stop.is_some(),
@@ -201,7 +198,7 @@ impl Shared {
 
     /// No order starts before it is on disk. Says whether there was news.
     fn hear(&self, instructions: Instructions) -> aplomb_client::Result<bool> {
-        let mut journal = locked(&self.journal);
+        let mut journal = lock(&self.journal);
         if !(self.is_open() && journal.hear(instructions, Instant::now())) {
             return Ok(false);
         }
@@ -227,7 +224,7 @@ impl Shared {
     /// Reports go first, so that whoever waits for a result finds the fleet's view current.
     fn send_all(&self, client: &Client) -> aplomb_client::Result<()> {
         let (spool, mut beat) = (Spool::of_agent(&self.home.spool(), client.clone()), None);
-        let reports = std::mem::take(&mut *locked(&self.reports));
+        let reports = std::mem::take(&mut *lock(&self.reports));
         for (report, is_change) in reports {
             // One that cannot be kept is still sent.
             let is_kept = is_change && spool.keep(report.clone()).is_ok();
@@ -241,7 +238,7 @@ impl Shared {
     /// One that fails waits until a newer one comes. With nothing left to send, the link would pass for sound.
     fn send_beat(&self, spool: &Spool, report: Report) -> aplomb_client::Result<()> {
         spool.send_once(report.clone(), SEND_LIMIT).inspect_err(|_| {
-            let mut reports = locked(&self.reports);
+            let mut reports = lock(&self.reports);
             if reports.is_empty() {
                 reports.push_back((report, false));
             }
@@ -249,12 +246,12 @@ impl Shared {
     }
 
     fn send_results(&self, client: &Client) -> aplomb_client::Result<()> {
-        let results = locked(&self.journal).unsent();
+        let results = lock(&self.journal).unsent();
         if results.is_empty() {
             return Ok(());
         }
         client.post::<()>("/api/v1/agent/results", &results)?;
-        let mut journal = locked(&self.journal);
+        let mut journal = lock(&self.journal);
         journal.acknowledge(&results);
         let saved = if self.is_open() { journal.save(&self.home) } else { Ok(()) };
         saved.map_err(|error| aplomb_client::Error::Local(error.message().to_owned()))

@@ -2,13 +2,13 @@
 
 use std::ffi::CStr;
 use std::fs::{self, DirBuilder, File};
-use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use aplomb_pytext::random_number;
 use rustix::fs::{AtFlags, CWD, Dir, OFlags};
 use rustix::io::Errno;
 
@@ -84,7 +84,7 @@ fn remove_at(parent: BorrowedFd, name: &CStr, host: &mut Host) -> io::Result<()>
 
 /// The name has only small letters and digits, like Ansible's, since playbooks name other things after it.
 pub(crate) fn temporary_name(folder: &Path, prefix: &str, suffix: &str) -> PathBuf {
-    folder.join(format!("{prefix}{:08x}{suffix}", RandomState::new().hash_one(()) as u32))
+    folder.join(format!("{prefix}{:08x}{suffix}", random_number() as u32))
 }
 
 pub(super) fn make_temporary(folder: &Path, kind: Kind, prefix: &str, suffix: &str) -> Result<PathBuf> {

@@ -1,7 +1,6 @@
 //! Basic and Digest authentication, and `.netrc`.
 
-use std::hash::{BuildHasher, RandomState};
-
+use aplomb_pytext::random_number;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::Digest;
 
@@ -45,7 +44,7 @@ impl Login {
         );
         let mut middle = nonce.to_owned();
         if said("qop").is_some() {
-            let own = format!("{:016x}", RandomState::new().hash_one(()));
+            let own = format!("{:016x}", random_number());
             answer += &format!(r#", qop=auth, nc=00000001, cnonce="{own}""#);
             middle += &format!(":00000001:{own}:auth");
         }

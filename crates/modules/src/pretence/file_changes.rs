@@ -1,10 +1,10 @@
 //! Changes to files, made to the overlay. They fail where the real ones would for what is there or missing.
 
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::Path;
 
 use aplomb_protocol::Digest;
+use aplomb_pytext::random_number;
 use rustix::io::Errno;
 use rustix::process::{getegid, geteuid};
 
@@ -182,7 +182,7 @@ impl Host<'_> {
             gid: shared.map_or(getegid().as_raw(), |folder| folder.gid),
             device: PRETENDED_DEVICE,
             // By chance, since several workers add to one overlay.
-            inode: RandomState::new().hash_one(()) >> 1,
+            inode: random_number() >> 1,
             links: if kind == Kind::Folder { 2 } else { 1 },
             block_size: 4096,
             accessed: now(),

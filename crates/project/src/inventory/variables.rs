@@ -5,10 +5,11 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use aplomb_pytext::lock;
 use aplomb_template::{Dict, Result, Text, Value, dict};
 
 use super::{GroupId, HostId, Inventory, plugins};
-use crate::loader::{candidates, lock};
+use crate::loader::candidates;
 use crate::{Loader, combine, files};
 
 /// Variables from one place. A later layer overrides an earlier one.

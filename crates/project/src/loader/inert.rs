@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use aplomb_pytext::lock;
 use aplomb_secrets::Vault;
 use aplomb_secrets::sops::Format;
 
-use super::{Loader, lock};
+use super::Loader;
 
 impl Loader {
     /// Sealed files, inventory scripts and inventory plugins read as empty, and vars plugins add nothing.

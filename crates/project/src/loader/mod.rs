@@ -10,10 +10,11 @@ use std::collections::{HashMap, HashSet};
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use aplomb_bridge::Bridge;
+use aplomb_pytext::lock;
 use aplomb_secrets::sops::{Content, Keys};
 use aplomb_secrets::{Masker, Vault, VaultError};
 use aplomb_template::yaml::{self, Document};
@@ -74,10 +75,6 @@ impl Stamp {
     fn of(file: &Metadata) -> Stamp {
         Stamp { inode: file.ino(), size: file.len(), changed: (file.ctime(), file.ctime_nsec()) }
     }
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Loader {

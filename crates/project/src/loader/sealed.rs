@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use aplomb_pytext::lock;
 use aplomb_secrets::sops::{self, Content, Format, Keys};
 use aplomb_secrets::{Fault, Vault};
 use aplomb_template::yaml::{self, Document};
 use aplomb_template::{Dict, Error, Result, Text, Value, json};
 
-use super::{Loader, OpenedSops, combine, lock};
+use super::{Loader, OpenedSops, combine};
 use crate::settings::Severity;
 use crate::{Environment, Settings, files};
 

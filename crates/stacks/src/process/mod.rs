@@ -12,12 +12,12 @@ use std::sync::Mutex;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use aplomb_pytext::lock;
 use aplomb_template::{Error, Result};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 pub use self::environment::{Purpose, Surroundings};
 use crate::Instance;
-use crate::estate::lock;
 
 const POLL: Duration = Duration::from_millis(20);
 /// Between asking a program that is late to stop, and ending it.

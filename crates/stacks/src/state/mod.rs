@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use aplomb_pytext::lock;
 use aplomb_secrets::Masker;
 use aplomb_template::{Error, Result};
 use serde::Deserialize;
@@ -15,7 +16,6 @@ use serde_json::Value as Json;
 pub use self::restore::{Consent, Restored};
 pub(crate) use self::snapshot::own_key_file;
 pub use self::snapshot::{Kept, Snapshot};
-use crate::estate::lock;
 use crate::process::Purpose;
 use crate::tofu::Tofu;
 use crate::{Instance, stored};

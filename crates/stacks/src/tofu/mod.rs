@@ -8,13 +8,13 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use aplomb_project::project_file::BackendSetting;
+use aplomb_pytext::lock;
 use aplomb_secrets::PrivateFolder;
 use aplomb_template::{Error, Result};
 use serde_json::Value as Json;
 
 pub use self::shown::{Action, Attribute, Cause, Change, Shown};
 pub use self::stream::Stream;
-use crate::estate::lock;
 use crate::inputs::{Inputs, sensitive_values};
 use crate::process::{self, Ended, Purpose, Surroundings};
 use crate::source::LOCK_FILE;

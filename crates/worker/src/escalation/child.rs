@@ -12,12 +12,12 @@ use std::time::{Duration, Instant};
 use aplomb_modules::Peer;
 use aplomb_protocol::frame::Inbox;
 use aplomb_protocol::words::LastWords;
+use aplomb_pytext::lock;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
 use super::method::Method;
 use super::terminal;
-use crate::link::lock;
 
 const NOBODY: u32 = 65534;
 const EXIT_LIMIT: Duration = Duration::from_secs(2);

@@ -14,10 +14,11 @@ use std::path::Path;
 use aplomb_modules::{Controller, Host, Peer};
 use aplomb_protocol::message::Reply;
 use aplomb_protocol::{Become, Outcome};
+use aplomb_pytext::lock;
 use rustix::fs::Access;
 
 use crate::batch::{Answered, Segment};
-use crate::link::{Link, lock};
+use crate::link::Link;
 pub use child::Child;
 pub use relay::ask;
 use start::{Cause, Refusal};

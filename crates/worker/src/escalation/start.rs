@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use aplomb_protocol::Become;
 use aplomb_protocol::bootstrap::{Bootstrap, Signal};
+use aplomb_pytext::lock;
 
 use super::child::Child;
 use super::method::{self, Method};
 use super::{Program, terminal};
-use crate::link::{Link, lock, read_into};
+use crate::link::{Link, read_into};
 
 /// How soon a prompt is noticed.
 const TICK: Duration = Duration::from_millis(2);

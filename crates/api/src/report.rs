@@ -72,7 +72,7 @@ pub struct Subject {
     /// Otherwise they are added to them.
     #[serde(default)]
     pub whole: bool,
-    /// None of its tasks had any state to compare. It is not green, and the server lists it only if it did before.
+    /// None of its tasks had any state to compare. It is not green, and the server lists it only if it was once compared.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub idle: bool,
     /// By these findings. The server works it out again, and takes the worse.

@@ -77,7 +77,7 @@ async fn fleet(visit: Visit, Query(Asked { q, verdict, group, from }): Query<Ask
 
 async fn subject(visit: Visit, kind: SubjectKind, name: String, from: usize) -> Page {
     let (app, tenant) = (&visit.app, &visit.scope.tenant);
-    let dossier = read::subject(app, tenant, kind, &name).await?;
+    let dossier = read::subject(app, tenant, kind, &name, None).await?;
     let agent = if kind == SubjectKind::Host { agents::get(app, tenant, &name).await? } else { None };
     let [project, stack, host] = SubjectKind::ALL.map(|one| (one == kind).then(|| name.clone()));
     let filter = TimelineFilter { project, stack, host, before: None };

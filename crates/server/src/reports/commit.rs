@@ -26,8 +26,8 @@ struct Batch {
     documents: HashMap<Key, Document>,
     changed: BTreeSet<Key>,
     rewritten: HashMap<Key, String>,
-    /// Rows of enrolled agents that have now reported.
-    arrived: Vec<Key>,
+    /// Rows of enrolled agents that have now reported, and of idle hosts.
+    gone: Vec<Key>,
     receipts: Vec<Vec<Cell>>,
     events: Vec<Event>,
 }
@@ -107,6 +107,9 @@ impl Batch {
             if arrival.is_from_agent {
                 self.end_enrolment(&key);
             }
+            if subject.idle && subject.whole && self.drop_uncompared(&key, arrival.time) {
+                continue;
+            }
             taken += usize::from(self.take_subject(key, arrival, subject)?);
         }
         self.events.extend(news::of_run(arrival));
@@ -116,8 +119,23 @@ impl Batch {
     fn end_enrolment(&mut self, key: &Key) {
         if let Some(enrolled) = self.states.remove(&key.without_project()) {
             self.events.extend(enrolled.alerted.then(|| news::of_recovery(key)));
-            self.arrived.push(enrolled.key);
+            self.gone.push(enrolled.key);
         }
+    }
+
+    /// An idle host that only `apply` has named would keep its project from ever agreeing.
+    fn drop_uncompared(&mut self, key: &Key, time: i64) -> bool {
+        let Some(state) = self.states.get(key).filter(|it| it.compared == 0 && it.touched <= time) else {
+            return false;
+        };
+        self.events.extend(state.alerted.then(|| news::of_recovery(key)));
+        self.events.push(news::about(key, "forgotten", "has nothing to compare, and is no longer listed"));
+        self.states.remove(key);
+        self.documents.remove(key);
+        self.rewritten.remove(key);
+        self.changed.remove(key);
+        self.gone.push(key.clone());
+        true
     }
 
     fn take_subject(&mut self, key: Key, arrival: &Arrival, subject: &Subject) -> Result<bool> {
@@ -153,14 +171,19 @@ impl Batch {
     }
 
     async fn save(self, write: &mut Write) -> Result<()> {
+        // First, since a later report of the batch may have brought one back.
+        for table in ["subjects", "accounts"] {
+            let sql = format!(
+                "WITH gone (t, k, n, p) AS (VALUES {{rows}}) \
+                 DELETE FROM {table} WHERE (tenant, kind, name, project) IN (SELECT t, k, n, p FROM gone)"
+            );
+            execute_many(write, &sql, self.gone.iter().map(Key::cells).collect()).await?;
+        }
         state::save(write, &Vec::from_iter(self.changed.iter().map(|key| &self.states[key]))).await?;
         let sql = "INSERT INTO accounts (tenant, kind, name, project, document) VALUES {rows} \
                    ON CONFLICT (tenant, kind, name, project) DO UPDATE SET document = excluded.document";
         let documents = self.rewritten.into_iter().map(|(key, text)| [key.cells(), row![text]].concat());
         execute_many(write, sql, documents.collect()).await?;
-        let sql = "WITH gone (t, k, n, p) AS (VALUES {rows}) \
-                   DELETE FROM subjects WHERE (tenant, kind, name, project) IN (SELECT t, k, n, p FROM gone)";
-        execute_many(write, sql, self.arrived.iter().map(Key::cells).collect()).await?;
         execute_many(write, "INSERT INTO receipts (tenant, id, time) VALUES {rows}", self.receipts).await?;
         events::emit(write, self.events).await
     }

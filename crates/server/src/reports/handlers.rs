@@ -87,7 +87,9 @@ pub fn routes() -> Vec<Route> {
         "/api/v1/tenants/{tenant}/stacks/{stack}",
         "/api/v1/tenants/{tenant}/projects/{project}",
     ] {
-        routes.push(Route::get(path, VIEW, subject, "Its verdict and findings").gives::<Dossier>());
+        routes.push(
+            Route::get(path, VIEW, subject, "Its verdict and findings").by_project().gives::<Dossier>(),
+        );
         let access = Access::Tenant(Permission::Administer);
         routes
             .push(Route::delete(path, access, forget, "Forget it, once it is retired").asks::<OneProject>());
@@ -120,7 +122,7 @@ async fn fleet(
 
 async fn subject(State(app): State<App>, scope: Scope, Path(names): Names) -> Result<Json<Dossier>> {
     let (kind, name) = named(&names);
-    read::subject(&app, &scope.tenant, kind, name).await.map(Json)
+    read::subject(&app, &scope.tenant, kind, name, scope.caller.project()).await.map(Json)
 }
 
 async fn forget(

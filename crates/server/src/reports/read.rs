@@ -109,7 +109,14 @@ pub async fn fleet(app: &App, tenants: &[String], project: Option<&str>) -> Resu
     Ok(Fleet { time: store::time(now), subjects: standings(states, now) })
 }
 
-pub async fn subject(app: &App, tenant: &str, kind: SubjectKind, name: &str) -> Result<Dossier> {
+/// With `project`, only what that project says.
+pub async fn subject(
+    app: &App,
+    tenant: &str,
+    kind: SubjectKind,
+    name: &str,
+    project: Option<&str>,
+) -> Result<Dossier> {
     let (mut connection, now) = (app.store.read().acquire().await?, store::now());
     let mut states: Vec<State> = if kind == SubjectKind::Project {
         let all = of_tenants(&mut connection, &[tenant.to_owned()], "TRUE").await?;
@@ -118,7 +125,9 @@ pub async fn subject(app: &App, tenant: &str, kind: SubjectKind, name: &str) -> 
         state::of_subjects(&mut connection, vec![row![tenant, kind.as_str(), name]]).await?
     };
     drop(connection);
-    let (theirs, shares) = shared::states(app, if kind == SubjectKind::Host { &states } else { &[] }).await?;
+    states.retain(|state| project.is_none_or(|name| state.key.project == name));
+    let with_shares = kind == SubjectKind::Host && project.is_none();
+    let (theirs, shares) = shared::states(app, if with_shares { &states } else { &[] }).await?;
     let told: Vec<&State> =
         states.iter().filter(|it| it.key.kind == kind).chain(theirs.iter().map(|it| &it.1)).collect();
     let keys: Vec<_> = told.iter().map(|state| &state.key).collect();

@@ -101,7 +101,10 @@ fn only_a_whole_comparison_is_green() {
             [verdict(&server, "/projects/site"), verdict(&server, "/projects/base")],
             ["agrees", "drift"]
         );
-        assert_eq!(send(&server, report(&[with(host("new", &[]), json!({"idle": true}))], none())), 0);
+        send(&server, report(&[part(&[], json!({"name": "applied"}))], json!({"compared": 0})));
+        let idle = ["new", "applied"].map(|name| with(host(name, &[]), json!({"idle": true})));
+        send(&server, report(&idle, none()));
+        assert_eq!(get(&server, "/projects/site")["members"].as_array().unwrap().len(), 1);
         let own = json!({"kind": "project", "name": "site", "whole": true, "verdict": "agrees"});
         send(&server, report(&[own], json!({"partial": true})));
         assert_eq!(verdict(&server, "/projects/site"), "unknown");
@@ -162,8 +165,11 @@ fn senders_speak_only_for_their_own_and_within_limits() {
         assert_eq!(verdict(&server, "/hosts/h"), "unknown", "its agent has not reported");
         server.post(&agent, of_agent.1, report(&[h()], json!({"project": "base"})));
         assert_eq!(verdict(&server, "/hosts/h"), "agrees");
-        let seen = server.get(token, "/api/v1/tenants/-/fleet");
-        assert!(seen.to_string().contains("site") && !seen.to_string().contains("base"), "{seen}");
+        for path in ["fleet", "hosts/h", "projects/site"] {
+            let seen = server.get(token, &format!("{SHOP}/{path}")).to_string();
+            assert!(seen.contains("site") && !seen.contains("base"), "{seen}");
+        }
+        assert_eq!(server.call(token, "GET", &format!("{SHOP}/projects/base"), None).status, 404);
 
         let claim = |(token, path), project: usize| {
             server

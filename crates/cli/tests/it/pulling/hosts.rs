@@ -17,9 +17,20 @@ const PLAY: &str = "- hosts: fleet
   handlers:
   - {name: restart, service: {name: cron, state: restarted}}
 ";
+const RULES: &str = "name: lab
+agent: {repair: [/etc/demo.conf, 'unit:cron', 'unit:*.timer'], follow_rollouts: true}
+rollout: {soak: 2s}
+";
+const CRASHING: &str = "- hosts: fleet
+  gather_facts: false
+  tasks:
+  - {copy: {content: \"[Service]\\nExecStart=/bin/false\", dest: /etc/systemd/system/crash.service}}
+  - systemd_service: {name: crash, state: started, daemon_reload: true}
+";
+const ACCESS: &str =
+    "export APLOMB_SERVER=http://127.0.0.1:7420 APLOMB_TOKEN_FILE=/srv/data/admin-token APLOMB_TENANT=shop";
 /// The second install finds the host enrolled.
-const ENROL: &str = "export APLOMB_SERVER=http://127.0.0.1:7420 APLOMB_TOKEN_FILE=/srv/data/admin-token APLOMB_TENANT=shop
-for round in 1 2; do
+const ENROL: &str = "for round in 1 2; do
   aplomb agent install h1 --enrol -i h1, -c local -U /srv/lab.git --allowed-signers /etc/aplomb/allowed_signers -- -i hosts
 done
 aplomb order check h1 --wait";
@@ -34,7 +45,7 @@ fn an_agent_is_installed_repairs_and_survives_a_bad_upgrade() {
     let bed = origin.project.bed().unwrap();
     origin.write("site.yml", PLAY);
     origin.write("hosts", "[fleet]\nh1\nh2\n");
-    origin.write("aplomb.yml", "name: lab\nagent: {repair: [/etc/demo.conf, 'unit:cron', 'unit:*.timer']}\n");
+    origin.write("aplomb.yml", RULES);
     let revision = origin.commit();
     origin.sh(&format!(
         "git clone -q --bare . ../lab.git; cp -R ../lab.git '{}/srv/'",
@@ -112,5 +123,18 @@ fn an_agent_is_installed_repairs_and_survives_a_bad_upgrade() {
     fs::copy(server, bed.root("h1").join("srv/aplomb-server")).unwrap();
     on("systemd-run -q -E APLOMB_SERVER_DATA=/srv/data /srv/aplomb-server");
     until("APLOMB_SERVER_DATA=/srv/data /srv/aplomb-server tenant add shop");
-    bed.shell("h1", ENROL).success().says("h1: agrees");
+    bed.shell("h1", &format!("{ACCESS}\n{ENROL}")).success().says("h1: agrees");
+
+    origin.write("site.yml", &format!("{PLAY}{CRASHING}"));
+    origin.commit();
+    origin.sh(&format!("cp -R . '{}/srv/work'", bed.root("h1").display()));
+    on("git -C /srv/work push -q /srv/lab.git main");
+    on("(echo host = h1; cat /etc/aplomb/allowed_signers) >/etc/aplomb/approvers");
+    let roll_out = || bed.shell("h1", &format!("{ACCESS}; cd /srv/work; aplomb rollout --agents -i hosts"));
+    roll_out().ends_with(6).says("lacks `pull = signed`");
+    on("echo pull = signed >>/etc/aplomb/approvers");
+    roll_out().ends_with(6).says("crash.service has failed");
+    bed.shell("h1", "test ! -e /etc/systemd/system/crash.service").success();
+    install("h1", &[]).ends_with(1).says("demands approvals");
+    install("h1", &["--break-glass", "A new agent"]).success();
 }

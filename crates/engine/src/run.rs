@@ -313,14 +313,6 @@ impl Run {
         self.ledgers.as_ref().map(|ledgers| ledgers.account.take()).unwrap_or_default()
     }
 
-    /// What `pick` makes of each resource that was claimed so far.
-    pub fn claimed<T: Ord>(&self, pick: impl Fn(&aplomb_protocol::Resource) -> Option<T>) -> BTreeSet<T> {
-        let Some(account) = self.ledgers.as_ref().map(|ledgers| ledgers.account.borrow()) else {
-            return BTreeSet::new();
-        };
-        account.claims.iter().filter_map(|claimed| pick(&claimed.claim.resource)).collect()
-    }
-
     /// The hosts of the inventory's own sources whose ledgers were opened, or that answered for a guard.
     /// Each comes with its playbooks.
     pub fn reached_hosts(&self) -> Vec<(String, BTreeSet<String>)> {

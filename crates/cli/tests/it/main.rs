@@ -94,8 +94,10 @@ fn main() -> io::Result<ExitCode> {
 }
 
 fn run_tests() -> io::Result<ExitCode> {
-    let conclusion =
-        libtest_mimic::run(&Arguments::from_args(), SUITES.iter().flat_map(|suite| suite()).collect());
+    let mut arguments = Arguments::from_args();
+    // These tests spend much of their time waiting for hosts and timers.
+    arguments.test_threads.get_or_insert(std::thread::available_parallelism()?.get() + 2);
+    let conclusion = libtest_mimic::run(&arguments, SUITES.iter().flat_map(|suite| suite()).collect());
     if conclusion.num_ignored > 0 {
         writeln!(io::stderr(), "{} host tests were SKIPPED: they need root.\n", conclusion.num_ignored)?;
     }

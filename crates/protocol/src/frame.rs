@@ -80,6 +80,11 @@ impl Inbox {
         &mut self.bytes
     }
 
+    /// Gives back all memory that holds nothing unread.
+    pub fn shrink(&mut self) {
+        (self.bytes, self.taken) = (self.unread().to_vec(), 0);
+    }
+
     pub fn unread(&self) -> &[u8] {
         &self.bytes[self.taken..]
     }

@@ -137,8 +137,8 @@ impl Attempt<'_> {
                 (command, Kind::Local, None)
             }
         };
-        let program = command.get_program().display().to_string();
-        let process = Process::spawn(command, kind, *descriptors);
+        let program = command.get_program().display();
+        let process = Process::spawn(&command, kind, *descriptors);
         Ok((process.map_err(|error| Error::new(format!("Cannot run {program}: {error}")))?, listener))
     }
 

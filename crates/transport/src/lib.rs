@@ -3,6 +3,7 @@
 //! A [`Session`] is one `ssh` or `sh` process with a worker at its far end. Its futures are not `Send`.
 
 mod askpass;
+mod child;
 mod connect;
 mod container;
 mod feeder;
@@ -129,7 +130,7 @@ struct Shared {
 }
 
 impl Transport {
-    /// Raises this process's limit on open files, since each session takes four.
+    /// Raises this process's limit on open files, since each session takes three.
     pub fn new(mut options: Options) -> Transport {
         // Keeps sums of instants and limits from overflowing.
         options.silence_limit = options.silence_limit.min(Duration::from_secs(u32::MAX.into()));

@@ -1,19 +1,18 @@
 //! The `ssh` or `sh` process of a session, and its three pipes.
 
 use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use aplomb_protocol::frame::{Inbox, READ_BYTES};
 use aplomb_protocol::words::LastWords;
-use rustix::process::{
-    Pid, Resource, Rlimit, Signal, getrlimit, kill_process, kill_process_group, setrlimit,
-};
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, kill_process, kill_process_group, setrlimit};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
+use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::task::yield_now;
 use tokio::time::timeout;
+
+use crate::child::Child;
 
 /// How long a process whose output has closed gets to exit.
 const EXIT_LIMIT: Duration = Duration::from_secs(2);
@@ -48,9 +47,9 @@ pub enum Step {
 pub struct Process {
     kind: Kind,
     child: Child,
-    stdin: ChildStdin,
-    stdout: ChildStdout,
-    stderr: Option<ChildStderr>,
+    stdin: Sender,
+    stdout: Receiver,
+    stderr: Option<Receiver>,
     pub inbox: Inbox,
     pub outbox: Outbox,
     pub words: LastWords,
@@ -92,23 +91,22 @@ impl Outbox {
 }
 
 impl Process {
-    pub fn spawn(mut command: Command, kind: Kind, limit: DescriptorLimit) -> io::Result<Process> {
+    pub fn spawn(command: &Command, kind: Kind, limit: DescriptorLimit) -> io::Result<Process> {
         let prepare = move || {
             setrlimit(Resource::Nofile, limit.0)?;
             if kind == Kind::Local {
                 // It keeps the terminal, by which sudo remembers a recent password, but not the terminal's signals.
-                return Ok(rustix::process::setpgid(None, None)?);
+                return rustix::process::setpgid(None, None);
             }
             // Without a terminal, neither ssh nor a proxy can ask anything behind our back.
             rustix::process::setsid()?;
-            Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?)
+            rustix::process::set_parent_process_death_signal(Some(Signal::TERM))
         };
-        // SAFETY: `prepare` makes only system calls, so it is safe between fork and exec.
-        unsafe { command.pre_exec(prepare) };
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = tokio::process::Command::from(command).spawn()?;
-        let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        let stderr = child.stderr.take();
+        let ((input, stdin), (stdout, output), (stderr, errors)) = (io::pipe()?, io::pipe()?, io::pipe()?);
+        let (stdin, stdout) = (Sender::from_owned_fd(stdin.into())?, Receiver::from_owned_fd(stdout.into())?);
+        let stderr = Some(Receiver::from_owned_fd(stderr.into())?);
+        // SAFETY: `prepare` makes only system calls.
+        let child = unsafe { Child::start(command, [input.into(), output.into(), errors.into()], &prepare) }?;
         let (inbox, outbox, words) = Default::default();
         Ok(Process {
             kind,
@@ -156,7 +154,7 @@ impl Process {
         let exit = async {
             loop {
                 tokio::select! {
-                    status = self.child.wait() => return status.ok(),
+                    status = self.child.wait() => return status,
                     () = listen(&mut self.stderr, &mut self.words), if self.stderr.is_some() => {}
                 }
             }
@@ -166,10 +164,9 @@ impl Process {
         status
     }
 
-    /// Waits for nothing. The worker ends by itself when its input closes, and the runtime reaps the process.
+    /// Waits for nothing. The worker ends by itself when its input closes.
     pub fn abort(&self) {
-        // There is no id once the process is reaped, when the id could be another's.
-        let Some(pid) = self.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) else { return };
+        let Some(pid) = self.child.id() else { return };
         // A process that has just exited needs no signal.
         let _ = match self.kind {
             // ssh ends its own proxy, but spares that of a shared connection which outlives it.
@@ -181,7 +178,7 @@ impl Process {
     }
 
     pub fn has_exited(&mut self) -> bool {
-        !matches!(self.child.try_wait(), Ok(None))
+        self.child.has_exited()
     }
 
     /// Whether all that was written is still in the pipe. ssh reads it only once it has logged in.
@@ -195,7 +192,7 @@ impl Process {
 }
 
 /// Reads standard error to its end. Safe to cancel.
-async fn listen(stderr: &mut Option<ChildStderr>, words: &mut LastWords) {
+async fn listen(stderr: &mut Option<Receiver>, words: &mut LastWords) {
     let mut buffer = [0; 1024];
     while let Some(pipe) = stderr {
         match pipe.read(&mut buffer).await {

@@ -52,18 +52,19 @@ impl Session {
         };
         let observed =
             Exchange::new(run, ahead, client).follow(&mut process, self.shared.options.silence_limit).await?;
-        process.idle = true;
-        self.idle = Some((process, Instant::now()));
+        self.rest(process);
         Ok(observed)
+    }
+
+    fn rest(&mut self, mut process: Process) {
+        process.idle = true;
+        process.inbox.shrink();
+        self.idle = Some((process, Instant::now()));
     }
 
     /// Whether the worker of the last exchange is still there for the next.
     pub async fn is_connected(&mut self) -> bool {
-        self.idle = self.take_live_process(&mut Vec::new()).await.map(|mut process| {
-            process.idle = true;
-            (process, Instant::now())
-        });
-        self.idle.is_some()
+        self.take_live_process(&mut Vec::new()).await.map(|process| self.rest(process)).is_some()
     }
 
     /// Makes the next exchange log in anew, even where the user's configuration shares connections.

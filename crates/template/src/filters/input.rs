@@ -1,5 +1,6 @@
 //! Reading a filter's or a test's input and arguments.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::{Dict, Error, Result, Templar, Text, Value};
@@ -124,6 +125,11 @@ impl Attribute {
 
     pub fn or(self, fallback: Option<Value>) -> Attribute {
         Attribute { fallback: fallback.given(), ..self }
+    }
+
+    /// As [`Attribute::of`], without a copy of the item where there is no path.
+    pub fn seen_in<'v>(&self, templar: &Templar, item: &'v Value) -> Result<Cow<'v, Value>> {
+        if self.path.is_empty() { Ok(Cow::Borrowed(item)) } else { self.of(templar, item).map(Cow::Owned) }
     }
 
     /// The result may be undefined.

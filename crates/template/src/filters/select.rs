@@ -1,5 +1,7 @@
 //! Applying a filter, a test or a key to each item. Undefined items pass through to whatever is applied.
 
+use std::borrow::Cow;
+
 use super::Family;
 use super::input::{Attribute, Optional, is_mapping, string};
 use crate::limits::Work;
@@ -17,8 +19,8 @@ pub const FILTERS: Family = &[
 ];
 
 /// Anything false, such as `None`, counts as an empty list.
-fn items(templar: &Templar, value: &Value) -> Result<Vec<Value>> {
-    if value.is_truthy()? { templar.iterate(value) } else { Ok(Vec::new()) }
+fn items<'v>(templar: &Templar, value: &'v Value) -> Result<Cow<'v, [Value]>> {
+    if value.is_truthy()? { templar.peruse(value) } else { Ok(Cow::default()) }
 }
 
 fn take_first(args: &mut Args) -> Option<Value> {
@@ -26,7 +28,7 @@ fn take_first(args: &mut Args) -> Option<Value> {
 }
 
 fn map(templar: &Templar, value: Value, mut args: Args) -> Result<Value> {
-    let items = items(templar, &value)?.into_iter();
+    let items = items(templar, &value)?.into_owned().into_iter();
     if let Some(name) = take_first(&mut args) {
         let filter = NamedFilter::new(string(&name)?.clone());
         let kept = |made: Value| {
@@ -54,14 +56,20 @@ fn keep(
 ) -> Result<Value> {
     let test = take_first(&mut args);
     let test = test.as_ref().map(string).transpose()?.cloned().map(NamedTest::new);
+    let items = items(templar, &value)?;
+    let comparison =
+        test.as_ref().filter(|_| !items.is_empty()).and_then(|test| templar.text_comparison(test, &args));
     let mut kept = Vec::new();
-    for item in items(templar, &value)? {
-        let subject = attribute.of(templar, &item)?;
-        let passes = match &test {
-            Some(test) => templar.apply_test(test, subject, args.clone())?.is_truthy()?,
-            None => subject.is_truthy()?,
+    for item in items.iter() {
+        let subject = attribute.seen_in(templar, item)?;
+        let passes = match (&test, comparison, subject.as_str()) {
+            (_, Some((other, if_equal)), Some(text)) => (text == other) == if_equal,
+            (Some(test), ..) => templar.apply_test(test, subject.into_owned(), args.clone())?.is_truthy()?,
+            (None, ..) => subject.is_truthy()?,
         };
-        kept.extend((passes == wanted).then_some(item));
+        if passes == wanted {
+            kept.push(item.clone());
+        }
     }
     Ok(kept.into())
 }

@@ -43,9 +43,12 @@ fn join(templar: &Templar, value: Value, args: Args) -> Result<Value> {
     let separator = separator.map(|separator| separator.to_text()).transpose()?;
     let attribute = Attribute::new(attribute);
     let mut joined = String::new();
-    for (index, item) in templar.iterate(&value)?.iter().enumerate() {
+    for (index, item) in templar.peruse(&value)?.iter().enumerate() {
         joined.extend(separator.as_deref().filter(|_| index > 0));
-        joined += &stringify(templar, &attribute.of(templar, item)?)?;
+        match &*attribute.seen_in(templar, item)? {
+            Value::Str(text) => joined += text,
+            other => joined += &stringify(templar, other)?,
+        }
         limits::text_length(joined.len())?;
     }
     Ok(joined.into())

@@ -1,5 +1,7 @@
 //! Looking into values, views included.
 
+use std::borrow::Cow;
+
 use super::{Templar, deferred};
 use crate::error::Missing;
 use crate::limits::Depth;
@@ -25,6 +27,11 @@ impl Templar<'_> {
             Value::View(view) => self.scope.view_keys(view)?.into_iter().map(Value::Str).collect(),
             _ => return Err(Error::invalid(format!("'{}' object is not iterable", value.type_name()))),
         })
+    }
+
+    /// As [`Templar::iterate`], without copying a list.
+    pub(crate) fn peruse<'v>(&self, value: &'v Value) -> Result<Cow<'v, [Value]>> {
+        value.as_list().map_or_else(|| self.iterate(value).map(Cow::Owned), |items| Ok(items.into()))
     }
 
     /// `container[key]`, which is undefined when there is no such item or attribute.

@@ -105,6 +105,18 @@ impl Templar<'_> {
         }))
     }
 
+    /// If all that the test does with a text is to compare it: the other text, and the answer when they are equal.
+    /// Each host of a group picks its peers that way, so this is asked of every pair of hosts.
+    pub(crate) fn text_comparison<'a>(&self, test: &NamedTest, args: &'a Args) -> Option<(&'a str, bool)> {
+        let if_equal = match test.entry.and(Some(without_builtin_prefix(&test.name)))? {
+            "==" | "eq" | "equalto" => true,
+            "!=" | "ne" => false,
+            _ => return None,
+        };
+        let ([other], []) = (&args.positional[..], &args.keyword[..]) else { return None };
+        other.as_str().zip((!self.scope.replaces(PluginKind::Test, &test.name)).then_some(if_equal))
+    }
+
     pub(crate) fn apply_test(&self, test: &NamedTest, input: Value, args: Args) -> Result<Value> {
         let _depth = Depth::enter()?;
         let Some(entry) = test.entry.filter(|_| !self.scope.replaces(PluginKind::Test, &test.name)) else {

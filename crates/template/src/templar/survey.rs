@@ -31,6 +31,7 @@ pub struct Survey {
 }
 
 impl Survey {
+    #[inline]
     fn of_itself(value: &Value) -> Survey {
         let plain = Survey { size: 1, ..Survey::default() };
         match value {
@@ -93,7 +94,12 @@ impl Templar<'_> {
         }
         let (_depth, before) = (Depth::enter()?, *visited);
         for child in value.children() {
-            survey.include(self.walk(child, visited)?);
+            *visited += usize::from(!child.is_container());
+            survey.include(if child.is_container() {
+                self.walk(child, visited)?
+            } else {
+                Survey::of_itself(child)
+            });
         }
         survey.secret |= value.as_dict().is_some_and(|dict| dict.keys().any(Value::holds_secret));
         if survey.height > MAX_HEIGHT || survey.size > MAX_VALUES {

@@ -50,34 +50,38 @@ pub fn to_fields(dict: &Dict) -> Fields {
 
 /// The text in the result is never trusted, so a host cannot have it rendered.
 pub fn from_data(data: Data) -> Value {
+    from_data_like(data, None)
+}
+
+/// Shares the keys and texts that `model`, an earlier result of this function, has in the same places. The mappings
+/// of a list mostly have the same keys, and so have the facts of two hosts.
+pub fn from_data_like(data: Data, model: Option<&Value>) -> Value {
     match data {
         Data::Null => Value::None,
         Data::Bool(flag) => flag.into(),
         Data::Int(number) => number.into(),
         Data::Float(number) => number.into(),
-        Data::Str(text) => text.into(),
-        Data::List(items) => from_list(items),
-        Data::Map(fields) => from_fields(fields).into(),
-    }
-}
-
-/// The mappings of a list mostly have the same keys, and then share them.
-fn from_list(items: Vec<Data>) -> Value {
-    let mut values: Vec<Value> = Vec::with_capacity(items.len());
-    for item in items {
-        let value = match (item, values.last().and_then(Value::as_dict)) {
-            (Data::Map(fields), Some(previous)) => {
-                let known = |key: &str| previous.get_key_value(key).map(|(key, _)| key.clone());
-                let entry = |(key, data): (String, Data)| {
-                    (known(&key).unwrap_or_else(|| key.into()), from_data(data))
-                };
-                fields.into_iter().map(entry).collect::<Dict>().into()
+        Data::Str(text) => {
+            model.filter(|model| model.as_str() == Some(&text)).cloned().unwrap_or_else(|| text.into())
+        }
+        Data::List(items) => {
+            let models = model.and_then(Value::as_list).unwrap_or_default();
+            let mut values = Vec::with_capacity(items.len());
+            for item in items {
+                values.push(from_data_like(item, models.get(values.len()).or(values.last())));
             }
-            (item, _) => from_data(item),
-        };
-        values.push(value);
+            values.into()
+        }
+        Data::Map(fields) => {
+            let entry = |(key, data): (String, Data)| {
+                let known =
+                    model.and_then(Value::as_dict).and_then(|model| model.get_key_value(key.as_str()));
+                let (known_key, model) = known.unzip();
+                (known_key.cloned().unwrap_or_else(|| key.into()), from_data_like(data, model))
+            };
+            fields.into_iter().map(entry).collect::<Dict>().into()
+        }
     }
-    values.into()
 }
 
 pub fn from_fields(fields: Fields) -> Dict {
@@ -89,4 +93,26 @@ pub fn number(value: &Value, what: &str) -> Result<f64> {
     let parsed =
         value.to_string().trim().parse::<f64>().ok().filter(|number| number.abs() <= f64::from(u32::MAX));
     parsed.ok_or_else(|| Error::invalid(format!("`{what}` must be a number, not {}", value.repr())))
+}
+
+#[cfg(test)]
+mod tests {
+    use aplomb_protocol::fields;
+
+    use super::*;
+
+    #[test]
+    fn a_model_lends_only_what_is_the_same() {
+        let facts = |name: &str, disks: &[&str]| {
+            Data::from(fields! { "os" => "Debian", "name" => name, "disks" => disks.to_vec(), name => 1 })
+        };
+        let model = from_data(facts("a", &["sda"]));
+        let made = from_data_like(facts("b", &["sdb", "sda"]), Some(&model));
+        assert_eq!(
+            made,
+            dict! { "os" => "Debian", "name" => "b", "disks" => vec!["sdb", "sda"], "b" => 1 }.into()
+        );
+        let place = |facts: &Value| facts.as_dict().unwrap().get("os").unwrap().as_str().unwrap().as_ptr();
+        assert_eq!(place(&made), place(&model));
+    }
 }

@@ -127,6 +127,8 @@ pub struct Run {
     pub(crate) any_compared: Cell<bool>,
     pub(crate) any_differs: Cell<bool>,
     pub(crate) rehearsed_jobs: RefCell<Vec<crate::actions::waiting::Rehearsed>>,
+    /// The last `ansible_facts` that any host sent.
+    pub(crate) latest_facts: RefCell<aplomb_template::Value>,
     /// An empty set of variables, shared so that none is allocated.
     pub(crate) nothing: Arc<Dict>,
     hosts: RefCell<Vec<HostState>>,
@@ -176,6 +178,7 @@ impl Run {
             any_compared: Cell::default(),
             any_differs: Cell::default(),
             rehearsed_jobs: RefCell::default(),
+            latest_facts: RefCell::default(),
             nothing: Arc::default(),
             hosts: RefCell::default(),
             writes: Cell::default(),

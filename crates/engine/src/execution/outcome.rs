@@ -1,16 +1,16 @@
 //! From what a host answered to the task's result.
 
 use aplomb_protocol::ledger::Hold;
-use aplomb_protocol::{self as protocol, DiffSide, Digest, Outcome, Remark};
+use aplomb_protocol::{self as protocol, DiffSide, Digest, Fields, Outcome, Remark};
 use aplomb_pytext::split_lines;
 use aplomb_template::limits::list_of;
-use aplomb_template::{Error, Value, dict};
+use aplomb_template::{Dict, Error, Value, dict};
 use aplomb_transport::Content;
 
 use super::{Call, Effect, Execution, Reply};
 use crate::Status;
 use crate::actions::is_command;
-use crate::convert::{from_diffs, from_fields};
+use crate::convert::{from_data, from_data_like, from_diffs};
 use crate::ledger::{explain_refusal, show_time};
 use crate::variables::{Learning, not_yet_known};
 
@@ -67,7 +67,7 @@ impl Execution<'_> {
         let mut reply = Reply {
             status,
             changed,
-            fields: from_fields(fields),
+            fields: self.read_fields(fields),
             differences,
             diffs,
             claims,
@@ -110,6 +110,19 @@ impl Execution<'_> {
                 .unwrap_or_else(|error| Reply::failed(dict! { "msg" => error.message() })),
             None => reply,
         }
+    }
+
+    /// Every host's facts are kept to the end of the run, and share their texts with those that came before.
+    fn read_fields(&self, fields: Fields) -> Dict {
+        let mut latest = self.flow.run.latest_facts.borrow_mut();
+        let entry = |(name, data): (String, _)| {
+            if name != "ansible_facts" {
+                return (name.into(), from_data(data));
+            }
+            *latest = from_data_like(data, Some(&latest));
+            (name.into(), latest.clone())
+        };
+        fields.into_iter().map(entry).collect()
     }
 
     fn heed_ledger(&self, outcome: &mut Outcome, call: &Call, book: Option<usize>) {

@@ -73,11 +73,20 @@ pub fn systemd(survey: &mut Survey) -> Result<Fields> {
     if !survey.root.has("/run/systemd/system") {
         return Ok(Fields::new());
     }
-    let found = survey.ask("systemctl", &["--version"])?.and_then(|answer| {
-        let version: u32 = answer.split_whitespace().nth(1)?.parse().ok()?;
-        Some(fields! { "features" => answer.lines().nth(1), "version" => version })
-    });
+    let found =
+        match survey.host.systemd_build().and_then(|(version, features)| build(&version, Some(&features))) {
+            None => survey
+                .ask("systemctl", &["--version"])?
+                .and_then(|answer| build(answer.split_whitespace().nth(1)?, answer.lines().nth(1))),
+            found => found,
+        };
     Ok(found.map(|systemd| fields! { "systemd" => systemd }).unwrap_or_default())
+}
+
+/// `version` is such as `252` or `252.39-1~deb12u1`.
+fn build(version: &str, features: Option<&str>) -> Option<Fields> {
+    let version: u32 = version.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()?;
+    Some(fields! { "features" => features, "version" => version })
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use aplomb_protocol::Fields;
 
@@ -204,6 +205,20 @@ impl Host<'_> {
     /// As the `service_mgr` fact.
     pub fn service_manager(&mut self) -> &str {
         self.units.manager.get_or_insert_with(crate::facts::service_mgr)
+    }
+
+    /// The manager's version and features, if it gives them at once. Facts must not wait for one that is stuck.
+    pub(crate) fn systemd_build(&mut self) -> Option<(String, String)> {
+        if !rustix::process::geteuid().is_root() || self.is_offline() {
+            return None;
+        }
+        let deadline = Instant::now() + Duration::from_secs(1);
+        let tick =
+            &mut || if Instant::now() < deadline { Ok(()) } else { Err(io::ErrorKind::TimedOut.into()) };
+        let mut bus = self.units.bus.take().flatten().or_else(|| Bus::connect(tick).ok())?;
+        let build = (bus.property("Version", tick).ok()??, bus.property("Features", tick).ok()??);
+        self.units.bus = Some(Some(bus));
+        Some(build)
     }
 
     /// Whether `systemctl` works on files alone here, as it does in a chroot.

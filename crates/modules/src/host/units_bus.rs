@@ -6,6 +6,8 @@ use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 const SOCKET: &str = "/run/systemd/private";
+const MANAGER: &str = "org.freedesktop.systemd1.Manager";
+const PROPERTIES: &str = "org.freedesktop.DBus.Properties";
 const BYTE_ORDER: u8 = if cfg!(target_endian = "little") { b'l' } else { b'B' };
 /// As long as `systemctl` waits for a reload.
 const ANSWER_LIMIT: Duration = Duration::from_secs(180);
@@ -80,6 +82,13 @@ impl Bus {
             .transpose()
     }
 
+    /// One of the manager's own properties that is a text.
+    pub fn property(&mut self, name: &str, tick: Tick) -> io::Result<Option<String>> {
+        let reply =
+            self.call_on(PROPERTIES, "Get", &[Argument::Text(MANAGER), Argument::Text(name)], tick)?;
+        reply.map(|mut reply| reply.signature().and_then(|_| reply.text())).transpose()
+    }
+
     /// Gives the links that it made.
     pub fn enable(&mut self, name: &str, force: bool, tick: Tick) -> io::Result<Option<Vec<String>>> {
         let arguments = [Argument::Texts(&[name]), Argument::Flag(false), Argument::Flag(force)];
@@ -119,8 +128,18 @@ impl Bus {
     }
 
     fn call(&mut self, method: &str, arguments: &[Argument], tick: Tick) -> io::Result<Option<Decoder>> {
+        self.call_on(MANAGER, method, arguments, tick)
+    }
+
+    fn call_on(
+        &mut self,
+        interface: &str,
+        method: &str,
+        arguments: &[Argument],
+        tick: Tick,
+    ) -> io::Result<Option<Decoder>> {
         self.serial += 1;
-        self.stream.get_mut().write_all(&encode_call(self.serial, method, arguments))?;
+        self.stream.get_mut().write_all(&encode_call(self.serial, interface, method, arguments))?;
         let mut stream = Patient::new(&mut self.stream, Some(ANSWER_LIMIT), tick);
         loop {
             let message = Message::read(&mut stream)?;
@@ -164,7 +183,7 @@ impl Read for Patient<'_, '_> {
     }
 }
 
-fn encode_call(serial: u32, method: &str, arguments: &[Argument]) -> Vec<u8> {
+fn encode_call(serial: u32, interface: &str, method: &str, arguments: &[Argument]) -> Vec<u8> {
     let mut body = Encoder::default();
     let signature: String = arguments.iter().map(|argument| body.argument(*argument)).collect();
     let mut message = Encoder(vec![BYTE_ORDER, CALL, 0, 1]);
@@ -172,7 +191,7 @@ fn encode_call(serial: u32, method: &str, arguments: &[Argument]) -> Vec<u8> {
     message.number(serial);
     message.array(|fields| {
         fields.field(PATH_FIELD, "o").text("/org/freedesktop/systemd1");
-        fields.field(INTERFACE_FIELD, "s").text("org.freedesktop.systemd1.Manager");
+        fields.field(INTERFACE_FIELD, "s").text(interface);
         fields.field(MEMBER_FIELD, "s").text(method);
         fields.field(SIGNATURE_FIELD, "g").signature(&signature);
     });
@@ -347,7 +366,7 @@ mod tests {
     use super::*;
 
     fn call() -> Vec<u8> {
-        encode_call(7, "StartUnit", &[Argument::Text("é.timer"), Argument::Flag(true)])
+        encode_call(7, MANAGER, "StartUnit", &[Argument::Text("é.timer"), Argument::Flag(true)])
     }
 
     #[test]

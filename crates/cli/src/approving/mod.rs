@@ -77,7 +77,7 @@ impl SubmitFlags {
         std::collections::BTreeSet::from_iter(named.filter(|name| !name.is_empty())).into_iter().collect()
     }
 
-    /// A plan that is denied is an error. A server that is away is not.
+    /// Nothing is kept for later: a job that goes on to wait for approval needs the plan to be there.
     pub fn send(&self, client: &Client, document: &Document, checkout: Option<&Path>) -> Result<()> {
         let submission = Submission { document: document.value.clone(), authors: self.authors(checkout) };
         match client.post::<PlanSummary>(&client.in_tenant("/plans"), &submission) {
@@ -93,7 +93,13 @@ impl SubmitFlags {
             }
             Ok(plan) => return Err(objection(&plan)),
             Err(away @ Fault::Away(_)) => {
-                view::print_warning(&fault(away).context("the plan was not submitted"))
+                let hint = match document.is_of_stacks() {
+                    true => "it is saved; to submit one, plan again once the server is back",
+                    false => {
+                        "it is saved; once the server is back, `aplomb plan --show FILE --submit` sends it"
+                    }
+                };
+                return Err(fault(away).context("the plan was not submitted").with_hint(hint));
             }
             Err(other) => return Err(fault(other)),
         }

@@ -5,7 +5,11 @@ use crate::stacks::Lab;
 use crate::support::{Run, Server};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    tests![a_submitted_plan_waits_for_the_server_unless_that_is_away, a_submitted_stack_plan_waits_too]
+    tests![
+        a_submitted_plan_waits_for_the_server_unless_that_is_away,
+        a_submitted_stack_plan_waits_too,
+        a_submission_that_does_not_arrive_fails_and_can_be_repeated
+    ]
 }
 
 fn a_submitted_plan_waits_for_the_server_unless_that_is_away() {
@@ -49,7 +53,7 @@ fn a_submitted_plan_waits_for_the_server_unless_that_is_away() {
 }
 
 fn a_submitted_stack_plan_waits_too() {
-    let (lab, server) = (Lab::new("stacks: [{name: a, dir: a}]"), Server::start(&[]));
+    let (lab, mut server) = (Lab::new("stacks: [{name: a, dir: a}]"), Server::start(&[]));
     lab.write("a/main.tf", "resource \"terraform_data\" \"one\" {}\n");
     let run = |role: &str, line: &str| Run::of(lab.prepare(line).envs(server.variables(&server.token(role))));
     run("operator", "aplomb stack plan -o ../plan --submit").success().says("Digest: ");
@@ -57,4 +61,22 @@ fn a_submitted_stack_plan_waits_too() {
     run("approver", "aplomb approve ../plan --yes").success().says("terraform_data.one");
     run("operator", "aplomb stack apply --plan ../plan").success();
     assert_eq!(server.get("/api/v1/tenants/shop/plans")[0]["state"], "applied");
+
+    let operator = server.variables(&server.token("operator"));
+    server.kill();
+    let away = Run::of(lab.prepare("aplomb stack plan -o ../later --submit").envs(operator));
+    away.ends_with(1).says("the plan was not submitted");
+    Run::of(&mut lab.prepare("aplomb stack apply --plan ../later")).success();
+}
+
+fn a_submission_that_does_not_arrive_fails_and_can_be_repeated() {
+    let (project, mut server) = (local_project(), Server::start(&[]));
+    let operator = server.variables(&server.token("operator"));
+    let run = |line: &str| aplomb_with(&project, &operator, line);
+    server.kill();
+    let away = run("plan -o ../plan --submit").ends_with(1).says("the plan was not submitted");
+    let digest = digest_in(&away.says("aplomb plan --show FILE --submit"));
+    server.resume();
+    run("plan --show ../plan --submit").success().says("waiting for 1");
+    assert_eq!(server.get(&format!("/api/v1/tenants/shop/plans/{digest}"))["state"], "waiting");
 }

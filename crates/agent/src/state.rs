@@ -113,6 +113,9 @@ pub struct Conclusion {
     /// What the remote offered, if it answered.
     pub revision: Option<String>,
     pub detail: String,
+    /// The task that failed, and what it said. That may quote files, so unlike `detail` it is not sent anywhere.
+    #[serde(default)]
+    pub cause: Option<String>,
     pub time: Time,
 }
 
@@ -167,7 +170,13 @@ impl Ending {
 
 impl Conclusion {
     pub fn new(result: Ending, revision: Option<&str>, detail: impl Into<String>) -> Conclusion {
-        Conclusion { result, revision: revision.map(String::from), detail: detail.into(), time: now() }
+        Conclusion {
+            result,
+            revision: revision.map(String::from),
+            detail: detail.into(),
+            cause: None,
+            time: now(),
+        }
     }
 }
 

@@ -55,6 +55,12 @@ pub fn place(origin: &Origin) -> String {
     format!("{}:{}", relative(&origin.file), origin.line)
 }
 
+/// With its place, for a record that is read later.
+pub fn sentence(error: &Error) -> String {
+    let place = error.origin().map(|origin| format!("{}: ", place(origin))).unwrap_or_default();
+    masked(&format!("{place}{}", error.message())).into_owned()
+}
+
 pub fn write(page: &mut Page, level: Level, error: &Error, columns: usize) {
     let mut group = Group::with_title(level.primary_title(escaped_lines(&brief(error.message()))));
     if let Some(origin) = error.origin() {

@@ -38,7 +38,7 @@ use clap::{Args, ValueEnum};
 
 use self::adhoc::AdHoc;
 pub use self::adhoc::COMMANDS;
-pub use self::diagnostic::{hide_secrets_of, masked, place, redacted, relative};
+pub use self::diagnostic::{hide_secrets_of, masked, place, redacted, relative, sentence};
 pub use self::json::write as write_json_event;
 pub use self::page::{Page, Tone};
 use self::plain::Plain;
@@ -142,7 +142,7 @@ impl Wishes {
     }
 }
 
-fn has_failed(report: &Report) -> bool {
+pub fn has_failed(report: &Report) -> bool {
     matches!(report.status, Status::Failed | Status::Unreachable)
 }
 

@@ -22,7 +22,7 @@ use crate::exit::{self, Stop};
 use crate::flags::DryRunFlags;
 use crate::repository::run_id;
 use crate::setup::environment;
-use crate::view::{self, OutputFlags};
+use crate::view::{self, OutputFlags, sentence};
 
 pub fn work(job: Job, flags: &PullFlags) -> Result<Reply, String> {
     let reply = match job {
@@ -44,11 +44,6 @@ pub fn work(job: Job, flags: &PullFlags) -> Result<Reply, String> {
 
 fn as_text((name, value): (std::ffi::OsString, std::ffi::OsString)) -> Option<(String, String)> {
     name.into_string().ok().zip(value.into_string().ok())
-}
-
-fn sentence(error: &Error) -> String {
-    let place = error.origin().map(|origin| format!("{}: ", view::place(origin))).unwrap_or_default();
-    view::masked(&format!("{place}{}", error.message())).into_owned()
 }
 
 fn in_session<T>(flags: &PullFlags, work: impl FnOnce(&mut Session) -> Result<T, Stop>) -> Result<T, Stop> {

@@ -117,6 +117,9 @@ fn write_pull(page: &mut Page, pull: &PullState) {
             tone,
             format_args!("{}, {}: {}", last.result.as_str(), show_time(last.time), last.detail),
         );
+        for (number, line) in last.cause.iter().flat_map(|cause| cause.lines()).enumerate() {
+            row(page, if number == 0 { "failed task" } else { "" }, Tone::Plain, line);
+        }
     }
     row(page, "last success", Tone::Plain, when(pull.succeeded));
     for gate in &pull.gates {

@@ -1,6 +1,7 @@
 //! Applies what the remote offers, and takes it back if it turns a gate red.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use aplomb_agent::git::short;
 use aplomb_agent::local::failed_units;
@@ -16,13 +17,14 @@ use aplomb_project::playbook::Play;
 use aplomb_protocol::ledger::Call;
 use aplomb_template::Error;
 
+use super::witness::Witness;
 use super::{Session, gates, own_book};
 use crate::commands::apply::read_playbooks;
 use crate::commands::undo::run_handlers;
 use crate::errand::{Errand, plays_to_reach};
 use crate::exit::{self, Stop};
 use crate::repository::Repository;
-use crate::view::{self, View};
+use crate::view;
 
 /// What the log calls the runs of a pull or an agent.
 const PULL: &str = "pull";
@@ -35,7 +37,7 @@ struct Turn<'a> {
     follows_rollouts: bool,
     repository: &'a Repository,
     ledger: LedgerOptions,
-    view: &'a dyn View,
+    witness: &'a Witness,
 }
 
 impl Turn<'_> {
@@ -95,7 +97,7 @@ impl Session<'_> {
         match self.bring(revision, only_if_changed) {
             Ok(conclusion) => self.conclude(conclusion),
             Err(Stop { error, code }) => {
-                let detail = format!("{} failed: {}", short(revision), view::masked(error.message()));
+                let detail = format!("{} failed: {}", short(revision), view::sentence(&error));
                 self.conclude(Conclusion::new(Ending::Failed, Some(revision), detail))?;
                 Err(Stop { error: self.explain(error), code })
             }
@@ -146,7 +148,7 @@ impl Session<'_> {
         let Errand { project, repository, limit, .. } = errand;
         let mut options =
             Options { limit, ledger: Some(ledger.clone()), ..project.options(&self.manner.dry_run)? };
-        let view = view::for_playbooks(self.manner.output, &mut options);
+        let witness = Rc::new(Witness::new(view::for_playbooks(self.manner.output, &mut options)));
         let follows_rollouts = project.file.as_ref().is_some_and(|file| file.agent.follow_rollouts);
         let turn = Turn {
             revision,
@@ -155,9 +157,9 @@ impl Session<'_> {
             follows_rollouts,
             repository: &repository,
             ledger,
-            view: &*view,
+            witness: &witness,
         };
-        project.drive(options, repository.folder(), view.clone(), async |run| {
+        project.drive(options, repository.folder(), witness.clone(), async |run| {
             let playbooks = read_playbooks(run, &repository, Run::check_support)?;
             run.learn_plays(&playbooks)?;
             if let Some(blockage) = self.ask_about_undo(run, &turn).await? {
@@ -196,7 +198,7 @@ impl Session<'_> {
     async fn play(&mut self, run: &Run, playbooks: Vec<Vec<Play>>, turn: &Turn<'_>) -> Result<(), Error> {
         let result = run.execute(playbooks).await;
         let summary = run.summary();
-        turn.view.finish(&summary, result.as_ref().err());
+        turn.witness.view.finish(&summary, result.as_ref().err());
         view::console::flush();
         (self.run_code, self.has_run) = (exit::of_run(&summary), true);
         result
@@ -240,6 +242,7 @@ impl Session<'_> {
             self.pull.save()?;
         }
         let played = self.play(run, playbooks, turn).await;
+        let cause = turn.witness.take_cause();
         let units = match failed_before.filter(|_| played.is_ok() && self.run_code == 0) {
             Some(failed) => turn.units(run, &failed).await?,
             None => BTreeSet::new(),
@@ -262,10 +265,9 @@ impl Session<'_> {
         if self.run_code != 0 {
             state.gates = gates;
             let rest = if is_ordered { " in a task" } else { ", and the next pull tries it again" };
-            let cause =
-                turn.lack_of_approval(run).await.map(|why| format!(". {}", why.trim_end_matches('.')));
-            let detail = format!("{} failed{rest}{}", short(revision), cause.unwrap_or_default());
-            return Ok(Conclusion::new(Ending::Failed, Some(revision), detail));
+            let lack = turn.lack_of_approval(run).await.map(|why| format!(". {}", why.trim_end_matches('.')));
+            let detail = format!("{} failed{rest}{}", short(revision), lack.unwrap_or_default());
+            return Ok(Conclusion { cause, ..Conclusion::new(Ending::Failed, Some(revision), detail) });
         }
         state.accept(revision, turn.selection.clone(), turn.follows_rollouts);
         Ok(self.judge_standing(revision, "is applied", gates))

@@ -7,6 +7,7 @@ mod gates;
 mod ordered;
 mod reporting;
 mod session;
+mod witness;
 
 use aplomb_agent::finding::{Finding, Verdict};
 use aplomb_agent::git::short;

@@ -14,6 +14,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         no_setting_of_git_weakens_the_verification,
         a_gpg_keyring_is_the_only_one_that_counts,
         a_failed_run_is_retried_under_only_if_changed,
+        the_status_says_why_the_last_pull_failed,
         nothing_local_in_the_checkout_is_applied,
         with_the_remote_down_the_last_good_revision_is_checked,
         a_revision_that_turns_a_gate_red_is_undone_and_blocked,
@@ -128,6 +129,37 @@ fn a_failed_run_is_retried_under_only_if_changed() {
     origin.sh("touch @/ready");
     origin.pull(&["-o"]).success();
     origin.pull(&["-o", "-e", "other=1"]).success().says("PLAY RECAP");
+}
+
+fn the_status_says_why_the_last_pull_failed() {
+    let origin = Origin::new();
+    origin.sh("echo sesame >../password");
+    origin.write("vars.yml", "token: hunter2hunter2\n");
+    let vault = ["--vault-password-file", "../password"];
+    origin.project.aplomb(&[&["secret", "seal", "vars.yml", "--vault"], &vault[..]].concat()).success();
+    let password = origin.at("password").display().to_string();
+    let status_after = |tasks: &[&str], code| {
+        origin.play(&[&["include_vars: vars.yml"], tasks].concat(), &[]);
+        origin.commit();
+        origin.pull(&[vault[0], &password]).ends_with(code);
+        let status = origin.project.aplomb(&["agent", "status"]);
+        assert!(!format!("{status}{}", origin.status()).contains("hunter2"), "{status}");
+        status
+    };
+
+    let login = "{name: Log in, shell: 'echo no entry for {{ token }} >&2; seq 100 >&2; false'}";
+    let status = status_after(&["{fail: {msg: harmless}, ignore_errors: true}", login], 2);
+    status.says("failed task   Log in (site.yml:6)").says("no entry for ********").says("and 91 more");
+    let last = &origin.status()["pulls"][0]["last"];
+    assert_eq!(["cause", "detail"].map(|key| last[key].to_string().contains("no entry")), [true, false]);
+
+    let each = "{fail: {msg: 'bad {{ item }}'}, when: item == 'b', loop: [a, b, c]}";
+    status_after(&[each], 2).says("(site.yml:5), item b").says("bad b");
+    let hidden = status_after(&["{fail: {msg: private}, no_log: true}"], 2).says("hidden by no_log");
+    assert!(!hidden.stdout.contains("private"), "{hidden}");
+    status_after(&["{debug: {}, ping: {}}"], 4).says("failed: site.yml:5: ");
+    let mended = status_after(&["{block: [fail: {}], rescue: [ping: {}]}"], 0);
+    assert!(!mended.stdout.contains("failed"), "{mended}");
 }
 
 fn nothing_local_in_the_checkout_is_applied() {

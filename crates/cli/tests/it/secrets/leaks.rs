@@ -73,6 +73,7 @@ const DRIVES: &[(i32, &str)] = &[
         "sh -c 'git init -qb main && git add . :!out && git -c user.name=t -c user.email=t@t commit -qm one'",
     ),
     (2, "aplomb pull $PULL -e fail=1 --format plain|json"),
+    (3, "aplomb agent status --format text|json"),
     (0, "aplomb pull $PULL"),
     (3, "aplomb agent status"),
     (1, "aplomb order check all"),

@@ -17,9 +17,9 @@ use aplomb_bridge::Bridge;
 use aplomb_pytext::lock;
 use aplomb_secrets::sops::{Content, Keys};
 use aplomb_secrets::{Masker, Vault, VaultError};
+pub use aplomb_template::filters::combine;
 use aplomb_template::yaml::{self, Document};
 use aplomb_template::{Dict, Error, Result, Text, Value};
-use indexmap::map::MutableEntryKey;
 
 pub use self::sealed::fault_in;
 use crate::files;
@@ -308,23 +308,6 @@ impl Loader {
 /// The entries that may hold the variables of a name, the preferred one first.
 pub(crate) fn candidates(name: &str) -> Vec<String> {
     [""].iter().chain(&DATA_EXTENSIONS).map(|extension| format!("{name}{extension}")).collect()
-}
-
-/// Lays `over` on `base`. With `merge_hashes`, mappings of one name are combined at every depth.
-pub fn combine(base: &mut Arc<Dict>, over: &Arc<Dict>, merge_hashes: bool) {
-    if base.is_empty() {
-        *base = over.clone();
-        return;
-    }
-    for (key, value) in over.iter() {
-        let mut entry = Arc::make_mut(base).entry(key.clone());
-        // An equal key, which carries the place of the definition that wins.
-        entry.key_mut().clone_from(key);
-        match (entry.or_default(), value) {
-            (Value::Dict(old), Value::Dict(new)) if merge_hashes => combine(old, new, true),
-            (old, new) => *old = new.clone(),
-        }
-    }
 }
 
 fn refusal(subject: &str, error: &VaultError) -> Error {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use indexmap::map::MutableEntryKey;
 
 use super::Family;
 use super::input::{Optional, mapping};
@@ -34,17 +35,29 @@ const LIST_MERGES: &[(&str, ListMerge)] = &[
     ("prepend_rp", ListMerge::PrependUnique),
 ];
 
-/// Merges `newer` into `older`.
-fn combine(older: &mut Dict, newer: &Dict, recursive: bool, lists: ListMerge) {
+/// Lays the variables `over` on `base`. With `merge_hashes`, mappings of one name are combined at every depth.
+pub fn combine(base: &mut Arc<Dict>, over: &Arc<Dict>, merge_hashes: bool) {
+    let join = if merge_hashes { merge } else { overlay };
+    join(base, over, merge_hashes, ListMerge::Replace);
+}
+
+fn merge(older: &mut Arc<Dict>, newer: &Arc<Dict>, recursive: bool, lists: ListMerge) {
     // Ansible takes an equal dictionary as it is, so its lists are not doubled.
-    if older == newer {
+    if older == newer { older.clone_from(newer) } else { overlay(older, newer, recursive, lists) }
+}
+
+fn overlay(older: &mut Arc<Dict>, newer: &Arc<Dict>, recursive: bool, lists: ListMerge) {
+    if older.is_empty() {
         return older.clone_from(newer);
     }
-    for (key, new) in newer {
-        match (older.entry(key.clone()).or_default(), new) {
-            (Value::Dict(old), Value::Dict(new)) if recursive => {
-                combine(Arc::make_mut(old), new, recursive, lists)
-            }
+    for (key, new) in newer.iter() {
+        let mut entry = Arc::make_mut(older).entry(key.clone());
+        // An equal text, which carries the place of the definition that wins. `1` must not become `true`.
+        if let Value::Str(_) = key {
+            entry.key_mut().clone_from(key);
+        }
+        match (entry.or_default(), new) {
+            (Value::Dict(old), Value::Dict(new)) if recursive => merge(old, new, recursive, lists),
             (Value::List(old), Value::List(new)) => merge_lists(old, new, lists),
             (old, _) => *old = new.clone(),
         }
@@ -77,12 +90,12 @@ fn filter(templar: &Templar, value: Value, mut args: Args) -> Result<Value> {
     let mut layers = layers.iter().map(|layer| mapping(templar, layer)).collect::<Result<Vec<_>>>()?;
     // Ansible merges from the right, which shows when a key changes its type on the way. Neighbours
     // are merged in pairs until few are left, so that a long list of dictionaries is not quadratic.
-    let merge = |newer: Arc<Dict>, mut older: Arc<Dict>| {
-        combine(Arc::make_mut(&mut older), &newer, recursive, lists);
+    let join = |newer: Arc<Dict>, mut older: Arc<Dict>| {
+        merge(&mut older, &newer, recursive, lists);
         older
     };
     while layers.len() > MERGED_IN_ORDER {
-        layers = layers.chunks(2).filter_map(|pair| pair.iter().rev().cloned().reduce(merge)).collect();
+        layers = layers.chunks(2).filter_map(|pair| pair.iter().rev().cloned().reduce(join)).collect();
     }
-    Ok(Value::Dict(layers.into_iter().rev().reduce(merge).unwrap_or_default()))
+    Ok(Value::Dict(layers.into_iter().rev().reduce(join).unwrap_or_default()))
 }

@@ -29,6 +29,7 @@ mod wordwrap;
 
 use std::sync::LazyLock;
 
+pub use combine::combine;
 use foldhash::HashMap;
 pub use password::{HashOptions, password_hash};
 pub use random::Random;

@@ -1,44 +1,35 @@
 //! Small private files: JSON with a format number, replaced whole, and locks that die with their holder.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File};
 use std::io::ErrorKind;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use aplomb_pytext::numbered::{self, Unreadable};
 use aplomb_pytext::whole;
 pub use aplomb_pytext::whole::PRIVATE;
 use aplomb_template::{Error, Result};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use crate::cannot;
 
 pub const FORMAT: u32 = 1;
-const LOCK_POLL: Duration = Duration::from_millis(20);
 
-#[derive(Serialize, Deserialize)]
-pub struct Numbered<T> {
+#[derive(Serialize)]
+struct Numbered<T> {
     format: u32,
     #[serde(flatten)]
     value: T,
 }
 
-pub fn numbered<T>(value: T) -> Numbered<T> {
-    Numbered { format: FORMAT, value }
-}
-
 pub fn parse<T: DeserializeOwned>(bytes: &[u8], name: &Path) -> Result<T> {
-    #[derive(Deserialize)]
-    struct Nothing {}
-    let damaged = |error| {
-        Error::invalid(format!("{} is damaged: {error}", name.display()))
-            .with_hint("restore it from a backup, or move it away to start with no record")
-    };
-    match serde_json::from_slice::<Numbered<Nothing>>(bytes).map_err(damaged)?.format {
-        FORMAT => serde_json::from_slice(bytes).map_err(damaged),
-        other => Err(Error::invalid(format!("{} has format {other}, from a newer Aplomb", name.display()))),
-    }
+    numbered::parse(bytes, FORMAT).map_err(|why| {
+        Error::invalid(format!("{} {why}", name.display())).with_hint(match why {
+            Unreadable::Damaged { .. } => "restore it from a backup, or move it away to start with no record",
+            Unreadable::OtherFormat { .. } => "it is from a newer Aplomb",
+        })
+    })
 }
 
 /// A damaged file is never taken for a missing one.
@@ -50,7 +41,8 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 }
 
 pub fn save(path: &Path, value: &impl Serialize, durably: bool) -> Result<()> {
-    let mut bytes = serde_json::to_vec_pretty(&numbered(value)).map_err(cannot("write", path))?;
+    let mut bytes =
+        serde_json::to_vec_pretty(&Numbered { format: FORMAT, value }).map_err(cannot("write", path))?;
     bytes.push(b'\n');
     replace(path, &bytes, PRIVATE, durably)
 }
@@ -61,19 +53,10 @@ pub fn replace(path: &Path, bytes: &[u8], mode: u32, durably: bool) -> Result<()
 }
 
 pub fn make_private(folder: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(cannot("create", folder))
+    whole::make_private_folder(folder).map_err(cannot("create", folder))
 }
 
 /// `None` if another process still has it after `patience`.
 pub fn lock(path: &Path, patience: Duration) -> Result<Option<File>> {
-    let file = File::options().write(true).create(true).truncate(false).mode(PRIVATE).open(path);
-    let (file, began) = (file.map_err(cannot("open", path))?, Instant::now());
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(Some(file)),
-            Err(TryLockError::WouldBlock) if began.elapsed() >= patience => return Ok(None),
-            Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_POLL),
-            Err(TryLockError::Error(error)) => return Err(cannot("lock", path)(error)),
-        }
-    }
+    whole::lock(path, patience).map_err(cannot("lock", path))
 }

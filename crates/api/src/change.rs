@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use aplomb_pytext::numbered::require_format;
 use aplomb_pytext::path::normalize;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-const FORMAT: u64 = 1;
+const FORMAT: u32 = 1;
 /// The kind of a task that names no resource, such as a command.
 pub const TASK: &str = "task";
 
@@ -80,16 +81,14 @@ impl Effect {
 impl Changes {
     /// `plan` is what `aplomb plan -o` or `aplomb stack plan -o` wrote.
     pub fn of_plan(plan: &Value) -> Result<Changes, String> {
-        let read = match plan["format"].as_u64() {
-            Some(FORMAT) if plan.get("stacks").is_some() && plan.get("seal").is_some() => {
+        let found = plan["format"].as_u64().ok_or("this is not a saved plan: it has no `format`")?;
+        require_format(found, FORMAT).map_err(|why| format!("the plan {why}"))?;
+        let read = match (plan.get("stacks"), plan.get("seal")) {
+            (Some(_), Some(_)) => {
                 return Err("this is not a saved plan: it is of both hosts and stacks".to_owned());
             }
-            Some(FORMAT) if plan.get("stacks").is_some() => StackPlan::deserialize(plan).map(Changes::from),
-            Some(FORMAT) => HostPlan::deserialize(plan).map(Changes::from),
-            Some(other) => {
-                return Err(format!("the plan has format {other}, and this release reads {FORMAT}"));
-            }
-            None => return Err("this is not a saved plan: it has no `format`".to_owned()),
+            (Some(_), None) => StackPlan::deserialize(plan).map(Changes::from),
+            (None, _) => HostPlan::deserialize(plan).map(Changes::from),
         };
         read.map_err(|error| format!("this is not a saved plan: {error}"))
     }

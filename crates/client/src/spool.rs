@@ -3,13 +3,12 @@
 //! Each is one private file, put in place by a rename. There is no lock: a report that two processes send counts once.
 
 use std::collections::HashSet;
-use std::fs::{self, DirBuilder};
-use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use aplomb_api::{BrokenGlass, Receipt, Report};
+use aplomb_pytext::numbered::{self, Unreadable};
 use aplomb_pytext::whole;
 use jiff::Timestamp;
 
@@ -139,7 +138,7 @@ impl Spool {
             read => read.map_err(|error| self.fault(error))?,
         };
         match decode(&bytes) {
-            Err(cause) => flushed.lose(Error::Local(format!("{} is damaged: {cause}", path.display()))),
+            Err(cause) => flushed.lose(Error::Local(format!("{} {cause}", path.display()))),
             Ok(Some(report)) if !refused.contains(&report.project) => {
                 let project = report.project.clone();
                 match self.post(report, deadline) {
@@ -183,7 +182,7 @@ impl Spool {
     }
 
     fn put(&self, name: &str, content: &[u8]) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        whole::make_private_folder(&self.folder)?;
         whole::write_durably(&self.folder.join(name), content, whole::PRIVATE)
     }
 
@@ -220,15 +219,15 @@ impl Spool {
 }
 
 /// `None` for a newer release's report, which is left for that release.
-fn decode(bytes: &[u8]) -> serde_json::Result<Option<Report>> {
-    let document: serde_json::Value = serde_json::from_slice(bytes)?;
-    let is_newer = document["format"].as_u64().is_some_and(|format| format > Report::FORMAT.into());
-    (!is_newer).then(|| serde_json::from_value(document)).transpose()
+fn decode(bytes: &[u8]) -> std::result::Result<Option<Report>, Unreadable> {
+    match numbered::parse(bytes, Report::FORMAT) {
+        Err(Unreadable::OtherFormat { found, known }) if found > known.into() => Ok(None),
+        read => read.map(Some),
+    }
 }
 
 fn decode_notice(bytes: &[u8]) -> Option<BrokenGlass> {
-    let document: serde_json::Value = serde_json::from_slice(bytes).ok()?;
-    (document["format"] == GLASS_FORMAT).then(|| serde_json::from_value(document).ok())?
+    numbered::parse(bytes, GLASS_FORMAT).ok()
 }
 
 /// Another process may have been first.

@@ -8,6 +8,7 @@ mod encoding;
 mod fuzz;
 mod lines;
 mod mutex;
+pub mod numbered;
 pub mod path;
 mod regex;
 pub mod shell;

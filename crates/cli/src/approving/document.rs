@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use aplomb_api::{Changes, plan_digest};
 use aplomb_protocol::approval::{FORMAT, Signed};
-use aplomb_pytext::whole;
+use aplomb_pytext::{numbered, whole};
 use aplomb_template::{Error, Result, cannot};
 use serde_json::{Value, json};
 
@@ -43,10 +43,10 @@ pub fn approvals_beside(plan: &Path) -> PathBuf {
 
 pub fn read_approvals(path: &Path) -> Result<Vec<Signed>> {
     let (what, mut file) = ("a file of approvals", read_json(path, "a file of approvals")?);
-    let read = match file["format"].as_u64() {
-        Some(format) if format == u64::from(FORMAT) => serde_json::from_value(file["approvals"].take())
+    let read = match file["format"].as_u64().map(|found| numbered::require_format(found, FORMAT)) {
+        Some(Ok(())) => serde_json::from_value(file["approvals"].take())
             .map_err(|error| format!("this is not {what}: {error}")),
-        Some(format) => Err(format!("it has format {format}, and this release reads {FORMAT}")),
+        Some(Err(why)) => Err(format!("it {why}")),
         None => Err(format!("this is not {what}: it has no `format`")),
     };
     read.map_err(|why| Error::invalid(why).context(path.display()))

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use aplomb_pytext::whole;
+use aplomb_pytext::{numbered, whole};
 use aplomb_template::{Error, Result, cannot};
 use serde::{Deserialize, Serialize};
 
@@ -75,12 +75,11 @@ impl SavedPlan {
             Error::invalid(format!("this is not a saved plan: {error}"))
                 .with_hint("`aplomb plan -o FILE` writes one")
         };
-        match document["format"].as_u64().filter(|format| *format != u64::from(FORMAT)) {
-            None => SavedPlan::deserialize(document).map_err(not_a_plan),
-            Some(other) => {
-                Err(Error::invalid(format!("the plan has format {other}, and this release reads {FORMAT}")))
-            }
+        if let Some(found) = document["format"].as_u64() {
+            numbered::require_format(found, FORMAT)
+                .map_err(|why| Error::invalid(format!("the plan {why}")))?;
         }
+        SavedPlan::deserialize(document).map_err(not_a_plan)
     }
 }
 

@@ -7,26 +7,26 @@ mod outcome;
 #[cfg(test)]
 mod tests;
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use aplomb_pytext::{numbered, whole};
 use aplomb_template::{Dict, Error, Origin, Result, Value, dict, json};
 use foldhash::HashMap;
 
 pub use self::outcome::outcomes;
 use crate::Outcome;
 
-const FORMAT: i128 = 1;
+const FORMAT: u32 = 1;
 /// How much a file takes, beyond what it began with, before the next is begun.
 const FILE_BYTES: usize = 8 << 20;
 const KEPT_FILES: usize = 4;
 /// A listing holds the lock for a moment.
-const LOCK_TRIES: u32 = 50;
-const LOCK_PAUSE: Duration = Duration::from_millis(20);
+const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Spool {
     folder: PathBuf,
@@ -53,7 +53,7 @@ impl Spool {
     /// Also gives the lines that could not be read.
     pub fn open(folder: &Path) -> Result<(Spool, Vec<Error>)> {
         let failed = |error| fault(folder, error);
-        DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(failed)?;
+        whole::make_private_folder(folder).map_err(failed)?;
         let lock = lock(folder)?;
         let newest = files(folder).map_err(failed)?.pop();
         let path = newest.map_or_else(|| begin_file(folder, &HashMap::default()).map(|(path, _)| path), Ok);
@@ -132,16 +132,11 @@ fn private_file(path: &Path) -> io::Result<File> {
 }
 
 fn lock(folder: &Path) -> Result<File> {
-    let file = private_file(&folder.join("lock")).map_err(|error| fault(folder, error))?;
-    for _ in 0..LOCK_TRIES {
-        match file.try_lock() {
-            Ok(()) => return Ok(file),
-            Err(fs::TryLockError::WouldBlock) => std::thread::sleep(LOCK_PAUSE),
-            Err(fs::TryLockError::Error(error)) => return Err(fault(folder, error)),
-        }
-    }
-    Err(Error::invalid(format!("this rulebook is already running, with the spool {}", folder.display()))
-        .with_hint("a second one needs a --spool of its own"))
+    let lock = whole::lock(&folder.join("lock"), LOCK_PATIENCE).map_err(|error| fault(folder, error))?;
+    lock.ok_or_else(|| {
+        Error::invalid(format!("this rulebook is already running, with the spool {}", folder.display()))
+            .with_hint("a second one needs a --spool of its own")
+    })
 }
 
 fn number_of(path: &Path) -> Option<u64> {
@@ -211,12 +206,10 @@ fn read(path: &Path, each_outcome: &mut dyn FnMut(&Dict)) -> Result<Contents> {
 }
 
 fn check_format(format: Option<&Value>) -> Result<()> {
-    match format.and_then(Value::as_int) {
-        Some(FORMAT) => Ok(()),
-        Some(other) => {
-            Err(Error::invalid(format!("this spool has format {other}, and this version reads {FORMAT}"))
-                .with_hint("upgrade Aplomb, or name another --spool"))
-        }
+    match format.and_then(Value::as_int).and_then(|found| found.try_into().ok()) {
+        Some(found) => numbered::require_format(found, FORMAT).map_err(|why| {
+            Error::invalid(format!("this spool {why}")).with_hint("upgrade Aplomb, or name another --spool")
+        }),
         None => Err(Error::invalid("this is not a file of a spool").with_hint("name another --spool")),
     }
 }

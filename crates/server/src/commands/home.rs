@@ -1,8 +1,8 @@
 //! The data folder, and how commands find the database or the running server.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{self, Write as _};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, fchown};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use aplomb_api::Role;
@@ -57,7 +57,7 @@ impl Home {
 
     fn make(&self) -> Result<PathBuf> {
         let folder = self.folder();
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(cannot("create", &folder))?;
+        aplomb_pytext::whole::make_private_folder(&folder).map_err(cannot("create", &folder))?;
         Ok(folder)
     }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use aplomb_api::{Exception, PolicyFile, Share};
 use aplomb_policy::Rules;
+use aplomb_pytext::numbered::require_format;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -66,12 +67,7 @@ pub fn compile(folder: &Path) -> Result<Rules> {
 impl Grants {
     pub fn read(path: &Path) -> Result<Grants> {
         let grants: Grants = read_json(path)?;
-        if grants.format != FORMAT {
-            return Err(in_file(path)(format!(
-                "it has format {}, and this release reads {FORMAT}",
-                grants.format
-            )));
-        }
+        require_format(grants.format.into(), FORMAT).map_err(|why| in_file(path)(format!("it {why}")))?;
         grants.exceptions.iter().try_for_each(exceptions::require_valid).map_err(in_file(path))?;
         grants.shares.iter().try_for_each(crate::shares::require_valid).map_err(in_file(path))?;
         Ok(grants)

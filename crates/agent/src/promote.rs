@@ -5,6 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use aplomb_protocol::ledger::Time;
+use aplomb_pytext::show_duration;
 use aplomb_template::{Error, Result};
 
 use crate::git::{Address, WORK_LIMIT, is_id, output_of, short};
@@ -66,7 +67,7 @@ pub fn objection(state: &PullState, revision: &str, most_age: Duration, now: Tim
         None => Some("it has applied no revision".to_owned()),
         _ if state.trial.is_some() => Some("a pull is at work there, or was interrupted".to_owned()),
         _ if age > most_age => {
-            Some(format!("its last pull was {} s ago, which is over --max-age", age.as_secs()))
+            Some(format!("its last pull was {} ago, which is over --max-age", show_duration(age)))
         }
         _ => describe_red(&state.gates),
     }

@@ -88,14 +88,8 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
 }
 
-/// From `from` to `to`, in the one unit that says most: `40s`, `5m`, `3h`, `12d`.
 pub fn span(from: Timestamp, to: Timestamp) -> String {
-    match (to.as_second() - from.as_second()).max(0) {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m", seconds / 60),
-        seconds @ ..172_800 => format!("{}h", seconds / 3600),
-        seconds => format!("{}d", seconds / 86_400),
-    }
+    aplomb_pytext::short_age(to.as_second() - from.as_second())
 }
 
 pub fn moment(time: Timestamp) -> String {
@@ -182,13 +176,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn times_and_numbers_are_short() {
-        let now = Timestamp::from_second(1_000_000).unwrap();
-        for (seconds, expected) in
-            [(-5, "0s"), (59, "59s"), (60, "1m"), (3600, "1h"), (172_799, "47h"), (172_800, "2d")]
-        {
-            assert_eq!(span(Timestamp::from_second(1_000_000 - seconds).unwrap(), now), expected);
-        }
+    fn thousands_are_parted() {
         assert_eq!([0, 999, 1000, 12_003_456].map(number), ["0", "999", "1,000", "12,003,456"]);
     }
 

@@ -18,7 +18,7 @@ pub mod wildcard;
 mod wording;
 
 pub use chance::random_number;
-pub use duration::parse_duration;
+pub use duration::{age, parse_duration, short_age, show_duration};
 pub use encoding::{Encoding, EncodingError};
 pub use lines::{is_space, split_lines, split_lines_inclusive};
 pub use mutex::lock;

@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 
 use aplomb_api::{Dossier, Fleet, Standing, SubjectKind, Verdict};
+use aplomb_pytext::age;
 use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
 use super::page::counted;
-use super::verdict::{age, tone_of};
+use super::verdict::tone_of;
 use super::{Page, Tone};
 use crate::commands::pull::write_findings;
 

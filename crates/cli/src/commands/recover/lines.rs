@@ -6,7 +6,7 @@ use aplomb_template::Error;
 use serde_json::{Value, json};
 
 use crate::view::tally::DataFlags;
-use crate::view::verdict::{age, tone_of};
+use crate::view::verdict::tone_of;
 use crate::view::{Page, Tone, console, masked};
 
 const WORD_COLUMNS: usize = "unknown  ".len();
@@ -51,7 +51,7 @@ pub fn judged(seen: &Seen) -> (Verdict, String) {
     match seen {
         Seen::Saved(saved) => {
             let beside = if saved.is_beside { " The repository is on the same file system." } else { "" };
-            let age = age((jiff::Timestamp::now().as_second() - saved.time).max(0));
+            let age = aplomb_pytext::age(jiff::Timestamp::now().as_second() - saved.time);
             (Verdict::Agrees, format!("Snapshot {} was made {age}.{beside}", saved.snapshot))
         }
         Seen::Violates(how) | Seen::Gone(how) => (Verdict::Drift, format!("It {how}.")),

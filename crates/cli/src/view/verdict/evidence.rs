@@ -4,6 +4,7 @@ use aplomb_engine::ledger::three_way;
 use aplomb_fleet::{Finding, Property};
 use aplomb_protocol::Diff;
 use aplomb_protocol::ledger::Time;
+use aplomb_pytext::age;
 
 use super::Report;
 use super::outline::Entry;
@@ -90,12 +91,4 @@ fn described(Property { name, applied, live, wanted }: &Property) -> String {
     let earlier = applied.iter().filter(|_| applied != live && applied != wanted);
     let earlier: String = earlier.map(|applied| format!(" (last applied: {applied})")).collect();
     format!("{name} is {}, and should be {}{earlier}", shown(live), shown(wanted))
-}
-
-pub fn age(seconds: Time) -> String {
-    let mut units = [(86_400, "day"), (3_600, "hour"), (60, "minute")].into_iter();
-    units.find(|(length, _)| seconds >= *length).map_or_else(
-        || "just now".to_owned(),
-        |(length, unit)| format!("{} ago", counted((seconds / length) as usize, unit)),
-    )
 }

@@ -20,7 +20,6 @@ use aplomb_protocol::ledger::Time;
 use aplomb_template::Error;
 use clap::{Args, ValueEnum};
 
-pub use self::evidence::age;
 pub use self::guards::GuardFlags;
 pub use self::outline::subject_of;
 use super::page::counted;

@@ -17,6 +17,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use aplomb_protocol::guard::{Check, Observation, PROBE_GRACE, PROBES_AT_ONCE, Probe, Seen};
+use aplomb_pytext::show_duration as show;
 
 use crate::{Controller, Failure, Host};
 
@@ -139,19 +140,6 @@ fn freshness(happened: &str, time: i64, limit: Duration) -> Seen {
         }
         _ => Seen::Holds,
     }
-}
-
-/// Its two largest units: `8d`, `1h30m`.
-fn show(length: Duration) -> String {
-    let mut left = length.as_millis();
-    let counts =
-        [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s"), (1, "ms")].map(|(size, unit)| {
-            let count = left / size;
-            left %= size;
-            (count, unit)
-        });
-    let largest = counts.iter().skip_while(|(count, _)| *count == 0).take(2);
-    largest.filter(|(count, _)| *count > 0).map(|(count, unit)| format!("{count}{unit}")).collect()
 }
 
 /// The system's words without its number.

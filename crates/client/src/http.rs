@@ -1,21 +1,16 @@
 //! JSON over HTTP.
 
 use std::net::IpAddr;
-use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use aplomb_api::Problem;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use ureq::Body;
 use ureq::http::{Method, Request, Uri};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use crate::{Access, Error, Result};
+use crate::{Access, Error, Result, tls};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const LARGEST_ANSWER: u64 = 256 << 20;
@@ -34,33 +29,6 @@ pub fn escape(text: &str) -> String {
     utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
 }
 
-/// Trusts the certificates in `authority`, or else the system's.
-pub fn tls_trusting(authority: Option<&Path>) -> Result<TlsConfig> {
-    let roots = match authority {
-        None => rustls_native_certs::load_native_certs().certs,
-        Some(path) => CertificateDer::pem_file_iter(path)
-            .and_then(Iterator::collect)
-            .map_err(|error| Error::Local(format!("cannot read {}: {error}", path.display())))?,
-    };
-    Ok(tls(&roots, true))
-}
-
-/// Only for a check that the user asked to make so.
-pub fn tls_unverified() -> TlsConfig {
-    tls(&[], false)
-}
-
-fn tls(roots: &[CertificateDer], verifies: bool) -> TlsConfig {
-    let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
-    #[expect(deprecated, reason = "`ring` is the program's one provider")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(provider)
-        .root_certs(RootCerts::from(roots))
-        .disable_verification(!verifies)
-        .build()
-}
-
 pub fn is_loopback(url: &Uri) -> bool {
     let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
@@ -74,7 +42,7 @@ impl Client {
             config = config.proxy(None);
         }
         match url.scheme_str() {
-            Some("https") => config = config.tls_config(tls_trusting(access.authority.as_deref())?),
+            Some("https") => config = config.tls_config(tls::trusting(access.authority.as_deref())?),
             Some("http") if is_loopback(&url) => {}
             _ => {
                 let problem = "the server's address must begin with https://, or with http:// on loopback";

@@ -4,11 +4,12 @@ mod access;
 mod http;
 mod parts;
 mod spool;
+pub mod tls;
 
 use std::fmt;
 
 pub use access::Access;
-pub use http::{Client, escape, is_loopback, tls_trusting, tls_unverified};
+pub use http::{Client, escape, is_loopback};
 pub use spool::{Flushed, Spool};
 
 #[derive(Clone, Debug, PartialEq)]

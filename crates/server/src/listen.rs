@@ -2,16 +2,13 @@
 
 use std::net::SocketAddr;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
+use aplomb_client::tls::{self, Clients};
 use axum::Router;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use rustls::ServerConfig;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::watch;
@@ -37,12 +34,9 @@ pub fn bind(address: SocketAddr) -> Result<TcpListener> {
 }
 
 pub fn read_tls(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
-    let chain = CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect);
-    let chain = chain.map_err(cannot("read", certificate))?;
-    let secret = PrivateKeyDer::from_pem_file(key).map_err(cannot("read", key))?;
-    #[expect(deprecated, reason = "`ring` is the program's one provider")]
-    let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, secret);
-    Ok(Arc::new(config.map_err(cannot("use", certificate))?).into())
+    let chain = tls::read_certificates(certificate).map_err(cannot("read", certificate))?;
+    let secret = tls::read_key(key).map_err(cannot("read", key))?;
+    Ok(tls::listening(chain, secret, Clients::any()).map_err(cannot("use", certificate))?.into())
 }
 
 pub async fn accept(listener: TcpListener, tls: watch::Receiver<Option<TlsAcceptor>>, router: Router) {

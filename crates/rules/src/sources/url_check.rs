@@ -60,8 +60,8 @@ impl Kind for UrlCheck {
 impl UrlCheck {
     fn agent(&self) -> Result<Agent> {
         let tls = match self.verifies {
-            true => aplomb_client::tls_trusting(None).map_err(cannot("read the system's certificates"))?,
-            false => aplomb_client::tls_unverified(),
+            true => aplomb_client::tls::trusting(None).map_err(cannot("read the system's certificates"))?,
+            false => aplomb_client::tls::unverified(),
         };
         let config = Agent::config_builder().http_status_as_error(false).timeout_global(Some(self.timeout));
         Ok(config.proxy(None).max_idle_connections(0).tls_config(tls).build().into())

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use aplomb_client::{is_loopback, tls_trusting};
+use aplomb_client::{is_loopback, tls};
 use axum::http::{StatusCode, Uri};
 use clap::Args;
 use openidconnect::core::{
@@ -131,7 +131,7 @@ impl Provider {
             .http_status_as_error(false)
             .max_redirects(0)
             .timeout_global(Some(PATIENCE))
-            .tls_config(tls_trusting(flags.oidc_ca.as_deref())?);
+            .tls_config(tls::trusting(flags.oidc_ca.as_deref())?);
         if is_loopback(&url) {
             http = http.proxy(None);
         }

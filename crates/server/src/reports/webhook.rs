@@ -41,7 +41,7 @@ impl Webhook {
         let url =
             url.ok_or_else(|| Failure::invalid("--alert-webhook must begin with https:// or http://"))?;
         let config = ureq::Agent::config_builder().timeout_global(Some(PATIENCE)).max_redirects(0);
-        let agent = config.tls_config(aplomb_client::tls_trusting(authority)?).build().into();
+        let agent = config.tls_config(aplomb_client::tls::trusting(authority)?).build().into();
         let mut write = store.write().await?;
         let sql = "INSERT INTO alert_cursor (id, number, leased) \
                    SELECT 1, COALESCE(MAX(number), 0), 0 FROM events WHERE TRUE ON CONFLICT DO NOTHING";

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::access::credentials::Finder;
 use crate::commands::serve::Settings;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::metrics::Metrics;
 use crate::store::Store;
 
@@ -61,7 +61,7 @@ impl App {
         let app = self.clone();
         tokio::spawn(async move {
             loop {
-                work(app.clone()).await.unwrap_or_else(crate::log);
+                work(app.clone()).await.unwrap_or_else(Failure::log);
                 tokio::time::sleep(period).await;
             }
         });

@@ -15,6 +15,7 @@ pub struct Failure {
 }
 
 const HINT: &str = "\nhint: ";
+const STOPPING: &str = "the server is stopping";
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -55,13 +56,21 @@ impl Failure {
         lines.collect::<Vec<_>>().join(HINT) + "\n"
     }
 
+    /// Work that is cut off by the server's end is no fault.
+    pub fn log(self) {
+        if self.message != STOPPING {
+            crate::log(self);
+        }
+    }
+
     /// What a caller may be told.
     pub fn into_public(self) -> Failure {
-        if !self.status.is_server_error() {
+        if !self.status.is_server_error() || self.message == STOPPING {
             return self;
         }
-        crate::log(&self);
-        Failure::new(self.status, "the server cannot do this now; its log has the cause")
+        let status = self.status;
+        self.log();
+        Failure::new(status, "the server cannot do this now; its log has the cause")
     }
 }
 
@@ -77,7 +86,10 @@ impl Display for Failure {
 
 impl From<sqlx::Error> for Failure {
     fn from(error: sqlx::Error) -> Failure {
-        Failure::internal(format!("database: {error}"))
+        match error {
+            sqlx::Error::PoolClosed => Failure::internal(STOPPING),
+            error => Failure::internal(format!("database: {error}")),
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use aplomb_api::Permission;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
+use prometheus_client::encoding::prometheus_text::{CONTENT_TYPE, encode};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
@@ -14,8 +15,6 @@ use prometheus_client::registry::Registry;
 use crate::app::App;
 use crate::failure::{Failure, Result};
 use crate::routes::{Access, Route};
-
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// What this replica counts. All else is read from the database at each scrape.
 pub struct Metrics {
@@ -42,7 +41,7 @@ impl Metrics {
 pub fn routes() -> Vec<Route> {
     vec![
         Route::get("/metrics", Access::Organisation(Permission::View), scrape, "Prometheus metrics")
-            .gives_text(OPEN_METRICS),
+            .gives_text(CONTENT_TYPE),
         Route::get("/health", Access::Public, health, "Whether the database answers")
             .gives_text("text/plain"),
     ]
@@ -56,8 +55,8 @@ async fn scrape(State(app): State<App>) -> Result<impl IntoResponse> {
     crate::orders::register(&app, &mut registry).await?;
     crate::reports::register(&app, &mut registry).await?;
     let mut text = String::new();
-    prometheus_client::encoding::text::encode(&mut text, &registry).map_err(Failure::internal)?;
-    Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], text))
+    encode(&mut text, &registry).map_err(Failure::internal)?;
+    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], text))
 }
 
 async fn health(State(app): State<App>) -> Result<&'static str> {

@@ -59,7 +59,7 @@ impl Latest {
             loop {
                 listener.news().await;
                 if sender.receiver_count() > 0 {
-                    refresh(&store, &sender).await.unwrap_or_else(crate::log);
+                    refresh(&store, &sender).await.unwrap_or_else(Failure::log);
                 }
             }
         });

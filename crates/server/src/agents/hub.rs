@@ -138,7 +138,7 @@ impl Hub {
     async fn serve(self, store: Store) {
         let mut listener = store.bus.listen(Signal::Orders);
         loop {
-            self.look(&store).await.unwrap_or_else(crate::log);
+            self.look(&store).await.unwrap_or_else(Failure::log);
             tokio::select! {
                 () = listener.news() => {}
                 () = self.hurry.notified() => {}

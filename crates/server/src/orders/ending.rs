@@ -7,7 +7,7 @@ use aplomb_api::{Action, Order, OrderState};
 use super::{cancel_waiting, find};
 use crate::app::App;
 use crate::bus::Signal;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::store::{self, Write};
 use crate::{events, rollouts};
 
@@ -25,7 +25,7 @@ pub async fn watch(app: App) {
     let mut listener = app.store.bus.listen(Signal::Results);
     loop {
         let began = Instant::now();
-        sweep(&app).await.unwrap_or_else(crate::log);
+        sweep(&app).await.unwrap_or_else(Failure::log);
         tokio::time::sleep(began.elapsed().clamp(PAUSE, 20 * PAUSE)).await;
         listener.news().await;
     }

@@ -67,7 +67,7 @@ impl Cache {
         tokio::spawn(async move {
             loop {
                 listener.news().await;
-                following.refresh(&store).await.unwrap_or_else(crate::log);
+                following.refresh(&store).await.unwrap_or_else(Failure::log);
             }
         });
         Ok(cache)

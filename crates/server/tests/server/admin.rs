@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
+use std::time::Duration;
 
 use aplomb_client::{Access, Client, Error};
 use rustix::process::Signal;
@@ -142,4 +143,39 @@ fn the_example_alerts_name_metrics_that_exist() {
     for name in named {
         assert!(metrics.lines().any(|line| line.split(['{', ' ']).next() == Some(name)), "{name}: {metrics}");
     }
+}
+
+/// As `promtool check metrics` demands.
+#[test]
+fn every_metric_has_help_under_its_own_name() {
+    let server = Server::start(Storage::sqlite(), &[]);
+    server.add_tenant("web");
+    let answer = server.call(&server.admin, "GET", "/metrics", None);
+    assert!(answer.headers["content-type"].to_str().unwrap().starts_with("text/plain; version=0.0.4"));
+    assert!(answer.text.contains("# TYPE aplomb_server_requests_total counter\n"), "{}", answer.text);
+    for sample in answer.text.lines().filter(|line| !line.starts_with('#')) {
+        let name = sample.split(['{', ' ']).next().unwrap();
+        let family = ["_bucket", "_count", "_sum"].iter().find_map(|part| name.strip_suffix(part));
+        assert!(answer.text.contains(&format!("# HELP {} ", family.unwrap_or(name))), "{name}");
+    }
+}
+
+#[test]
+fn work_that_the_end_cuts_off_is_not_logged_as_a_fault() {
+    let server = Server::start(Storage::sqlite(), &[]);
+    let health =
+        || Server::agent().get(format!("{}/health", server.url)).call().map(|answer| answer.status());
+    let write = Server::agent()
+        .post(format!("{}/api/v1/tenants", server.url))
+        .header("authorization", format!("Bearer {}", server.admin))
+        .header("content-type", "application/json");
+    // A write that waits for this lock keeps the server up while it closes the database.
+    server.storage.execute_around("BEGIN IMMEDIATE", || {
+        std::thread::spawn(|| write.send(r#"{"name": "web"}"#).is_ok());
+        std::thread::sleep(Duration::from_millis(500));
+        server.daemon.signal(Signal::TERM);
+        wait_until("the database is closed", || !health().is_ok_and(|status| status == 200));
+    });
+    wait_until("the server is gone", || health().is_err());
+    assert!(!server.daemon.log().contains("closed pool"), "{}", server.daemon.log());
 }

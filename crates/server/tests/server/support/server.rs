@@ -80,12 +80,18 @@ impl Storage {
 
     /// Changes the database behind the server's back.
     pub fn execute(&self, sql: &str) {
+        self.execute_around(sql, || ());
+    }
+
+    /// The connection, with any lock that it has taken, lasts until `meanwhile` is done.
+    pub fn execute_around(&self, sql: &str, meanwhile: impl FnOnce()) {
         let file = aplomb_client::escape(self.data().join("aplomb.db").to_str().unwrap());
         let url = self.postgres.as_ref().map_or(format!("sqlite:{file}"), |(_, url)| url.clone());
         sqlx::any::install_default_drivers();
         tokio::runtime::Runtime::new().unwrap().block_on(async {
             let mut connection = AnyConnection::connect(&url).await.unwrap();
             connection.execute(AssertSqlSafe(sql)).await.unwrap();
+            meanwhile();
             connection.close().await.unwrap();
         });
     }

@@ -201,7 +201,7 @@ impl Book {
 impl OpenRun {
     fn enter(&mut self, task: Task) {
         for change in task.changes.iter().filter(|_| task.concluded) {
-            self.written.entry(change.resource.clone()).or_insert(is_absent(&change.before));
+            self.written.entry(change.resource.clone()).or_insert(change.before.is_absent());
         }
         self.kept_bytes += task.kept_bytes;
         self.kept_bytes -= self.tasks.insert(task.id, task).map_or(0, |old| old.kept_bytes);
@@ -301,14 +301,10 @@ pub fn has(state: &State, property: &str, value: &str) -> bool {
     state.get(property).is_some_and(|found| found == value)
 }
 
-pub fn is_absent(state: &State) -> bool {
-    has(state, "type", "absent") || has(state, "state", "absent")
-}
-
 /// What the stakes ask for in the end.
 pub fn final_wants(stakes: &[Stake]) -> State {
     stakes.iter().fold(State::new(), |mut wants, stake| {
-        if is_absent(&stake.wants) {
+        if stake.wants.is_absent() {
             wants.clear();
         }
         wants.extend(stake.wants.clone());

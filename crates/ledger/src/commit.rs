@@ -8,6 +8,7 @@ use aplomb_modules::host::files::folder_of;
 use aplomb_modules::host::units::Scope;
 use aplomb_protocol::ledger::{Entry, Tenure, Time};
 use aplomb_protocol::{Resource, ResourceKind, State};
+use aplomb_pytext::whole::make_private_folder;
 
 use crate::actor::Actor;
 use crate::book::{Draft, Event, History, Page, Summary, Task, final_wants, has};
@@ -15,7 +16,7 @@ use crate::conclude::Ending;
 use crate::edited::Standing;
 use crate::intent::is_system_unit;
 use crate::journal::Journal;
-use crate::shelf::{SECRET_SUFFIX, make_private};
+use crate::shelf::SECRET_SUFFIX;
 use crate::{Ledger, Result, cannot, image, now};
 
 const DAY: Time = 24 * 60 * 60;
@@ -219,7 +220,7 @@ impl Ledger {
 
     fn archive(&self, run: &str, history: &History) -> Result<()> {
         let path = self.shelf.history(run);
-        make_private(folder_of(&path)).map_err(cannot("create", folder_of(&path)))?;
+        make_private_folder(folder_of(&path)).map_err(cannot("create", folder_of(&path)))?;
         let replaced = history.priors.iter().filter_map(|(_, page)| page.as_ref());
         let shown = replaced.filter(|page| page.is_whole() && !self.book.is_secret(&page.record.resource));
         shown.filter_map(Page::content).for_each(|content| self.shelf.lend_applied(content, run));

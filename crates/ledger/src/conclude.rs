@@ -11,7 +11,7 @@ use aplomb_protocol::ledger::{Author, RunInfo, Stake, Tenure};
 use aplomb_protocol::{Resource, ResourceKind, State};
 
 use crate::actor::Actor;
-use crate::book::{Change, Draft, Event, Page, Task, has, is_absent};
+use crate::book::{Change, Draft, Event, Page, Task, has};
 use crate::intent::count_lines;
 use crate::{Ledger, Result, image, moment};
 
@@ -118,7 +118,7 @@ impl Ledger {
                 continue;
             }
             let slot = draft.page(&self.book, resource);
-            let is_new = slot.as_ref().is_none_or(|page| is_absent(&page.record.state));
+            let is_new = slot.as_ref().is_none_or(|page| page.record.state.is_absent());
             let page = slot.get_or_insert_with(|| {
                 Page::new(resource.clone(), first_state(resource, wants, actor, host))
             });
@@ -130,7 +130,7 @@ impl Ledger {
                 }
                 (ResourceKind::Unit, Some(change)) => note_switches(page, change),
                 _ => {
-                    let was_absent = change.is_some_and(|change| is_absent(&change.before));
+                    let was_absent = change.is_some_and(|change| change.before.is_absent());
                     page.record.created |=
                         is_new && (was_absent || self.book.written(resource) == Some(true));
                 }
@@ -150,7 +150,7 @@ impl Ledger {
         clear_left(page);
         page.writer = task.writer;
         if !change.is_of_file() {
-            if is_absent(&change.after) {
+            if change.after.is_absent() {
                 page.record.state.clear();
             }
             return page.record.state.extend(change.after.clone());
@@ -172,7 +172,7 @@ fn clear_left(page: &mut Page) {
 fn has_moved(change: &mut Change, host: &mut Host) -> bool {
     let Ok(live) = host.snapshot(&change.resource) else { return true };
     let Change { before, after, .. } = change;
-    after.retain(|name, _| live.get(name) != before.get(name) && !(is_absent(&live) && name != "state"));
+    after.retain(|name, _| live.get(name) != before.get(name) && !(live.is_absent() && name != "state"));
     !after.is_empty()
 }
 

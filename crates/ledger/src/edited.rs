@@ -9,7 +9,7 @@ use aplomb_protocol::ledger::Tenure;
 use aplomb_protocol::{DiffSide, Resource, ResourceKind};
 
 use crate::actor::Actor;
-use crate::book::{Moment, Page, Task, has, is_absent};
+use crate::book::{Moment, Page, Task, has};
 use crate::{Ledger, Result, SECOND, image, why};
 
 /// How long a command that was never seen to end may still be changing files.
@@ -30,7 +30,7 @@ impl Ledger {
     pub(crate) fn standing(&self, page: &Page, host: &mut Host) -> Result<Standing> {
         let Resource { name, .. } = &page.record.resource;
         // It could not be read when it was recorded.
-        if page.content().is_none() && !is_absent(&page.record.state) && !has_other_type(page) {
+        if page.content().is_none() && !page.record.state.is_absent() && !has_other_type(page) {
             return Ok(Standing::AsRecorded);
         }
         let path = Path::new(name);

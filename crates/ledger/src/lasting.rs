@@ -5,7 +5,6 @@ use std::path::Path;
 use aplomb_modules::Host;
 use aplomb_protocol::{Resource, ResourceKind, State};
 
-use crate::book::is_absent;
 use crate::intent::{is_system_unit, tree};
 
 /// Why going from `live` to `wanted` would last. `room` is what the run could still keep of old content.
@@ -19,7 +18,7 @@ pub fn foretell(
         return (!is_system_unit(resource)).then(|| why_not(resource.kind));
     };
     let differs = |name: &str| live.get(name) != wanted.get(name);
-    if is_absent(live) || !["type", "content", "target"].into_iter().any(differs) {
+    if live.is_absent() || !["type", "content", "target"].into_iter().any(differs) {
         return None;
     }
     let Some(going) = tree(Path::new(&path), differs("type"), *room, host) else {

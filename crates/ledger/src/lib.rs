@@ -386,7 +386,7 @@ fn homeless_folder(uid: u32) -> Result<PathBuf> {
 /// Closes a folder that was made for the ledger, and refuses one that has another use.
 fn make_folder(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder_of(folder))
-        .and_then(|()| shelf::make_private(folder))
+        .and_then(|()| aplomb_pytext::whole::make_private_folder(folder))
         .map_err(cannot("create", folder))?;
     if fs::metadata(folder).map_err(cannot("read", folder))?.mode() & 0o077 == 0 {
         return Ok(());

@@ -16,7 +16,7 @@ use aplomb_protocol::ledger::Handled;
 use aplomb_protocol::{Resource, ResourceKind, State};
 
 use crate::actor::Actor;
-use crate::book::{Page, has, is_absent};
+use crate::book::{Page, has};
 use crate::commit::foresee;
 use crate::edited::Standing;
 use crate::intent::is_system_unit;
@@ -89,7 +89,7 @@ impl Ledger {
         let page = self.book.pages.get(resource).ok_or("it has no record")?;
         let live = host.snapshot(resource).map_err(why)?;
         let (changes, done) = match resource.kind {
-            _ if is_absent(&live) => (Vec::new(), "already gone"),
+            _ if live.is_absent() => (Vec::new(), "already gone"),
             ResourceKind::File => (vec![self.file_removal(page, &live, going, run, host)?], "removed"),
             ResourceKind::Line => (vec![self.line_removal(page, host)?], "removed"),
             ResourceKind::Unit => (unit_retirement(page, &live)?, "turned off"),

@@ -1,14 +1,15 @@
 //! The content that a ledger keeps: what runs replaced, and the text that they applied.
 
 use std::collections::HashSet;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use aplomb_modules::host::files::folder_of;
 use aplomb_protocol::ledger::Key;
 use aplomb_protocol::{DiffSide, Digest};
+use aplomb_pytext::whole::make_private_folder;
 
 use crate::book::Change;
 use crate::{Result, cannot, image};
@@ -64,11 +65,11 @@ impl Shelf {
     fn place(&self, name: &Path, original: &Path) -> io::Result<PathBuf> {
         let mut base = &self.folder;
         if is_in_memory(folder_of(original)) && !is_in_memory(&self.folder) {
-            make_private(&self.volatile)?;
+            make_private_folder(&self.volatile)?;
             base = self.bases().nth(1).filter(|base| is_in_memory(base)).ok_or(ErrorKind::Unsupported)?;
         }
         let path = base.join(name);
-        make_private(folder_of(&path))?;
+        make_private_folder(folder_of(&path))?;
         Ok(path)
     }
 
@@ -147,7 +148,7 @@ impl Shelf {
     fn link(&self, from: &Path, to: &Path) {
         for base in self.bases().filter(|base| base.join(from).exists()) {
             let to = base.join(to);
-            let _ = make_private(folder_of(&to)).and_then(|()| fs::hard_link(base.join(from), &to));
+            let _ = make_private_folder(folder_of(&to)).and_then(|()| fs::hard_link(base.join(from), &to));
         }
     }
 
@@ -177,10 +178,6 @@ fn remove(path: &PathBuf) {
 
 fn create(path: &Path) -> io::Result<File> {
     File::options().write(true).create_new(true).mode(0o600).open(path)
-}
-
-pub fn make_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 fn is_in_memory(folder: &Path) -> bool {

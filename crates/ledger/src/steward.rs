@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use aplomb_protocol::Digest;
 use aplomb_protocol::steward::Steward;
+use aplomb_pytext::whole::make_private_folder;
 
 use crate::journal::Journal;
-use crate::shelf::make_private;
 use crate::{Ledger, Result, cannot, make_folder, rename};
 
 const STEWARDS: &str = "stewards";
@@ -32,7 +32,7 @@ impl Ledger {
     pub(crate) fn appoint(&self, steward: &Steward) -> Result<()> {
         let folder = self.folder.join(STEWARDS);
         make_folder(&self.folder)?;
-        make_private(&folder).map_err(cannot("create", &folder))?;
+        make_private_folder(&folder).map_err(cannot("create", &folder))?;
         Journal::at(self.steward_path(&steward.state_file), true).replace(steward)
     }
 }

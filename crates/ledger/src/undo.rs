@@ -11,7 +11,7 @@ use aplomb_protocol::ledger::{Handled, Owed};
 use aplomb_protocol::{Resource, State};
 
 use crate::actor::Actor;
-use crate::book::{Change, Event, History, Page, Summary, has, is_absent};
+use crate::book::{Change, Event, History, Page, Summary, has};
 use crate::lasting::why_not;
 use crate::own_run::{OwnRun, Remedy, unit_changes};
 use crate::{Ledger, Result, image, why};
@@ -56,7 +56,7 @@ impl Ledger {
         let stopped: Vec<_> = units.iter().map(|unit| self.stop_unit(unit, &mut run, host)).collect();
         run.reload(host);
         let (made, changed): (Vec<&Net>, Vec<&Net>) =
-            files.into_iter().partition(|net| is_absent(&net.change.before));
+            files.into_iter().partition(|net| net.change.before.is_absent());
         for net in made.into_iter().rev().chain(changed) {
             let result = self.restore_file(id, net, &mut run, host);
             run.report(&net.change.resource, result);
@@ -116,7 +116,7 @@ impl Ledger {
     fn stop_unit(&mut self, net: &Net, run: &mut OwnRun, host: &mut Host) -> Result<State> {
         let Change { resource, before, after, .. } = &net.change;
         let mut live = host.snapshot(resource).map_err(why)?;
-        if is_absent(&live) {
+        if live.is_absent() {
             // Its file may be about to come back.
             live = state_from([("state", "stopped"), ("enabled", "false"), ("masked", "false")]);
         }
@@ -192,10 +192,10 @@ impl Ledger {
             run,
             host,
         )?;
-        if is_absent(before) {
+        if before.is_absent() {
             run.removed.insert(path.clone());
         }
-        Ok(if is_absent(before) { "removed" } else { "restored" })
+        Ok(if before.is_absent() { "removed" } else { "restored" })
     }
 
     fn restoring(&self, id: &str, change: &Change, live: &State) -> Result<FileAction> {

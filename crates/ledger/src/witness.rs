@@ -7,9 +7,9 @@ use std::os::unix::fs::OpenOptionsExt;
 use aplomb_modules::Host;
 use aplomb_protocol::Digest;
 use aplomb_protocol::ledger::{Accepted, Key};
+use aplomb_pytext::whole::make_private_folder;
 
 use crate::format::{bytes_of, value_of};
-use crate::shelf::make_private;
 use crate::{Ledger, Result, cannot, make_folder, why};
 
 impl Ledger {
@@ -34,7 +34,7 @@ impl Ledger {
         getrandom::fill(&mut key.0).map_err(cannot("make a key for", &path))?;
         make_folder(&self.folder)?;
         let create = |()| File::options().write(true).create(true).truncate(true).mode(0o600).open(&path);
-        (make_private(&folder).and_then(create))
+        (make_private_folder(&folder).and_then(create))
             .and_then(|mut file| file.write_all(&bytes_of(&(key, digest(&key)))))
             .map_err(cannot("write", &path))?;
         Ok(true)

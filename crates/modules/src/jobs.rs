@@ -1,8 +1,6 @@
 //! Requests that run detached, and the files in which they leave their results.
 
-use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use aplomb_protocol::{Data, Fields, Job, Outcome, Request, Status, fields};
@@ -34,11 +32,7 @@ fn launch(request: &Request, job: &Job, host: &mut Host, outcome: &mut Outcome) 
     warden::ask(true, host, outcome)?;
     let folder = host.expand_path(&job.folder);
     let folder = std::path::absolute(&folder).map_err(Failure::cannot("find", &folder))?;
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&folder)
-        .map_err(Failure::cannot("create", &folder))?;
+    aplomb_pytext::whole::make_private_folder(&folder).map_err(Failure::cannot("create", &folder))?;
     let id =
         format!("j{}.{}", jiff::Timestamp::now().as_nanosecond() % 1_000_000_000_000, std::process::id());
     let path = folder.join(&id);

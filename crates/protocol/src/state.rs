@@ -31,6 +31,10 @@ impl State {
     pub fn new() -> State {
         State::default()
     }
+
+    pub fn is_absent(&self) -> bool {
+        ["type", "state"].iter().any(|property| self.get(*property).is_some_and(|value| value == "absent"))
+    }
 }
 
 /// As the bare map, since the seals of saved plans are made from this text.

@@ -20,7 +20,7 @@ use aplomb_template::{Error, Result};
 pub use edit::Edit;
 pub use stray::Stray;
 
-use crate::upkeep::{Ledger, is_absent, is_known, no_such_resource};
+use crate::upkeep::{Ledger, is_known, no_such_resource};
 
 /// A file is held in memory, and belongs in no repository beyond this.
 const MAX_BYTES: usize = 64 << 20;
@@ -71,7 +71,7 @@ pub async fn adopt(run: &Run, account: &Account, wish: &Wish<'_>) -> Result<Adop
     }
     let live = surveyed.live.as_ref().map_err(|why| Error::invalid(format!("it cannot be read: {why}")))?;
     if !live.contains_key("content") {
-        let found = if is_absent(live) { "it is not on the host" } else { "it is not a regular file" };
+        let found = if live.is_absent() { "it is not on the host" } else { "it is not a regular file" };
         return Err(Error::invalid(found));
     }
     let claims = claims_on(account, book.first_alike, resource);

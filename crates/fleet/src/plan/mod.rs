@@ -20,7 +20,6 @@ use aplomb_template::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::judge::assess_keeping;
-use crate::upkeep::is_absent;
 use crate::{Finding, Kind, Roll};
 
 pub use inputs::Inputs;
@@ -274,8 +273,8 @@ fn effect(kind: ResourceKind, (live, wanted): (&State, &State)) -> Effect {
     match () {
         // Both states are those of the line's file.
         () if kind == ResourceKind::Line => Effect::Update,
-        () if is_absent(live) => Effect::Create,
-        () if is_absent(wanted) || live.get("type") != wanted.get("type") => Effect::Destroy,
+        () if live.is_absent() => Effect::Create,
+        () if wanted.is_absent() || live.get("type") != wanted.get("type") => Effect::Destroy,
         () => Effect::Update,
     }
 }

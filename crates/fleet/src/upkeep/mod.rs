@@ -99,14 +99,11 @@ impl<'r> Ledger<'r> {
     }
 }
 
-pub fn is_absent(state: &State) -> bool {
-    ["type", "state"].iter().any(|property| state.get(*property).is_some_and(|value| value == "absent"))
-}
-
 /// Only a record shows that a line is there.
 pub fn is_known(surveyed: &Surveyed) -> bool {
     surveyed.record.is_some()
-        || (surveyed.resource.kind != ResourceKind::Line && !surveyed.live.as_ref().is_ok_and(is_absent))
+        || (surveyed.resource.kind != ResourceKind::Line
+            && !surveyed.live.as_ref().is_ok_and(State::is_absent))
 }
 
 /// Names the one of `known` that is nearest to `typed`.

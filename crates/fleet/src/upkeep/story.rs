@@ -70,7 +70,7 @@ pub fn visible(state: &State) -> impl Iterator<Item = (&String, &String)> {
 
 /// Such as `mode 0600 -> 0644, content`.
 pub fn describe_change(before: &State, after: &State) -> String {
-    match (super::is_absent(before), super::is_absent(after)) {
+    match (before.is_absent(), after.is_absent()) {
         (true, false) => return "created".to_owned(),
         (false, true) => return "removed".to_owned(),
         _ => {}

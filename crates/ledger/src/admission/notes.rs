@@ -5,9 +5,9 @@ use std::path::Path;
 
 use aplomb_protocol::Digest;
 use aplomb_protocol::ledger::{RunInfo, Time};
+use aplomb_pytext::whole::make_private_folder;
 
 use crate::journal::Journal;
-use crate::shelf::make_private;
 use crate::{Ledger, Result, cannot, make_folder, now};
 
 const PASSES: &str = "passes";
@@ -50,8 +50,9 @@ impl Ledger {
     ) -> Result<Option<Admission>> {
         let folder = self.folder.join(PASSES);
         make_folder(&self.folder)?;
-        let turn =
-            make_private(&folder).and_then(|()| File::open(&folder)).map_err(cannot("create", &folder))?;
+        let turn = make_private_folder(&folder)
+            .and_then(|()| File::open(&folder))
+            .map_err(cannot("create", &folder))?;
         turn.lock().map_err(cannot("lock", &folder))?;
         let (old, kept): (Vec<_>, Vec<_>) =
             read(&folder)?.into_iter().partition(|(_, note)| note.kept_until < now());

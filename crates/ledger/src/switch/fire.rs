@@ -7,12 +7,12 @@ use aplomb_modules::host::files::folder_of;
 use aplomb_protocol::consult::{self, Proposal};
 use aplomb_protocol::ledger::{Author, Handled, Owed, Owner, RunInfo, Ticket};
 use aplomb_protocol::switch::{Deed, Lifeline, NEEDS_CONTROLLER, Record, Report, Status, Step, Topic};
+use aplomb_pytext::whole::make_private_folder;
 
 use super::Switch;
 use crate::book::{Event, History};
 use crate::conclude::Ending;
 use crate::journal::Journal;
-use crate::shelf::make_private;
 use crate::{Ledger, Result, cannot, now};
 
 /// Runs one request, and says whether it changed anything.
@@ -194,7 +194,7 @@ impl Ledger {
             self.as_command(author, host, |_| ())?;
         }
         let path = self.shelf.report(&self.run.id);
-        make_private(folder_of(&path)).map_err(cannot("create", folder_of(&path)))?;
+        make_private_folder(folder_of(&path)).map_err(cannot("create", folder_of(&path)))?;
         Journal::at(path, true).replace(report)?;
         self.finish(true, host)
     }

@@ -10,12 +10,12 @@ use std::time::Duration;
 use aplomb_modules::Host;
 use aplomb_protocol::ledger::RunInfo;
 use aplomb_protocol::switch::{Arming, Lifeline, Record, Report, Status};
+use aplomb_pytext::whole::make_private_folder;
 use rustix::time::ClockId;
 
 use crate::book::Moment;
 use crate::format::Stored;
 use crate::journal::{Journal, damaged};
-use crate::shelf::make_private;
 use crate::{Ledger, Result, SECOND, cannot, read_clock};
 
 pub(crate) const RECORD: &str = "rollout";
@@ -104,7 +104,7 @@ impl Switch {
     /// Stores all but the program. The record comes last, because it is what arms the switch.
     pub fn arm(&self, arming: &Arming, run: &RunInfo, host: &Host) -> Result<()> {
         let (armed, path) = (self.folder.join(ARMED), self.folder.join(CHARGE));
-        make_private(&armed).map_err(cannot("create", &armed))?;
+        make_private_folder(&armed).map_err(cannot("create", &armed))?;
         let lifeline = Encoded(postcard::to_stdvec(&arming.lifeline).map_err(cannot("write", &path))?);
         let charge =
             Charge { run: run.clone(), deadline: arming.deadline, path: host.variable("PATH"), lifeline };

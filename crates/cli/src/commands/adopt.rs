@@ -7,10 +7,12 @@ use aplomb_fleet::adopt::{self, Adopted, Edit, Stray, Wish};
 use aplomb_protocol::{Diff, Resource};
 use aplomb_template::Error;
 use clap::Args;
+use serde_json::{Value, json};
 
 use crate::errand::{self, ErrandFlags};
 use crate::exit::Outcome;
-use crate::view::{self, Page, Tone, tally};
+use crate::view::tally::{self, DataFlags};
+use crate::view::{self, Page, Tone};
 
 #[derive(Args)]
 pub struct Adopt {
@@ -26,6 +28,8 @@ pub struct Adopt {
     role: Option<String>,
     #[command(flatten)]
     flags: ErrandFlags,
+    #[command(flatten)]
+    output: DataFlags,
 }
 
 impl Adopt {
@@ -56,7 +60,8 @@ impl Adopt {
             Ok(adopted
                 .map_err(|error| error.context(format_args!("cannot adopt {} from {name}", resource.name)))?)
         })?;
-        tally::print(|page| match &adopted {
+        self.output.json(|| adopted_json(&name, &resource, &adopted));
+        self.output.text(|page| match &adopted {
             Adopted::Edit(edit) => write_edit(page, &name, &resource, edit),
             Adopted::Stray(stray) => write_stray(page, &name, &resource, stray),
         });
@@ -67,6 +72,25 @@ impl Adopt {
             _ => Ok(0),
         }
     }
+}
+
+fn adopted_json(host: &str, resource: &Resource, adopted: &Adopted) -> Value {
+    let mut object = json!({"format": 1, "host": host, "resource": resource.to_string()});
+    match adopted {
+        Adopted::Edit(Edit { path, others, unseen, merged, is_held, .. }) => {
+            let others: Value =
+                others.iter().map(|(host, file)| json!({"host": host, "file": file})).collect();
+            object["path"] = json!(view::relative(path));
+            object["edit"] =
+                json!({"merged": merged, "held": is_held, "others": others, "not_compared": unseen});
+        }
+        Adopted::Stray(Stray { path, task, tasks_file, is_private }) => {
+            let tasks_file = tasks_file.as_deref().map(view::relative);
+            object["path"] = json!(view::relative(path));
+            object["new"] = json!({"task": task, "tasks_file": tasks_file, "private": is_private});
+        }
+    }
+    object
 }
 
 fn write_edit(page: &mut Page, host: &str, resource: &Resource, edit: &Edit) {

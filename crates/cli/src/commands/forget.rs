@@ -1,16 +1,18 @@
 //! `aplomb forget`.
 
 use aplomb_engine::ledger::Purpose;
+use aplomb_fleet::upkeep::ByHost;
 use aplomb_fleet::upkeep::records::{self, Forgotten};
 use aplomb_pytext::{path, wildcard};
 use aplomb_template::Error;
 use clap::Args;
+use serde_json::json;
 
 use crate::errand::{self, Errand, ErrandFlags};
 use crate::exit::Outcome;
 use crate::repository::Repository;
 use crate::view::page::counted;
-use crate::view::tally;
+use crate::view::tally::DataFlags;
 
 const NOT_EXPECTED: &str = "No longer expected. The host itself was not touched.";
 
@@ -26,6 +28,8 @@ pub struct Forget {
     recursive: bool,
     #[command(flatten)]
     flags: ErrandFlags,
+    #[command(flatten)]
+    output: DataFlags,
 }
 
 impl Forget {
@@ -36,17 +40,18 @@ impl Forget {
         let errand = self.flags.load(&playbooks)?;
         if names.is_empty() {
             let is_listed = |term: &str| errand.project.inventory.find(term.trim()).is_some();
-            return match !playbooks.is_empty() && self.host.split(',').all(is_listed) {
+            let results = match !playbooks.is_empty() && self.host.split(',').all(is_listed) {
                 true => strike_off_playbooks(&errand, &self.host),
-                false => strike_off(&errand, &self.host),
+                false => strike_off(&errand, &self.host)?,
             };
+            return Ok(self.output.conclude(results, |()| vec![NOT_EXPECTED.to_owned()], |()| json!({})));
         }
         let errand = errand.on(&self.host)?;
         let options = errand.ledger("forget", Purpose::Reach, true)?;
         let results = errand.reach(options, async |_, machines, _| {
             Ok(machines.each(async |ledger| records::forget(ledger, &names, self.recursive).await).await)
         })?;
-        Ok(tally::conclude(results, |Forgotten { resources, left_inside }| {
+        let sentences = |Forgotten { resources, left_inside }: &Forgotten| {
             let dropped =
                 resources.iter().map(|resource| format!("{resource} is forgotten, and left as it is."));
             let left = format!(
@@ -54,6 +59,9 @@ impl Forget {
                 counted(*left_inside, "record")
             );
             dropped.chain((*left_inside > 0).then_some(left)).collect()
+        };
+        Ok(self.output.conclude(results, sentences, |Forgotten { resources, left_inside }| {
+            json!({"forgotten": Vec::from_iter(resources.iter().map(ToString::to_string)), "left_inside": left_inside})
         }))
     }
 }
@@ -63,7 +71,7 @@ fn cannot(error: std::io::Error) -> Error {
 }
 
 /// The playbooks are no longer expected to match these hosts.
-fn strike_off_playbooks(errand: &Errand, hosts: &str) -> Outcome {
+fn strike_off_playbooks(errand: &Errand, hosts: &str) -> ByHost<()> {
     let Repository { roll, playbooks, root, .. } = &errand.repository;
     let strike = |host: &str| {
         playbooks.iter().try_for_each(|playbook| {
@@ -72,12 +80,11 @@ fn strike_off_playbooks(errand: &Errand, hosts: &str) -> Outcome {
             roll.remove_from(host, &name).map_err(cannot)?.then_some(()).ok_or_else(unknown)
         })
     };
-    let results = hosts.split(',').map(str::trim).map(|host| (host.to_owned(), strike(host))).collect();
-    Ok(tally::conclude(results, |()| vec![NOT_EXPECTED.to_owned()]))
+    hosts.split(',').map(str::trim).map(|host| (host.to_owned(), strike(host))).collect()
 }
 
 /// Takes hosts that have left the inventory off the controller's roll. Every term of the pattern must match.
-fn strike_off(errand: &Errand, pattern: &str) -> Outcome {
+fn strike_off(errand: &Errand, pattern: &str) -> Result<ByHost<()>, Error> {
     let (roll, inventory) = (&errand.repository.roll, &errand.project.inventory);
     let mut gone = roll.hosts().map_err(cannot)?;
     gone.retain(|host| inventory.find(host).is_none());
@@ -90,10 +97,8 @@ fn strike_off(errand: &Errand, pattern: &str) -> Outcome {
             false => {
                 Error::invalid(format!("this controller misses no host `{term}`")).suggesting(term, &gone)
             }
-        }
-        .into());
+        });
     }
     let meant = gone.into_iter().filter(|host| terms().any(|term| is_meant(term, host)));
-    let results = meant.map(|host| (host.clone(), roll.remove(&host).map_err(cannot))).collect();
-    Ok(tally::conclude(results, |_| vec![NOT_EXPECTED.to_owned()]))
+    Ok(meant.map(|host| (host.clone(), roll.remove(&host).map(drop).map_err(cannot))).collect())
 }

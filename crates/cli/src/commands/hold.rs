@@ -4,11 +4,13 @@ use aplomb_engine::ledger::{Purpose, show_time};
 use aplomb_fleet::upkeep::records;
 use aplomb_protocol::ledger::Hold as Held;
 use clap::Args;
+use serde_json::json;
 
+use super::log::hold_json;
 use crate::errand::{self, ErrandFlags};
 use crate::exit::Outcome;
 use crate::reporting::Reporter;
-use crate::view::tally;
+use crate::view::tally::DataFlags;
 
 const MAX_DAYS: i64 = 366;
 
@@ -29,6 +31,8 @@ pub struct Hold {
     reason: String,
     #[command(flatten)]
     flags: ErrandFlags,
+    #[command(flatten)]
+    output: DataFlags,
 }
 
 fn seconds(text: &str) -> Result<i64, String> {
@@ -57,12 +61,14 @@ impl Hold {
             Ok(machines.each(async |ledger| records::hold(ledger, &hold).await).await)
         })?;
         reporter.inspect(|reporter| reporter.held(&hold, &results));
-        Ok(tally::conclude(results, |replaced| {
+        let sentences = |replaced: &Option<Held>| {
             let held = format!("{} is held until {}.", hold.resource, show_time(hold.until));
             let replaced =
                 replaced.iter().map(|old| format!("This replaces the hold of {}: {}", old.by, old.reason));
             [held].into_iter().chain(replaced).collect()
-        }))
+        };
+        let fields = |replaced: &Option<Held>| json!({"hold": hold_json(&hold), "replaced": replaced.as_ref().map(hold_json)});
+        Ok(self.output.conclude(results, sentences, fields))
     }
 }
 

@@ -4,7 +4,7 @@ use aplomb_engine::ledger::{Purpose, show_time};
 use aplomb_fleet::upkeep::history::{Episode, History};
 use aplomb_fleet::upkeep::story::{describe_change, visible};
 use aplomb_protocol::State;
-use aplomb_protocol::ledger::{Author, Handled, PastChange, PastRun, RunInfo, Time};
+use aplomb_protocol::ledger::{Author, Handled, Hold, PastChange, PastRun, RunInfo, Time};
 use clap::Args;
 use serde_json::{Value, json};
 
@@ -37,7 +37,7 @@ impl Log {
         let project = options.run.project.clone();
         let history = errand.reach(options, async |_, machines, _| Ok(History::read(machines).await))?;
         let code = tally::failures(&history.unread);
-        let unread = || unread_json(&history.unread);
+        let unread = || tally::errors_json(&history.unread);
         match id.map(|id| history.find(id)).transpose()? {
             Some(episode) => self.output.print(
                 |page| write_changes(page, episode),
@@ -161,6 +161,10 @@ pub fn run_json(run: &RunInfo) -> Value {
     json!({"id": id, "command": command, "by": by, "started": time_json(*started), "project": project, "commit": commit})
 }
 
+pub fn hold_json(Hold { resource, reason, by, since, until }: &Hold) -> Value {
+    json!({"resource": resource.to_string(), "by": by, "reason": reason, "since": time_json(*since), "until": time_json(*until)})
+}
+
 pub fn state_json(state: &State) -> Value {
     visible(state).map(|(name, value)| (name.clone(), json!(value))).collect()
 }
@@ -178,10 +182,6 @@ pub fn change_json(change: &PastChange) -> Value {
         "reversible": change.reversible,
         "author": author_json(&change.author),
     })
-}
-
-pub fn unread_json(failed: &[(String, aplomb_template::Error)]) -> Value {
-    failed.iter().map(|(host, error)| json!({"host": host, "error": error.message()})).collect()
 }
 
 fn episode_json(episode: &Episode) -> Value {

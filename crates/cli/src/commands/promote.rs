@@ -13,12 +13,14 @@ use aplomb_project::Guard;
 use aplomb_pytext::parse_duration;
 use aplomb_template::{Error, Result};
 use clap::Args;
+use serde_json::json;
 
 use super::pull::reference;
 use crate::errand::ErrandFlags;
 use crate::exit::{self, Outcome};
+use crate::view::Tone;
 use crate::view::page::counted;
-use crate::view::{Tone, tally};
+use crate::view::tally::{self, DataFlags, errors_json, hosts_json};
 
 const MAX_STATE_BYTES: usize = 1 << 20;
 
@@ -46,6 +48,8 @@ pub struct Promote {
     check: bool,
     #[command(flatten)]
     flags: ErrandFlags,
+    #[command(flatten)]
+    output: DataFlags,
 }
 
 impl Promote {
@@ -81,7 +85,16 @@ impl Promote {
         let said = |gates: &usize| {
             vec![format!("runs {}, with {} green.", short(&revision), counted(*gates, "gate"))]
         };
-        if answers.is_empty() || tally::conclude(answers, said) != 0 {
+        let (vouching, failed) = tally::split(answers);
+        self.output.text(|page| tally::write_sentences(page, &vouching, said));
+        let object = |outcome: &str| {
+            json!({
+                "format": 1, "outcome": outcome, "branch": self.to, "revision": revision,
+                "hosts": hosts_json(&vouching, |gates| json!({"gates": gates})), "failed": errors_json(&failed),
+            })
+        };
+        if tally::failures(&failed) != 0 || vouching.is_empty() {
+            self.output.json(|| object("refused"));
             let error = Error::invalid(format!(
                 "`{}` stays where it is: not every canary vouches for {}",
                 self.to,
@@ -89,14 +102,15 @@ impl Promote {
             ));
             return Err(exit::Stop { error, code: exit::ERROR });
         }
-        let how = match old {
-            Some(old) if old == revision => "is already at",
-            _ if self.check => "would move to",
-            _ => rings.advance(&self.to, &revision).map(|()| "is now at")?,
+        let (how, outcome) = match old {
+            Some(old) if old == revision => ("is already at", "unchanged"),
+            _ if self.check => ("would move to", "would-move"),
+            _ => rings.advance(&self.to, &revision).map(|()| ("is now at", "moved"))?,
         };
-        tally::print(|page| {
-            _ = page.line(Tone::Good, format_args!("`{}` {how} {}.", self.to, short(&revision)))
-        });
+        self.output.print(
+            |page| _ = page.line(Tone::Good, format_args!("`{}` {how} {}.", self.to, short(&revision))),
+            || object(outcome),
+        );
         Ok(0)
     }
 

@@ -2,12 +2,15 @@
 
 use aplomb_engine::ledger::Purpose;
 use aplomb_fleet::upkeep::records;
+use aplomb_protocol::ledger::Hold;
 use clap::Args;
+use serde_json::json;
 
+use super::log::hold_json;
 use crate::errand::{self, ErrandFlags};
 use crate::exit::Outcome;
 use crate::reporting::Reporter;
-use crate::view::tally;
+use crate::view::tally::DataFlags;
 
 #[derive(Args)]
 pub struct Release {
@@ -20,6 +23,8 @@ pub struct Release {
     playbooks: Vec<String>,
     #[command(flatten)]
     flags: ErrandFlags,
+    #[command(flatten)]
+    output: DataFlags,
 }
 
 impl Release {
@@ -32,9 +37,10 @@ impl Release {
             Ok(machines.each(async |ledger| records::release(ledger, &resource).await).await)
         })?;
         reporter.inspect(|reporter| reporter.released(&resource, &results));
-        Ok(tally::conclude(results, |hold| {
+        let sentences = |hold: &Option<Hold>| {
             let whose = hold.as_ref().map(|hold| format!(" {} held it: {}", hold.by, hold.reason));
             vec![format!("{resource} is released.{}", whose.unwrap_or_default())]
-        }))
+        };
+        Ok(self.output.conclude(results, sentences, |hold| json!({"hold": hold.as_ref().map(hold_json)})))
     }
 }

@@ -9,14 +9,16 @@ use aplomb_fleet::upkeep::history::{History, UNDO, Undone};
 use aplomb_protocol::ledger::{Handled, Owed, RunInfo};
 use aplomb_template::{Error, Result};
 use clap::Args;
+use serde_json::{Value, json};
 
-use super::log::describe;
+use super::log::{describe, run_json};
 use crate::approving::GlassFlag;
 use crate::errand::{self, ErrandFlags};
 use crate::exit::{self, Outcome};
 use crate::repository::Repository;
 use crate::view::page::counted;
-use crate::view::{self, Tone, tally};
+use crate::view::tally::{self, DataFlags, errors_json, handled_json, hosts_json};
+use crate::view::{self, Page, Tone};
 
 #[derive(Args)]
 pub struct Undo {
@@ -30,6 +32,8 @@ pub struct Undo {
     check: bool,
     #[command(flatten)]
     flags: ErrandFlags,
+    #[command(flatten)]
+    output: DataFlags,
     #[command(flatten)]
     glass: GlassFlag,
 }
@@ -69,9 +73,17 @@ impl Undo {
             let (done, failed) = tally::split(results);
             self.show(&episode.run, &done);
             let restored = !self.check && done.iter().any(|(_, undone)| !undone.restored.is_empty());
-            let handlers_ran = !restored || rerun_handlers(run, repository, &options).await?;
-            let reached_all = tally::failures(&failed) == 0;
-            Ok(self.sum_up(&episode.run, &done, reached_all, handlers_ran))
+            let (handlers, owed) = if restored { run_handlers(run, repository, &options).await? } else { Paid::default() };
+            self.output.text(|page| write_handlers(page, &handlers));
+            let code = tally::failures(&owed).max(tally::failures(&failed));
+            let is_whole = self.sum_up(&episode.run, &done, failed.is_empty());
+            self.output.json(|| {
+                json!({
+                    "format": 1, "run": run_json(&episode.run), "whole": is_whole, "hosts": hosts_json(&done, undone_json),
+                    "handlers": hosts_json(&handlers, handler_json), "owed": errors_json(&owed), "failed": errors_json(&failed),
+                })
+            });
+            Ok(if is_whole { code } else { exit::ERROR })
         })
     }
 
@@ -84,7 +96,7 @@ impl Undo {
         } else {
             ("Undoing", "Restored", "Left as it is")
         };
-        tally::print(|page| {
+        self.output.text(|page| {
             page.line(Tone::Plain, format_args!("{verb} {}", describe(run)));
             tally::section(page, Tone::Changed, restored, list(|undone| &undone.restored));
             tally::section(page, Tone::Bad, spared, list(|undone| &undone.spared));
@@ -92,7 +104,8 @@ impl Undo {
         });
     }
 
-    fn sum_up(&self, run: &RunInfo, done: &[(String, Undone)], reached_all: bool, handlers_ran: bool) -> u8 {
+    /// Says whether all that can be restored was.
+    fn sum_up(&self, run: &RunInfo, done: &[(String, Undone)], reached_all: bool) -> bool {
         let count = |part: fn(&Undone) -> usize| done.iter().map(|(_, undone)| part(undone)).sum::<usize>();
         let [restored, spared, irreversible] = [
             count(|undone| undone.restored.len()),
@@ -120,7 +133,7 @@ impl Undo {
             (true, _) => (Tone::Changed, format!("Everything reversible {was} restored")),
             (false, _) => (Tone::Bad, format!("Not everything {was} restored")),
         };
-        tally::print(|page| {
+        self.output.text(|page| {
             page.line(tone, format_args!("{verdict}: {}.", counts.join(", ")));
             if restored > 0 && !self.check && run.command == "apply" {
                 page.line(
@@ -131,7 +144,7 @@ impl Undo {
                 page.line(Tone::Faint, "To go further back, name an earlier run from `aplomb log`.");
             }
         });
-        if tone == Tone::Bad || !handlers_ran { exit::ERROR } else { 0 }
+        tone != Tone::Bad
     }
 }
 
@@ -154,17 +167,23 @@ pub async fn run_handlers(run: &Run, repository: &Repository, options: &LedgerOp
     Ok((handlers.0.take(), owed(run, repository, options).await?))
 }
 
-/// Says whether no handler is owed any more.
-async fn rerun_handlers(run: &Run, repository: &Repository, options: &LedgerOptions) -> Result<bool> {
-    let (results, left) = run_handlers(run, repository, options).await?;
-    tally::print(|page| {
-        let list = |ran: bool| {
-            results.iter().filter(move |(_, one)| one.result.is_ok() == ran).map(|(host, one)| (host, one))
-        };
-        tally::section(page, Tone::Changed, "Handlers", list(true));
-        tally::section(page, Tone::Bad, "Handlers that failed", list(false));
-    });
-    Ok(tally::failures(&left) == 0)
+fn write_handlers(page: &mut Page, results: &[(String, Handled)]) {
+    let list = |ran: bool| {
+        results.iter().filter(move |(_, one)| one.result.is_ok() == ran).map(|(host, one)| (host, one))
+    };
+    tally::section(page, Tone::Changed, "Handlers", list(true));
+    tally::section(page, Tone::Bad, "Handlers that failed", list(false));
+}
+
+fn handler_json(handler: &Handled) -> Value {
+    let mut fields = handled_json(handler);
+    fields["failed"] = handler.result.is_err().into();
+    fields
+}
+
+fn undone_json(Undone { restored, spared, irreversible }: &Undone) -> Value {
+    let list = |all: &[Handled]| all.iter().map(handled_json).collect::<Value>();
+    json!({"restored": list(restored), "not_restored": list(spared), "irreversible": list(irreversible)})
 }
 
 /// The handlers that this project's hosts are owed now.

@@ -7,6 +7,7 @@ use aplomb_protocol::ledger::Handled;
 use aplomb_template::{Error, Text};
 use clap::{Args, ValueEnum};
 use indexmap::IndexMap;
+use serde_json::{Value, json};
 
 use super::{Page, Tone, console, diagnostic, hosts};
 use crate::exit;
@@ -40,11 +41,37 @@ impl DataFlags {
         if self.is_json() { std::rc::Rc::new(super::WarningsOnly) } else { super::for_progress(options) }
     }
 
-    pub fn print(self, text: impl FnOnce(&mut Page), json: impl FnOnce() -> serde_json::Value) {
-        match self.format {
-            Format::Text => print(text),
-            Format::Json => print(|page| _ = page.block(0, Tone::Plain, &format!("{:#}", json()))),
+    pub fn print(self, text: impl FnOnce(&mut Page), json: impl FnOnce() -> Value) {
+        self.text(text);
+        self.json(json);
+    }
+
+    /// For a command that says how it is getting on, and has one object at its end for a program.
+    pub fn text(self, write: impl FnOnce(&mut Page)) {
+        if !self.is_json() {
+            print(write);
         }
+    }
+
+    pub fn json(self, object: impl FnOnce() -> Value) {
+        if self.is_json() {
+            print(|page| _ = page.block(0, Tone::Plain, &format!("{:#}", object())));
+        }
+    }
+
+    /// For a command that has a few sentences, or the fields of an object, to give of each host. Gives the exit code.
+    pub fn conclude<T>(
+        self,
+        results: ByHost<T>,
+        sentences: impl Fn(&T) -> Vec<String>,
+        fields: impl Fn(&T) -> Value,
+    ) -> u8 {
+        let (done, failed) = split(results);
+        self.print(
+            |page| write_sentences(page, &done, sentences),
+            || json!({"format": 1, "hosts": hosts_json(&done, fields), "failed": errors_json(&failed)}),
+        );
+        failures(&failed)
     }
 }
 
@@ -89,18 +116,36 @@ pub fn failures(failed: &[(String, Error)]) -> u8 {
     if failed.is_empty() { 0 } else { exit::ERROR }
 }
 
-/// For a command that has a few sentences to say of each host. Gives the exit code.
-pub fn conclude<T>(results: ByHost<T>, sentences: impl Fn(&T) -> Vec<String>) -> u8 {
-    let (done, failed) = split(results);
+pub fn write_sentences<T>(page: &mut Page, done: &[(String, T)], sentences: impl Fn(&T) -> Vec<String>) {
     let said = done
         .iter()
         .flat_map(|(host, value)| sentences(value).into_iter().map(move |sentence| (host, sentence)));
-    print(|page| {
-        for (hosts, sentence) in merged(said) {
-            page.put(Tone::Heading, format_args!("{hosts}: ")).line(Tone::Plain, sentence);
+    for (hosts, sentence) in merged(said) {
+        page.put(Tone::Heading, format_args!("{hosts}: ")).line(Tone::Plain, sentence);
+    }
+}
+
+/// For each, an object with its `host` and then those fields.
+pub fn hosts_json<'a, T: 'a>(
+    all: impl IntoIterator<Item = &'a (String, T)>,
+    fields: impl Fn(&T) -> Value,
+) -> Value {
+    let object = |(host, value): &(String, T)| {
+        let mut object = serde_json::Map::from_iter([("host".to_owned(), json!(host))]);
+        if let Value::Object(fields) = fields(value) {
+            object.extend(fields);
         }
-    });
-    failures(&failed)
+        Value::Object(object)
+    };
+    all.into_iter().map(object).collect()
+}
+
+pub fn errors_json(failed: &[(String, Error)]) -> Value {
+    hosts_json(failed, |error| json!({"error": error.message()}))
+}
+
+pub fn handled_json(Handled { what, result }: &Handled) -> Value {
+    json!({"what": what, "detail": result.as_ref().unwrap_or_else(|why| why)})
 }
 
 /// Nothing, not even the heading, for an empty list.

@@ -18,6 +18,7 @@ pub fn tests() -> Vec<Trial> {
         a_variable_is_traced_through_every_level,
         a_variable_needs_no_host_and_shows_no_secret,
         init_writes_a_file_that_the_other_commands_use,
+        commands_that_act_answer_in_json,
     ];
     let on_hosts = host_tests![
         a_hold_protects_an_edit_and_forget_leaves_the_resource,
@@ -143,6 +144,53 @@ fn init_writes_a_file_that_the_other_commands_use() {
     aplomb(&project, "drift").ends_with(3);
     project.write("aplomb.yml", written.replace("# probes:", "probes:").replace("#   - Who", "  - Who"));
     aplomb(&project, "drift").success();
+}
+
+fn commands_that_act_answer_in_json() {
+    let project = Project::new();
+    let [kept, orphan, stray] =
+        ["kept", "orphan", "stray"].map(|name| project.scratch().join(name).display().to_string());
+    let site = |paths: &[&String]| {
+        let tasks = Vec::from_iter(
+            paths.iter().map(|path| json!({"copy": {"src": "text", "dest": path}, "notify": "note"})),
+        );
+        let handlers = json!([{"name": "note", "ping": {}}]);
+        project.write(
+            "site.yml",
+            json!([{"hosts": "h", "gather_facts": false, "tasks": tasks, "handlers": handlers}]).to_string(),
+        );
+        aplomb(&project, "apply").success();
+    };
+    project.write("aplomb.yml", "{name: demo, inventory: hosts}");
+    project.write("hosts", "h ansible_connection=local");
+    project.write("files/text", "one\n");
+    site(&[&kept, &orphan]);
+    let first = |line: &str| data(&project, line)["hosts"][0].clone();
+    assert_eq!(first(&format!("hold h {kept} --for 1h --reason old"))["replaced"], Value::Null);
+    let held = first(&format!("hold h {kept} --for 1h --reason new"));
+    assert_eq!([&held["host"], &held["hold"]["reason"], &held["replaced"]["reason"]], ["h", "new", "old"]);
+    assert_eq!(first(&format!("release h {kept}"))["hold"], held["hold"]);
+    let refused = aplomb(&project, &format!("release h {kept} --format json")).ends_with(REFUSED);
+    let refused: Value = serde_json::from_str(&refused.stdout).unwrap();
+    assert_eq!((&refused["hosts"], &refused["failed"][0]["host"]), (&json!([]), &json!("h")));
+
+    fs::write(&kept, "two\n").unwrap();
+    assert_eq!(data(&project, &format!("adopt h {kept}"))["path"], "files/text");
+    fs::write(&stray, "by hand\n").unwrap();
+    assert!(data(&project, &format!("adopt h {stray}"))["new"]["task"].as_str().unwrap().contains(&stray));
+    site(&[&kept, &orphan]);
+    let undone = data(&project, "undo");
+    let name = json!(format!("file:{orphan}"));
+    assert_eq!((&undone["whole"], &undone["hosts"][0]["restored"][0]["what"]), (&json!(true), &name));
+    assert_eq!(undone["handlers"], json!([{"host": "h", "what": "note", "detail": "ran", "failed": false}]));
+
+    site(&[&kept]);
+    aplomb(&project, "prune --format json").ends_with(REFUSED).says("--yes or --check");
+    let listed = data(&project, "prune --check");
+    assert_eq!((&listed["to_remove"][0]["what"], &listed["removed"]), (&name, &json!([])));
+    assert_eq!(data(&project, "prune --yes")["removed"][0]["what"], name);
+    assert!(!fs::exists(&orphan).unwrap());
+    assert_eq!(first(&format!("forget h {kept}"))["forgotten"], json!([format!("file:{kept}")]));
 }
 
 fn a_hold_protects_an_edit_and_forget_leaves_the_resource() {

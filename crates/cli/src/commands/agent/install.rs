@@ -15,6 +15,7 @@ use aplomb_fleet::upkeep::history::UNDO;
 use aplomb_project::Environment;
 use aplomb_template::{Dict, Error, Result, Text, Value, dict, yaml};
 use clap::{Args, Command};
+use serde_json::json;
 
 use super::unit::{INSTALLED, Program};
 use crate::approving::GlassFlag;
@@ -24,7 +25,8 @@ use crate::exit::{self, Outcome};
 use crate::remote::Remote;
 use crate::repository::Repository;
 use crate::view::page::counted;
-use crate::view::{self, Tone, tally};
+use crate::view::tally::{self, DataFlags, errors_json, hosts_json};
+use crate::view::{self, Tone};
 
 const STAGES: &str = include_str!("install.yml");
 const URL_FILE: &str = "/etc/aplomb/url";
@@ -54,6 +56,8 @@ pub struct Install {
     source: SourceFlags,
     #[command(flatten)]
     flags: ErrandFlags,
+    #[command(flatten)]
+    output: DataFlags,
     #[command(flatten)]
     glass: GlassFlag,
 }
@@ -86,6 +90,7 @@ struct Installer<'a> {
     input: Dict,
     writing: LedgerOptions,
     undoing: LedgerOptions,
+    output: DataFlags,
 }
 
 impl Install {
@@ -103,7 +108,9 @@ impl Install {
         (undoing.run.id, undoing.run.command) = (format!("{}-back", writing.run.id), UNDO.to_owned());
         errand.project.passes = self.glass.passes(&writing, None);
         errand.drive(None, Rc::new(view::WarningsOnly), async |run, repository| {
-            Ok(Installer { run, repository, input, writing, undoing }.install(&waves).await?)
+            Ok(Installer { run, repository, input, writing, undoing, output: self.output }
+                .install(&waves)
+                .await?)
         })
     }
 
@@ -179,35 +186,49 @@ fn check_flags(flags: Vec<String>) -> Result<()> {
 
 impl Installer<'_> {
     async fn install(&self, waves: &[Vec<String>]) -> Result<u8> {
-        let unfit = self.play(&["examine"], &waves.concat(), false).await?.failed.take();
-        if tally::failures(&Vec::from_iter(unfit)) != 0 {
-            tally::print(|page| _ = page.line(Tone::Bad, "No host was changed."));
-            return Ok(exit::ERROR);
+        // Each with whether anything was changed there.
+        let mut running: Vec<(String, bool)> = Vec::new();
+        let end = |code: u8, running: &[(String, bool)], failed: &[(String, Error)]| {
+            let outcome = match code {
+                0 => "landed",
+                exit::HALTED_AND_RESTORED => "restored",
+                exit::HALTED_NOT_RESTORED => "not-restored",
+                _ => "refused",
+            };
+            let hosts = hosts_json(running, |changed| json!({"changed": changed}));
+            self.output.json(
+                || json!({"format": 1, "outcome": outcome, "hosts": hosts, "failed": errors_json(failed)}),
+            );
+            code
+        };
+        let unfit = Vec::from_iter(self.play(&["examine"], &waves.concat(), false).await?.failed.take());
+        if tally::failures(&unfit) != 0 {
+            self.output.text(|page| _ = page.line(Tone::Bad, "No host was changed."));
+            return Ok(end(exit::ERROR, &running, &unfit));
         }
         for (number, wave) in waves.iter().enumerate() {
             let results = self.play(&["place", "start", "enrol"], wave, true).await?;
             let (changed, failed) = (results.changed.take(), results.failed.take());
-            let how = |host: &String| {
-                if changed.contains(host) {
-                    "the agent is installed and running"
-                } else {
-                    "the agent is up to date"
-                }
-            };
             let good = wave.iter().filter(|host| !failed.contains_key(*host));
-            tally::print(|page| {
-                _ = page.line(Tone::Heading, format_args!("Wave {} of {}", number + 1, waves.len()))
+            let good = Vec::from_iter(good.map(|host| (host.clone(), changed.contains(host))));
+            self.output.text(|page| {
+                page.line(Tone::Heading, format_args!("Wave {} of {}", number + 1, waves.len()));
+                tally::write_sentences(page, &good, |changed| {
+                    vec![format!(
+                        "the agent is {}.",
+                        if *changed { "installed and running" } else { "up to date" }
+                    )]
+                });
             });
-            tally::conclude(good.map(|host| (host.clone(), Ok(how(host)))).collect(), |how| {
-                vec![format!("{how}.")]
-            });
+            running.extend(good);
             if !failed.is_empty() {
-                let hosts: Vec<String> = failed.keys().cloned().collect();
-                tally::failures(&Vec::from_iter(failed));
-                return self.fall_back(&hosts, waves[number + 1..].concat().len()).await;
+                let (hosts, failed) = (Vec::from_iter(failed.keys().cloned()), Vec::from_iter(failed));
+                tally::failures(&failed);
+                let code = self.fall_back(&hosts, waves[number + 1..].concat().len()).await?;
+                return Ok(end(code, &running, &failed));
             }
         }
-        Ok(0)
+        Ok(end(0, &running, &[]))
     }
 
     /// On sessions of its own, so that each host's lock is free again for the agent once its wave is done.
@@ -255,7 +276,7 @@ impl Installer<'_> {
         };
         let rest = (untouched > 0).then(|| format!(" {} left untouched.", counted(untouched, "host")));
         let (hosts, rest) = (tally::briefly(hosts), rest.unwrap_or_default());
-        tally::print(|page| _ = page.line(Tone::Bad, format_args!("Stopped: {hosts} {how}.{rest}")));
+        self.output.text(|page| _ = page.line(Tone::Bad, format_args!("Stopped: {hosts} {how}.{rest}")));
         Ok(if is_back { exit::HALTED_AND_RESTORED } else { exit::HALTED_NOT_RESTORED })
     }
 }

@@ -3,12 +3,12 @@
 use aplomb_engine::ledger::{Purpose, show_time};
 use aplomb_fleet::upkeep::records::project_name;
 use aplomb_fleet::upkeep::story::{Story, describe_change, story, visible};
-use aplomb_protocol::ledger::{Hold, Tenure};
+use aplomb_protocol::ledger::Tenure;
 use aplomb_protocol::{Resource, State};
 use serde_json::{Value, json};
 
 use crate::commands::log::{
-    author_json, change_json, describe, describe_author, run_json, state_json, time_json, unread_json,
+    author_json, change_json, describe, describe_author, hold_json, run_json, state_json,
 };
 use crate::errand::Errand;
 use crate::exit::Outcome;
@@ -34,7 +34,7 @@ pub fn explain(errand: Errand, resource: &Resource, output: DataFlags) -> Outcom
         },
         || {
             let hosts = Vec::from_iter(stories.iter().map(|(host, story)| story_json(host, story)));
-            json!({"format": 1, "resource": resource.to_string(), "hosts": hosts, "unread": unread_json(&failed)})
+            json!({"format": 1, "resource": resource.to_string(), "hosts": hosts, "unread": tally::errors_json(&failed)})
         },
     );
     Ok(tally::failures(&failed))
@@ -102,7 +102,6 @@ fn story_json(host: &str, story: &Story) -> Value {
             "run": run_json(&tenure.run),
         })
     };
-    let hold = |hold: &Hold| json!({"resource": hold.resource.to_string(), "by": hold.by, "reason": hold.reason, "since": time_json(hold.since), "until": time_json(hold.until)});
     let history = story.changes.iter().map(|(run, change, undone_by)| {
         let mut entry = change_json(change);
         (entry["run"], entry["undone_by"]) = (run_json(run), json!(undone_by));
@@ -116,7 +115,7 @@ fn story_json(host: &str, story: &Story) -> Value {
         "applied": story.applied.as_ref().map(state_json),
         "created": story.created,
         "edited": story.edited,
-        "holds": Vec::from_iter(story.holds.iter().map(hold)),
+        "holds": Vec::from_iter(story.holds.iter().map(hold_json)),
         "history": Vec::from_iter(history),
     })
 }

@@ -7,7 +7,6 @@ use aplomb_engine::{Definition, Event, Observer, Provenance, Sighting, Status};
 use aplomb_template::{Error, Value, json as dumping};
 use serde_json::json;
 
-use crate::commands::log::unread_json;
 use crate::errand::{Errand, bare_play};
 use crate::exit::Outcome;
 use crate::view::tally::{self, DataFlags};
@@ -72,7 +71,7 @@ pub fn explain(errand: Errand, name: &str, output: DataFlags) -> Outcome {
         },
         || {
             let hosts = found.iter().map(|(host, plays)| json!({"host": host, "plays": Vec::from_iter(plays.iter().map(play_json))}));
-            json!({"format": 1, "variable": name, "hosts": Vec::from_iter(hosts), "unread": unread_json(&failed)})
+            json!({"format": 1, "variable": name, "hosts": Vec::from_iter(hosts), "unread": tally::errors_json(&failed)})
         },
     );
     Ok(tally::failures(&failed))

@@ -8,6 +8,7 @@ use aplomb_template::Error;
 use serde_json::{Map, Value, json};
 
 use super::Row;
+use crate::view::tally::handled_json;
 
 const FORMAT: u32 = 1;
 
@@ -64,5 +65,5 @@ fn alarms(alarms: &[Alarm]) -> Value {
 }
 
 fn handled(all: &[Handled]) -> Value {
-    all.iter().map(|Handled { what, result }| json!({"what": what, "detail": result.as_ref().unwrap_or_else(|why| why)})).collect()
+    all.iter().map(handled_json).collect()
 }

@@ -56,14 +56,9 @@ impl Board {
         Board { output, verbose, started: Instant::now(), state: RefCell::default() }
     }
 
-    fn say(&self, write: impl FnOnce(&mut Page)) {
-        if !self.output.is_json() {
-            tally::print(write);
-        }
-    }
-
     pub fn show_plan(&self, plan: &Plan) {
-        self.say(|page| _ = page.put(Tone::Plain, "plan: ").line(Tone::Heading, plan::headline(plan)));
+        self.output
+            .text(|page| _ = page.put(Tone::Plain, "plan: ").line(Tone::Heading, plan::headline(plan)));
     }
 
     pub fn conclude(&self, ending: &Ending, was_asked: bool) {
@@ -106,7 +101,7 @@ impl Board {
         let is_worth_a_line = matches!(phase, Phase::Landed | Phase::Undone) && is_new
             || !console::has_screen() && phase != Phase::Undone;
         if is_worth_a_line {
-            self.say(|page| _ = row.write(page, wave, count).end());
+            self.output.text(|page| _ = row.write(page, wave, count).end());
         }
     }
 
@@ -127,7 +122,7 @@ impl Board {
             Event::Warning(warning) => print_warning(warning),
             Event::TaskStart { task, .. } => self.state.borrow_mut().task.clone_from(&task.name),
             Event::Result(report) if self.verbose && report.changed && report.status == TaskStatus::Ok => {
-                self.say(|page| {
+                self.output.text(|page| {
                     _ = page
                         .indent(2)
                         .line(Tone::Changed, format_args!("changed on {}: {}", report.host, report.task.name))
@@ -155,7 +150,7 @@ impl Spectator for Board {
             Progress::Gates(readings) => self.read_gates(readings),
             Progress::Run(event) => self.follow(event),
             Progress::Warning(warning) => print_warning(warning),
-            Progress::Halted { alarms } => self.say(|page| write_alarms(page, "Halting", alarms)),
+            Progress::Halted { alarms } => self.output.text(|page| write_alarms(page, "Halting", alarms)),
             Progress::Awaiting { host, why } => {
                 print_warning(&Error::invalid(format!(
                     "waiting for {host} to take the change back by itself: {why}"

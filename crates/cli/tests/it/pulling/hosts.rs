@@ -136,5 +136,7 @@ fn an_agent_is_installed_repairs_and_survives_a_bad_upgrade() {
     roll_out().ends_with(6).says("crash.service has failed");
     bed.shell("h1", "test ! -e /etc/systemd/system/crash.service").success();
     install("h1", &[]).ends_with(1).says("demands approvals");
-    install("h1", &["--break-glass", "A new agent"]).success();
+    let answer = install("h1", &["--break-glass", "A new agent", "--format", "json"]).success();
+    let answer: serde_json::Value = serde_json::from_str(&answer.stdout).unwrap();
+    assert_eq!([&answer["outcome"], &answer["hosts"][0]["host"]], ["landed", "h1"]);
 }

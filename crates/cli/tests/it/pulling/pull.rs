@@ -414,8 +414,16 @@ fn promotion_needs_every_canary() {
                 .args(flags),
         )
     };
+    let answer = |flags: &[&str], code| -> serde_json::Value {
+        let run = promote("canaries", &[flags, &["--format", "json"]].concat()).ends_with(code);
+        serde_json::from_str(&run.stdout).unwrap()
+    };
     promote("canaries", &[]).ends_with(1).says("no pull or agent");
+    let refused = answer(&[], 1);
+    assert_eq!([&refused["outcome"], &refused["failed"][0]["host"]], ["refused", "localhost"]);
     origin.pull(&[]).success();
+    let asked = answer(&["--check"], 0);
+    assert_eq!([&asked["outcome"], &asked["revision"]], ["would-move", &first]);
     promote("none", &[]).ends_with(1).says("has no hosts");
     promote("canaries", &["--check"]).success().says("would move");
     assert_eq!(origin.sh("git branch --list stable"), "");

@@ -21,10 +21,12 @@ const DICTATED: [(&str, &str); 5] = [
 const HOMONYMS: [&str; 5] = ["baseline", "from", "host", "role", "url"];
 /// Ansible's flags that take bare seconds. Ours take a `TIME` with its unit.
 const IN_SECONDS: [&str; 6] = ["background", "poll", "shutdown-delay", "sleep", "task-timeout", "timeout"];
+/// They reach hosts and have no `--format`: the agent's events are JSON already.
+const WITHOUT_FORMAT: [&str; 1] = ["aplomb agent"];
 const OTHER_WORDS: [(&str, &str); 3] = [("DIR", "FOLDER"), ("DURATION", "TIME"), ("N", "COUNT")];
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    tests![all_commands_follow_the_same_rules]
+    tests![all_commands_follow_the_same_rules, a_missing_flag_gives_the_listed_code]
 }
 
 struct Walk {
@@ -40,8 +42,14 @@ impl Walk {
         let run = |flag| Run::of(self.project.command(program).args(&words[1..]).arg(flag));
         let (command, help, refusal) = (words.join(" "), run("-h").success().stdout, run("--no-such-flag"));
         let code = if ANSIBLE_TWINS.contains(&&*command) { 2 } else { 1 };
-        if refusal.code != code || !refusal.stderr.starts_with("error: ") {
+        if refusal.code != code || !refusal.stdout.is_empty() || !refusal.stderr.starts_with("error: ") {
             self.faults.push(format!("{command}: a bad flag gives {refusal}"));
+        }
+        if help.contains("--become-user")
+            && !help.contains("--format")
+            && !WITHOUT_FORMAT.contains(&&*command)
+        {
+            self.faults.push(format!("{command}: it reaches hosts, and has no --format"));
         }
         // A long flag has its help on the next line.
         let entries = help.replace("\n          ", "  ");
@@ -98,4 +106,10 @@ fn all_commands_follow_the_same_rules() {
     {
         assert_eq!(walk.first[flag][0], command);
     }
+}
+
+fn a_missing_flag_gives_the_listed_code() {
+    let project = Project::new();
+    project.aplomb(&["inventory"]).ends_with(2).says("--list");
+    project.aplomb(&["pull"]).ends_with(1).says("give it with -U");
 }

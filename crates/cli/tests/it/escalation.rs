@@ -49,6 +49,12 @@ fn sudo_works_however_it_is_configured() {
     fleet.on("h1", "test ! -e /leaked");
     let at_home = "{shell: test $PWD = /home/plain, become: true, become_user: plain, become_flags: -i}";
     apply_as(&fleet, "guarded", "ansible_become_password: guarded-secret", &[at_home]).success();
+    fleet.on(
+        "h1",
+        r"printf '#!/bin/sh\necho guarded-secret' >/srv/ask; chmod 755 /srv/ask
+          echo 'Path askpass /srv/ask' >>/etc/sudo.conf",
+    );
+    apply_as(&fleet, "guarded", "ansible_become_flags: -H -A", &[AS_ROOT]).success();
 }
 
 fn one_sudo_serves_a_run_and_none_is_needed_to_stay_oneself() {
@@ -105,7 +111,16 @@ fn su_and_doas_work() {
             None => run.success(),
         };
     }
-    apply_as(&fleet, "root", "ansible_become_method: su, ansible_become_flags: -s /bin/sh", &[AS_NOBODY])
+    apply_as(
+        &fleet,
+        "root",
+        "ansible_become_method: su, ansible_become_flags: --pty -s /bin/sh",
+        &[AS_NOBODY],
+    )
+    .success();
+    // su keeps the login user's PATH, which lacks programs that dpkg insists on.
+    let install = "{apt: {deb: /srv/debs/demo-versioned_1.0_all.deb}, become: true}";
+    apply_as(&fleet, "plain", "ansible_become_method: su, ansible_become_password: root-secret", &[install])
         .success();
     apply_as(&fleet, "admin", "ansible_become_method: su, ansible_become_exe: sudo su -", &[AS_ROOT])
         .success();

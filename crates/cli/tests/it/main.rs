@@ -7,6 +7,7 @@
 mod support;
 
 mod approvals;
+mod apt;
 mod architecture;
 mod bridge;
 mod command_line;
@@ -47,6 +48,7 @@ use rustix::fs::Mode;
 
 const SUITES: &[fn() -> Vec<Trial>] = &[
     approvals::tests,
+    apt::tests,
     architecture::tests,
     bridge::tests,
     command_line::tests,

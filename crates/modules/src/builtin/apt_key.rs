@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use aplomb_protocol::{Digest, Outcome, Payload, fields};
 
 use self::keyring::Key;
+use super::apt_repository::is_read_by_apt;
 use crate::change::Effect;
 use crate::change::file::{Content, FileChange};
 use crate::files::{Attributes, Mode, Node, Presence};
@@ -52,6 +53,7 @@ struct Ring {
     node: Option<Node>,
     keys: Vec<Key>,
     is_armored: bool,
+    is_in_use: bool,
 }
 
 impl Module for AptKey {
@@ -78,7 +80,7 @@ impl Module for AptKey {
             state.id = ending(&state.offered[0].fingerprints[0], 16).to_owned();
         }
         if args.state == Presence::Present && !state.is_trusted() {
-            // The releases that dropped `apt-key` no longer read its keyring.
+            // Without it, apt would not read the keyring that gets the key.
             args.keyring.as_ref().map_or_else(|| host.tool("apt-key").map(drop), |_| Ok(()))?;
             if state.offered.is_empty() {
                 state.offered = args.obtain(&state.id, host)?;
@@ -157,13 +159,16 @@ impl Args {
             paths
                 .extend(more.filter(|path| path.extension().is_some_and(|end| end == "gpg" || end == "asc")));
         }
+        // The releases that dropped `apt-key` no longer read its keyring, nor one with an odd name.
+        let uses_all = self.keyring.is_some() || host.which("apt-key").is_some();
         let mut rings = Vec::new();
         for path in paths {
+            let is_in_use = uses_all || path.starts_with(MORE_KEYRINGS) && is_read_by_apt(&path);
             let is_armored = path.extension().is_some_and(|end| end == "asc");
             let path = host.real_path(&path)?;
             let node = host.stat(&path)?.map(Node::from);
             match keyring::parse(&node.as_ref().map(|_| host.read(&path)).transpose()?.unwrap_or_default()) {
-                Some(keys) => rings.push(Ring { path, node, keys, is_armored }),
+                Some(keys) => rings.push(Ring { path, node, keys, is_armored, is_in_use }),
                 None if rings.is_empty() => {
                     return Err(Failure::cannot("read", path)("it is no keyring that apt can use"));
                 }
@@ -211,7 +216,7 @@ fn lookup_url(server: &str, id: &str) -> String {
 
 impl State {
     fn is_trusted(&self) -> bool {
-        self.rings.iter().any(|ring| ring.has(&self.id))
+        self.rings.iter().any(|ring| ring.is_in_use && ring.has(&self.id))
     }
 
     /// For each keyring.

@@ -56,6 +56,18 @@ struct List {
     text: String,
 }
 
+/// Apt passes over a file in one of its `.d` folders that has any other name.
+pub(super) fn is_read_by_apt(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    !name.starts_with(b".") && name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_-.:".contains(byte))
+}
+
+pub(super) fn warning_if_unread(path: &Path) -> Option<String> {
+    (path.starts_with(MORE_LISTS) && !is_read_by_apt(path)).then(|| {
+        format!("apt ignores {}. Use only letters, digits, `_`, `-` and `.` in its name.", path.display())
+    })
+}
+
 /// The source that a line names, and whether it is enabled.
 fn source_of(line: &str) -> Option<(&str, bool)> {
     let line = line.trim_start_matches('\u{feff}').trim();
@@ -140,6 +152,7 @@ impl Module for AptRepository {
         names.sort();
         let more = names.iter().map(|name| Path::new(MORE_LISTS).join(name));
         let more = more.filter(|path| path.extension().is_some_and(|end| end == "list"));
+        let more = more.filter(|path| args.state == Presence::Absent || is_read_by_apt(path));
         let mut lists = Vec::new();
         for path in [PathBuf::from(MAIN_LIST)].into_iter().chain(more) {
             let list = List::read(&path, host)?;
@@ -175,7 +188,9 @@ impl Module for AptRepository {
                 Transfer { work: Work::Refresh { refresh, undo }, differences: Vec::new(), remark }.into(),
             );
         }
-        Ok(Plan { changes, ..Plan::default() })
+        let wanted = state.lists.iter().filter(|_| args.state == Presence::Present);
+        let warnings = wanted.filter_map(|list| warning_if_unread(&list.path)).collect();
+        Ok(Plan { changes, warnings, ..Plan::default() })
     }
 
     fn report(args: &Args, state: &State, _: &[Effect], _: &mut Host, outcome: &mut Outcome) -> Result<()> {

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use aplomb_protocol::{Data, Digest, Outcome, Payload, fields};
 
 use super::apt_key::keyring::is_armored;
-use super::apt_repository::MORE_LISTS;
+use super::apt_repository::{MORE_LISTS, warning_if_unread};
 use crate::change::Effect;
 use crate::change::file::{Content, FileAction, FileChange};
 use crate::files::{
@@ -142,6 +142,7 @@ impl Module for Deb822Repository {
             );
             return Ok(plan);
         }
+        plan.warnings.extend(warning_if_unread(&state.list.path));
         plan.changes =
             make_folders(&state.missing_folders, &Attributes::default().with_mode(Some(Mode::Bits(0o755))));
         for (key, content) in &state.keys {

@@ -179,7 +179,8 @@ impl Database {
         let packages = latest.into_iter().filter_map(|(name, [version, status])| {
             let condition = match status.rsplit(' ').next()? {
                 "not-installed" => return None,
-                "installed" => Condition::Installed,
+                // It is configured. Triggers are left to dpkg's next run, and apt would do nothing about them.
+                "installed" | "triggers-pending" | "triggers-awaited" => Condition::Installed,
                 "config-files" => Condition::Configuration,
                 _ => Condition::Unfinished,
             };
@@ -208,6 +209,7 @@ mod tests {
             entry("libc6", "amd64", "install ok installed"),
             entry("docs", "all", "deinstall ok config-files"),
             entry("broken", "amd64", "install ok half-configured"),
+            entry("triggered", "amd64", "install ok triggers-pending"),
             entry("gone", "amd64", "install ok installed"),
             entry("cut", "amd64", "install ok installed"),
             entry("gone", "amd64", "purge ok not-installed"),
@@ -224,6 +226,7 @@ mod tests {
             ("dpkg", Some(("1-amd64", Condition::Installed, false))),
             ("docs:all", Some(("1-all", Condition::Configuration, false))),
             ("broken", Some(("1-amd64", Condition::Unfinished, false))),
+            ("triggered", Some(("1-amd64", Condition::Installed, false))),
             ("gone", None),
             ("cut", Some(("1-amd64", Condition::Unfinished, false))),
         ];

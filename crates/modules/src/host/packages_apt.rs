@@ -7,7 +7,7 @@ use std::rc::Rc;
 use tempfile::TempDir;
 
 use super::packages::paragraphs;
-use super::process::{Command, Output};
+use super::process::{Command, Output, SBIN_FOLDERS};
 use crate::change::package::{PackageChange, Step, Target};
 use crate::{Failure, Host, Result};
 
@@ -108,12 +108,12 @@ impl Host<'_> {
         }
         // So that it cannot be taken for an option.
         file.path = std::path::absolute(&file.path).map_err(Failure::cannot("find", &file.path))?;
-        let command = self.apt_tool("dpkg-deb")?.args(["--field", &file.path.to_string_lossy()]);
-        let output = self.run(&command)?;
-        let control = output.stdout.replace("\n ", " ");
+        // Fields that are asked for by name come as dpkg will record them, however the file spells them.
         let fields = ["Package", "Architecture", "Version", "Pre-Depends", "Depends", "Recommends"];
+        let command = self.apt_tool("dpkg-deb")?.args(["--field", &file.path.to_string_lossy()]).args(fields);
+        let output = self.run(&command)?;
         let Some([name, architecture, version, first, depends, recommends]) =
-            paragraphs(&control, fields).pop()
+            paragraphs(&output.stdout, fields).pop()
         else {
             return Err(Failure::lacking(format!("Unable to install package: {}", output.stderr.trim())));
         };
@@ -142,7 +142,10 @@ impl Host<'_> {
 
     /// A program of apt or dpkg that asks no questions and answers in English.
     pub(crate) fn apt_tool(&mut self, program: &str) -> Result<Command> {
+        // dpkg refuses to work without `ldconfig`, and `su` keeps the PATH of the user who logged in.
+        let path = self.variable("PATH").unwrap_or_else(|| "/usr/bin:/bin".to_owned());
         Ok((self.tool(program)?)
+            .env("PATH", &format!("{path}:{}", SBIN_FOLDERS.join(":")))
             .env("DEBIAN_FRONTEND", "noninteractive")
             .env("DEBIAN_PRIORITY", "critical")
             .env("LC_ALL", "C.UTF-8")

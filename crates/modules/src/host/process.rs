@@ -18,6 +18,8 @@ use crate::change::run::SHELL;
 use crate::params::{FromData, text_of};
 use crate::{Failure, Host, Result};
 
+pub(super) const SBIN_FOLDERS: [&str; 3] = ["/sbin", "/usr/sbin", "/usr/local/sbin"];
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Command {
     pub argv: Vec<String>,
@@ -159,7 +161,7 @@ impl Host<'_> {
     /// Searches `PATH` and the `sbin` folders.
     pub fn which(&self, program: &str) -> Option<PathBuf> {
         let path = self.variable("PATH").unwrap_or_default();
-        let folders = path.split(':').chain(["/sbin", "/usr/sbin", "/usr/local/sbin"]);
+        let folders = path.split(':').chain(SBIN_FOLDERS);
         let mut candidates =
             folders.filter(|folder| !folder.is_empty()).map(|folder| Path::new(folder).join(program));
         candidates.find(|candidate| is_executable(candidate))

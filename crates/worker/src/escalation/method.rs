@@ -5,6 +5,10 @@ use aplomb_protocol::bootstrap::shell_command;
 use aplomb_pytext::shell;
 
 const SUDO_PROMPT: &str = "[sudo via aplomb] password:";
+const SUDO_SWITCHES: &str = "AbBEHikKnNPsS";
+const NON_INTERACTIVE: Switch = Switch { letter: 'n', long: "--non-interactive", among: SUDO_SWITCHES };
+const ASKPASS: Switch = Switch { letter: 'A', long: "--askpass", among: SUDO_SWITCHES };
+const OWN_TERMINAL: Switch = Switch { letter: 'P', long: "--pty", among: "flmpP" };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
@@ -42,16 +46,21 @@ impl Method {
         let default_flags = if self == Method::Sudo { "-H -S -n" } else { "" };
         let flags = words("become_flags", run_as.flags.as_deref(), default_flags)?;
         match (self, &run_as.password) {
-            (Method::Sudo, Some(_)) => argv.extend(flags.into_iter().filter_map(allow_prompt)),
+            (Method::Sudo, Some(_)) => argv.extend(NON_INTERACTIVE.take_out_of(flags)),
+            // su gets a new terminal anyway. One of its own would garble what the worker is sent.
+            (Method::Su, _) => argv.extend(OWN_TERMINAL.take_out_of(flags)),
             (Method::Doas, None) => argv.extend(flags.into_iter().chain(["-n".to_owned()])),
             _ => argv.extend(flags),
+        }
+        // Whatever the flags, a prompt must come where it can be seen. But sudo refuses `-S` beside `-A`.
+        if self == Method::Sudo && !argv.iter().any(|flag| ASKPASS.is_in(flag)) {
+            argv.push("-S".to_owned());
         }
         let script = shell_command();
         // su wants the terminal as its input, so the shell reads from the socket that is its output.
         let through_login_shell = shell::join(["exec", "/bin/sh", "-c", &format!("{script} <&1")]);
         let rest: &[&str] = match self {
-            // Whatever the flags, a prompt must come where it can be seen.
-            Method::Sudo => &["-S", "-p", SUDO_PROMPT, "-u", user, "/bin/sh", "-c", &script],
+            Method::Sudo => &["-p", SUDO_PROMPT, "-u", user, "/bin/sh", "-c", &script],
             Method::Su => &[user, "-c", &through_login_shell],
             Method::Doas => &["-u", user, "/bin/sh", "-c", &script],
         };
@@ -95,13 +104,30 @@ fn words(setting: &str, text: Option<&str>, default: &str) -> Result<Vec<String>
         .map_err(|error| format!("Cannot read {setting}: {error}"))
 }
 
-/// Takes `-n` out of one of sudo's flags.
-fn allow_prompt(flag: String) -> Option<String> {
-    let is_switches = |letters: &str| letters.chars().all(|letter| "AbBEHikKnNPsS".contains(letter));
-    match flag.strip_prefix('-') {
-        Some("n" | "-non-interactive") => None,
-        Some(letters) if is_switches(letters) => Some(flag.replace('n', "")),
-        _ => Some(flag),
+/// An option that takes no value.
+struct Switch {
+    letter: char,
+    long: &'static str,
+    /// All such letters of its program, which may share one dash.
+    among: &'static str,
+}
+
+impl Switch {
+    fn is_in(&self, flag: &str) -> bool {
+        let has_it = |letters: &str| {
+            letters.contains(self.letter) && letters.chars().all(|one| self.among.contains(one))
+        };
+        flag == self.long || flag.strip_prefix('-').is_some_and(has_it)
+    }
+
+    fn take_out_of(&self, flags: Vec<String>) -> Vec<String> {
+        let rest = |flag: String| {
+            if !self.is_in(&flag) {
+                return Some(flag);
+            }
+            Some(flag.replace(self.letter, "")).filter(|rest| flag != self.long && rest != "-")
+        };
+        flags.into_iter().filter_map(rest).collect()
     }
 }
 
@@ -130,6 +156,8 @@ mod tests {
                 Some("-s /bin/sh"),
                 "su -s /bin/sh app -c exec /bin/sh -c 'SCRIPT <&1'",
             ),
+            ("sudo", "app", None, None, Some("-HA"), "sudo -HA -p PROMPT -u app /bin/sh -c SCRIPT"),
+            ("su", "app", None, None, Some("- -P -fP --pty"), "su - -f app -c exec /bin/sh -c 'SCRIPT <&1'"),
             ("doas", "app", None, None, None, "doas -n -u app /bin/sh -c SCRIPT"),
             ("community.general.doas", "app", Some("pw"), None, None, "doas -u app /bin/sh -c SCRIPT"),
             ("su", "--help", None, None, None, "'--help' is not a valid become_user."),

@@ -64,6 +64,7 @@ pub(crate) struct HostState {
     /// Those with a play whose fixed `hosts` matched it.
     pub playbooks: BTreeSet<String>,
     pub debts: Debts,
+    pub haul: crate::actions::fetch::Haul,
 }
 
 impl HostState {

@@ -19,6 +19,8 @@ use crate::{Client, Error, Shared, Target};
 /// A connection that was idle for this long is tried before it is used: the host may have rebooted.
 const STALE_AFTER: Duration = Duration::from_secs(5);
 const PROBE_LIMIT: Duration = Duration::from_secs(10);
+/// Of fetched files that are refused, in one exchange. Only hanging up stops one that has no end.
+const MAX_REFUSED_BYTES: usize = 64 << 20;
 
 /// Dropping it ends the connection without waiting.
 pub struct Session {
@@ -114,14 +116,24 @@ struct Exchange<'a> {
     tally: Tally<'a>,
     feeder: Feeder,
     /// Why the current request's fetched file could not be kept.
-    fetch_error: Option<std::io::Error>,
+    fetch_error: Option<String>,
+    refused_bytes: usize,
     observed: Vec<Outcome>,
 }
 
 impl<'a> Exchange<'a> {
     fn new(run: &'a [Request], ahead: &'a [Request], client: &'a mut dyn Client) -> Exchange<'a> {
         let (tally, feeder) = (Tally::new(run, ahead), Feeder::default());
-        Exchange { run, ahead, client, tally, feeder, fetch_error: None, observed: Vec::new() }
+        Exchange {
+            run,
+            ahead,
+            client,
+            tally,
+            feeder,
+            fetch_error: None,
+            refused_bytes: 0,
+            observed: Vec::new(),
+        }
     }
 
     async fn follow(mut self, process: &mut Process, silence_limit: Duration) -> Result<Vec<Outcome>, Error> {
@@ -156,18 +168,23 @@ impl<'a> Exchange<'a> {
         match reply {
             Reply::Outcome(outcome) if index >= self.run.len() => self.observed.push(outcome),
             Reply::Outcome(outcome) => {
-                let failure =
-                    self.fetch_error.take().map(|error| format!("Cannot save the fetched file: {error}"));
-                let wrote = outcome.wrote;
+                let (failure, wrote) = (self.fetch_error.take(), outcome.wrote);
                 self.client
                     .outcome(index, failure.map_or(outcome, |why| Outcome { wrote, ..Outcome::failed(why) }));
             }
             Reply::Output(text) => self.client.output(index, text),
-            Reply::Fetched(bytes) if self.fetch_error.is_none() => {
-                self.fetch_error = self.client.fetched(index, bytes).err();
-            }
+            Reply::Fetched(bytes) => match &self.fetch_error {
+                None => {
+                    let error = self.client.fetched(index, bytes).err();
+                    self.fetch_error = error.map(|error| format!("Cannot save the fetched file: {error}"));
+                }
+                Some(why) if self.refused_bytes > MAX_REFUSED_BYTES => {
+                    return Err(Error::new(format!("{why}. The host kept sending it, and was given up")));
+                }
+                Some(_) => self.refused_bytes += bytes.len(),
+            },
             Reply::Want(spans) => self.feeder.want(spans)?,
-            Reply::Fetched(_) | Reply::Beat | Reply::Pretended(_) | Reply::Consult(_) => {}
+            Reply::Beat | Reply::Pretended(_) | Reply::Consult(_) => {}
             Reply::Done => return Ok(self.feeder.expect_idle().map(|()| true)?),
         }
         Ok(false)

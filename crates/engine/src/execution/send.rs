@@ -243,8 +243,6 @@ impl Client for Receiver<'_, '_, '_> {
 
     fn fetched(&mut self, index: usize, bytes: &[u8]) -> io::Result<()> {
         let download = index.checked_sub(self.preface).and_then(|index| self.calls[index].download.as_mut());
-        download
-            .map(|download| download.write(bytes))
-            .ok_or_else(|| io::Error::other("the host sent a file that was not asked for"))
+        download.ok_or_else(|| io::Error::other("the host sent a file that was not asked for"))?.write(bytes)
     }
 }

@@ -90,8 +90,10 @@ impl Past {
         status != Status::Restored
     }
 
+    /// They may be undone on every machine, so one from before the rollout began does not count.
     pub(super) fn runs(&self) -> BTreeSet<String> {
-        self.records.values().map(|record| record.run.clone()).chain([self.id.clone()]).collect()
+        let named = self.records.values().map(|record| &record.run).filter(|run| **run > self.id);
+        named.chain([&self.id]).cloned().collect()
     }
 
     pub fn has_landed(&self) -> bool {

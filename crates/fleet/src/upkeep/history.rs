@@ -106,9 +106,11 @@ impl History {
     }
 }
 
-/// Takes back what still stands of `runs` on one machine, the latest first.
-pub async fn undo_runs(ledger: Ledger<'_>, runs: &BTreeSet<String>) -> Result<Undone> {
-    let (log, mut all) = (ledger.log(None).await?, Undone::default());
+/// Takes back what still stands of `runs` on one machine, the latest first. Other hosts may have named them,
+/// so only those count that this machine knows as runs of `command`.
+pub async fn undo_runs(ledger: Ledger<'_>, runs: &BTreeSet<String>, command: &str) -> Result<Undone> {
+    let (mut log, mut all) = (ledger.log(None).await?, Undone::default());
+    log.retain(|part| part.run.command == command);
     let standing = |id: &String| {
         log.iter().find(|part| part.run.id == *id && part.undone_by.is_none() && !part.is_bare())
     };

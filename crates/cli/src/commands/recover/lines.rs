@@ -51,7 +51,7 @@ pub fn judged(seen: &Seen) -> (Verdict, String) {
     match seen {
         Seen::Saved(saved) => {
             let beside = if saved.is_beside { " The repository is on the same file system." } else { "" };
-            let age = aplomb_pytext::age(jiff::Timestamp::now().as_second() - saved.time);
+            let age = aplomb_pytext::age(jiff::Timestamp::now().as_second().saturating_sub(saved.time));
             (Verdict::Agrees, format!("Snapshot {} was made {age}.{beside}", saved.snapshot))
         }
         Seen::Violates(how) | Seen::Gone(how) => (Verdict::Drift, format!("It {how}.")),
@@ -130,7 +130,7 @@ impl Sheet {
                 "host": host, "subject": subject, "kind": kind, "status": self.word(*verdict), "detail": detail,
             });
             if let Some(Saved { snapshot, time, is_beside, restored, .. }) = saved {
-                let age = jiff::Timestamp::now().as_second() - time;
+                let age = jiff::Timestamp::now().as_second().saturating_sub(*time);
                 item["snapshot"] =
                     json!({"id": snapshot, "time": time, "age_seconds": age, "same_file_system": is_beside});
                 if let Some(it) = restored {

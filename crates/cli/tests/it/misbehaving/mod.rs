@@ -1,5 +1,8 @@
 //! A host that answers wrongly harms neither the controller nor the host beside it.
 
+mod fetching;
+mod recovering;
+mod rolling_out;
 mod stand_in;
 
 use std::fs;
@@ -17,6 +20,9 @@ use stand_in::{ESCAPES, poison};
 const UNREACHABLE: i32 = 4;
 /// What `site.yml` gives the healthy host.
 const PAGE: &str = "for good 1\n";
+
+/// Stands in for `ssh` to a healthy host.
+const HONEST: &str = "for last; do :; done; exec sh -c \"$last\"";
 
 const PROJECT_FILE: &str = "name: site\nplaybook: site.yml\ninventory: hosts\ndrift: {watch: ['$OUT/bad']}
 guards: [{name: same, hosts: all, files: '{{ out }}/*', identical: true}, {name: runs, hosts: all, command: 'echo no; false'}]";
@@ -41,20 +47,19 @@ const COMMANDS: &[&str] = &[
 ];
 
 pub fn tests() -> Vec<Trial> {
-    tests![
+    let own = tests![
         broken_streams_lose_only_their_own_host,
         what_a_host_says_stays_data,
         no_command_trusts_a_wrong_answer
-    ]
+    ];
+    [own, fetching::tests(), recovering::tests(), rolling_out::tests()].into_iter().flatten().collect()
 }
 
 /// The healthy host `good`, and for each other a name and the shell line that stands in for `ssh`.
 fn site(others: &[(&str, String)]) -> Project {
     let project = Project::new();
     let mut hosts = String::new();
-    for (name, line) in
-        others.iter().chain(&[("good", "for last; do :; done; exec sh -c \"$last\"".to_owned())])
-    {
+    for (name, line) in others.iter().chain(&[("good", HONEST.to_owned())]) {
         let folder = project.scratch().join("hosts").join(name);
         fs::create_dir_all(&folder).unwrap();
         fs::write(folder.with_extension("sh"), format!("#!/bin/sh\n{line}\n")).unwrap();
@@ -83,13 +88,36 @@ fn with_paths(project: &Project, text: &str) -> String {
 }
 
 fn liar(seed: u64, odds: u8) -> String {
-    format!("exec '{}' --stand-in {seed} {odds} \"$@\"", std::env::current_exe().unwrap().display())
+    liar_about("", seed, odds)
+}
+
+fn liar_about(topic: &str, seed: u64, odds: u8) -> String {
+    format!("exec '{}' --stand-in {seed} {odds} '{topic}' \"$@\"", std::env::current_exe().unwrap().display())
+}
+
+fn shell(project: &Project, script: &str) -> Run {
+    Run::of(project.command("sh").args(["-ec", &with_paths(project, script)]))
+}
+
+/// From now on this shell line stands in for `ssh` to the host `bad`.
+fn set_bad(project: &Project, line: &str) {
+    let rewrite = with_paths(project, "printf '#!/bin/sh\\n%s\\n' \"$0\" >$OUT/bad.ssh");
+    Run::of(project.command("sh").args(["-c", &rewrite, line])).success();
+}
+
+/// Seeds and odds. The first round changes every text. `APLOMB_FUZZ_CASES` adds rounds that change a few values of
+/// any kind.
+fn rounds(usual_count: u64) -> impl Iterator<Item = (u64, u8)> {
+    let setting = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
+    let (first, count) =
+        (setting("APLOMB_FUZZ_SEED").unwrap_or(0), setting("APLOMB_FUZZ_CASES").unwrap_or(usual_count));
+    [(0, 1)].into_iter().chain((first..first + count).map(|seed| (seed, 12)))
 }
 
 /// Runs under a cap on memory, and says what harm was done.
 fn harm(project: &Project, line: &str, variables: &[(&str, &str)]) -> (Run, Vec<String>) {
     let mut command = project.command("prlimit");
-    command.args(["--data=1073741824", env!("CARGO_BIN_EXE_aplomb")]).envs(variables.iter().copied());
+    command.arg("--data=1073741824").arg(project.program()).envs(variables.iter().copied());
     let run = Run::of(command.args(with_paths(project, line).split_whitespace()));
     let said = run.to_string() + &fs::read_to_string(project.path("log")).unwrap_or_default();
     let steers = |letter| ESCAPES.contains(letter) && !char::is_ascii_graphic(&letter);
@@ -193,21 +221,15 @@ fn what_a_host_says_stays_data() {
     }
 }
 
-/// The first round changes every text. `APLOMB_FUZZ_CASES` adds rounds that change a few values of any kind.
 fn no_command_trusts_a_wrong_answer() {
-    let setting = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let (first, count) =
-        (setting("APLOMB_FUZZ_SEED").unwrap_or(0), setting("APLOMB_FUZZ_CASES").unwrap_or(1));
     let mut faults = Vec::new();
-    for (seed, odds) in [(0, 1)].into_iter().chain((first..first + count).map(|seed| (seed, 12))) {
+    for (seed, odds) in rounds(1) {
         let project = site(&[("bad", liar(0, 0))]);
         project.aplomb(&["apply"]).success();
         let edit = format!("cd $OUT; echo \"{ESCAPES}\" | tee bad/stray 'bad/{ESCAPES}' >>bad/page");
-        Run::of(project.command("sh").args(["-c", &with_paths(&project, &edit)])).success();
+        shell(&project, &edit).success();
         for (turn, line) in COMMANDS.iter().flat_map(|line| choices(line)).enumerate() {
-            let script = format!("#!/bin/sh\n{}\n", liar(seed * 1000 + turn as u64, odds));
-            let rewrite = with_paths(&project, "printf %s \"$0\" >$OUT/bad.ssh");
-            Run::of(project.command("sh").args(["-c", &rewrite, &script])).success();
+            set_bad(&project, &liar(seed * 1000 + turn as u64, odds));
             let (run, mut harm) = harm(&project, &line, &[]);
             harm.extend(run.stderr.contains("Usage:").then(|| format!("{line}: {}", run.stderr)));
             if line.contains("apply") && line.ends_with("plain") {

@@ -5,12 +5,18 @@ use std::process::{Command, ExitCode, Stdio};
 
 use aplomb_protocol::bootstrap::ready_line;
 use aplomb_protocol::frame::{Inbox, encode};
+use aplomb_protocol::ledger::Answer;
 use aplomb_protocol::message::Reply;
 use aplomb_protocol::{Data, Fields, Outcome, fields};
 use serde_json::Value;
 
 /// What a terminal would act on.
 pub const ESCAPES: &str = "\x1b]0;title\x07\x1b[2J\u{9b}2J\u{202e}\r";
+
+/// A fetched file does not end.
+pub const ENDLESS: &str = "endless";
+/// The id of a run follows, which the host then says was its part of the last rollout.
+pub const BLAMES: &str = "blames:";
 
 /// Leaves a file named `trespass` if it is rendered, given to a shell or taken as a path.
 pub fn poison() -> String {
@@ -95,9 +101,10 @@ impl Liar {
     }
 }
 
-/// The words are the seed, the odds, and the arguments for `ssh`. With odds of 0 it only adds to the answers.
+/// The words are the seed, the odds, a topic, and the arguments for `ssh`. With odds of 0 it only adds to the answers.
+/// Otherwise it changes those whose JSON holds the topic. Two topics are lies of their own: [`ENDLESS`] and [`BLAMES`].
 pub fn stand_in(words: &[String]) -> io::Result<ExitCode> {
-    let [seed, odds, .., script] = words else { return Ok(ExitCode::FAILURE) };
+    let [seed, odds, topic, .., script] = words else { return Ok(ExitCode::FAILURE) };
     let mut liar = Liar { seed: seed.clone(), odds: odds.parse().unwrap(), count: 0 };
     let mut worker = Command::new("sh").args(["-c", script]).stdout(Stdio::piped()).spawn()?;
     let (mut from, mut to) = (BufReader::new(worker.stdout.take().unwrap()), io::stdout());
@@ -116,7 +123,25 @@ pub fn stand_in(words: &[String]) -> io::Result<ExitCode> {
         while inbox.holds::<Reply>()? {
             let mut reply = inbox.take::<Reply>()?;
             match &mut reply {
-                Reply::Outcome(outcome) if liar.odds > 0 => liar.distort(outcome),
+                Reply::Fetched(_) if topic == ENDLESS => {
+                    to.write_all(&std::mem::take(&mut frames))?;
+                    encode(&Reply::Fetched(&buffer), &mut frames)?;
+                    // Far more than a test has room for. The controller should hang up long before.
+                    (0..1 << 14).try_for_each(|_| to.write_all(&frames))?;
+                    return Ok(ExitCode::FAILURE);
+                }
+                Reply::Outcome(outcome) if topic.starts_with(BLAMES) => {
+                    if let Some(Answer::Switch(sight)) = outcome.answer.as_deref_mut()
+                        && let Some(record) = &mut sight.record
+                    {
+                        record.run = topic[BLAMES.len()..].to_owned();
+                    }
+                }
+                Reply::Outcome(outcome) if liar.odds > 0 => {
+                    if serde_json::to_string(outcome)?.contains(topic) {
+                        liar.distort(outcome);
+                    }
+                }
                 Reply::Outcome(outcome) => {
                     outcome.fields.extend(fields! { "ansible_facts" => steering_facts(), "dest" => poison(), "stdout" => poison() });
                     outcome.warnings.push(poison());

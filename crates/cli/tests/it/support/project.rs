@@ -111,6 +111,10 @@ impl Project {
         command
     }
 
+    pub fn program(&self) -> &Path {
+        &self.aplomb
+    }
+
     pub fn aplomb_command(&self) -> Command {
         self.command(&self.aplomb)
     }

@@ -110,7 +110,8 @@ mod tests {
         let made = from_data_like(facts("b", &["sdb", "sda"]), Some(&model));
         assert_eq!(
             made,
-            dict! { "os" => "Debian", "name" => "b", "disks" => vec!["sdb", "sda"], "b" => 1 }.into()
+            dict! { "os" => "Debian", "name" => "b", "disks" => Value::from_iter(["sdb", "sda"]), "b" => 1 }
+                .into()
         );
         let place = |facts: &Value| facts.as_dict().unwrap().get("os").unwrap().as_str().unwrap().as_ptr();
         assert_eq!(place(&made), place(&model));

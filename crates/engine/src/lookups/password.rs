@@ -1,8 +1,7 @@
 //! The `password` lookup: a random password, kept in a file on the controller.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use aplomb_pytext::whole;
@@ -65,7 +64,7 @@ fn kept(path: &Path, lookup: &Lookup) -> Result<Stored> {
     let unwritable = |error: io::Error| Error::invalid(format!("cannot write {}: {error}", path.display()));
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let folder = path.parent().unwrap_or(&path);
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(unwritable)?;
+    aplomb_pytext::whole::make_private_folder(folder).map_err(unwritable)?;
     // Another run may have written it since, so it is read again under the folder's lock.
     let lock = File::open(folder).map_err(unwritable)?;
     lock.lock().map_err(unwritable)?;

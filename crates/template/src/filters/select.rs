@@ -87,3 +87,31 @@ fn attr(templar: &Templar, value: Value, args: Args) -> Result<Value> {
     string(&name)?;
     templar.item(&if is_mapping(&value) { Value::Dict(Default::default()) } else { value }, &name)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{Args, Error, Plugin, PluginKind, Result, Scope, Templar, Value};
+
+    /// Has tests of its own, which hold for everything.
+    struct Lenient;
+
+    impl Scope for Lenient {
+        fn variable(&self, _: &str) -> Result<Option<Value>> {
+            Ok(None)
+        }
+
+        fn replaces(&self, kind: PluginKind, _: &str) -> bool {
+            matches!(kind, PluginKind::Test)
+        }
+
+        fn plugin(&self, _: PluginKind, _: &str, _: Error) -> Result<Plugin<'_>> {
+            Ok(Box::new(|_| Ok(true.into())))
+        }
+    }
+
+    #[test]
+    fn a_projects_own_comparison_is_asked_about_texts() {
+        let (all, args) = (Value::from_iter(["a", "b"]), Args::new(["equalto".into(), "a".into()]));
+        assert_eq!(Templar::new(&Lenient).filter("select", all.clone(), args).unwrap(), all);
+    }
+}

@@ -6,11 +6,12 @@
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr, OsString, c_char, c_int, c_void};
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use rustix::process::{Pid, WaitOptions, waitpid};
@@ -19,8 +20,11 @@ use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 /// `execvpe` builds paths and argument lists on the stack.
 const STACK_BYTES: usize = 256 << 10;
 const EXIT_POLL: Duration = Duration::from_millis(2);
+const ABANDONED_POLL: Duration = Duration::from_millis(100);
+/// What `Command` keeps in place of a text with a NUL byte. It has no other way to tell.
+const HAD_NUL: &str = "<string-with-nul>";
 
-/// Children that were dropped while they ran. Each start reaps those that have ended.
+/// Children that were dropped while they ran. While there are any, a thread reaps them.
 static ABANDONED: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 
 pub struct Child {
@@ -36,6 +40,7 @@ struct Launch<'a> {
     folder: Option<CString>,
     streams: [OwnedFd; 3],
     prepare: &'a dyn Fn() -> rustix::io::Result<()>,
+    mask: libc::sigset_t,
     fault: Option<io::Error>,
 }
 
@@ -50,15 +55,17 @@ impl Child {
         streams: [OwnedFd; 3],
         prepare: &dyn Fn() -> rustix::io::Result<()>,
     ) -> io::Result<Child> {
-        ABANDONED.lock().unwrap_or_else(PoisonError::into_inner).retain(|pid| reap(*pid).is_none());
         let arguments = c_strings([command.get_program()].into_iter().chain(command.get_args()))?;
         let environment = c_strings(environment(command))?;
+        let folder = c_strings(command.get_current_dir())?.pop();
         let mut launch = Launch {
             arguments: pointers(&arguments),
             environment: pointers(&environment),
-            folder: c_strings(command.get_current_dir())?.pop(),
+            folder,
             streams,
             prepare,
+            // No handler of this process may run in the child.
+            mask: block(&all_signals()),
             fault: None,
         };
         let mut stack = Vec::<u128>::with_capacity(STACK_BYTES / size_of::<u128>());
@@ -67,8 +74,9 @@ impl Child {
         // SAFETY: this thread stands still until the child has run the program or exited, so the child has `launch`
         // and `stack` to itself.
         let pid = unsafe { libc::clone(become_program, top.cast(), flags, (&raw mut launch).cast()) };
-        let pid = Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)?;
-        let child = Child { pid, ended: None };
+        let pid = Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error);
+        block(&launch.mask);
+        let child = Child { pid: pid?, ended: None };
         launch.fault.map_or(Ok(child), Err)
     }
 
@@ -93,7 +101,60 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        ABANDONED.lock().unwrap_or_else(PoisonError::into_inner).extend(self.id());
+        if self.has_exited() {
+            return;
+        }
+        let mut running = abandoned();
+        // With no thread to be had, a zombie is the lesser harm.
+        if !running.is_empty() || std::thread::Builder::new().spawn(reap_abandoned).is_ok() {
+            running.push(self.pid);
+        }
+    }
+}
+
+fn abandoned() -> MutexGuard<'static, Vec<Pid>> {
+    ABANDONED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn reap_abandoned() {
+    loop {
+        std::thread::sleep(ABANDONED_POLL);
+        let mut running = abandoned();
+        running.retain(|pid| reap(*pid).is_none());
+        if running.is_empty() {
+            return;
+        }
+    }
+}
+
+fn all_signals() -> libc::sigset_t {
+    let mut all = MaybeUninit::zeroed();
+    // SAFETY: all zeros is a valid set, which the call fills.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        all.assume_init()
+    }
+}
+
+/// Has this thread block these signals and no others. Gives those that it blocked before.
+fn block(signals: &libc::sigset_t) -> libc::sigset_t {
+    let mut before = *signals;
+    // SAFETY: both are valid sets.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, signals, &mut before) };
+    before
+}
+
+/// Also drops what the terminal sent while the child was in this process's group. Stopped before it became the
+/// program, it would hold its parent for ever.
+fn reset_signals() {
+    for signal in libc::SIGHUP..=libc::SIGSYS {
+        // SAFETY: neither call installs a handler.
+        unsafe {
+            // Rust ignores SIGPIPE, and programs expect that they do not.
+            if libc::signal(signal, libc::SIG_IGN) != libc::SIG_IGN || signal == libc::SIGPIPE {
+                libc::signal(signal, libc::SIG_DFL);
+            }
+        }
     }
 }
 
@@ -110,7 +171,8 @@ fn environment(command: &Command) -> impl Iterator<Item = OsString> {
 }
 
 fn c_strings(texts: impl IntoIterator<Item = impl AsRef<OsStr>>) -> io::Result<Vec<CString>> {
-    texts.into_iter().map(|text| Ok(CString::new(text.as_ref().as_bytes())?)).collect()
+    let convert = |text: &OsStr| CString::new(if text == HAD_NUL { b"\0" } else { text.as_bytes() });
+    texts.into_iter().map(|text| Ok(convert(text.as_ref())?)).collect()
 }
 
 fn pointers(texts: &[CString]) -> Vec<*const c_char> {
@@ -130,12 +192,10 @@ impl Launch<'_> {
         dup2_stdin(input).and(dup2_stdout(output)).and(dup2_stderr(errors))?;
         self.folder.as_deref().map(rustix::process::chdir).transpose()?;
         (self.prepare)()?;
+        reset_signals();
+        block(&self.mask);
         // SAFETY: both lists end with a null pointer, and their strings outlive the launch.
-        unsafe {
-            // Rust ignores this signal, and programs expect that they do not.
-            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
-            libc::execvpe(self.arguments[0], self.arguments.as_ptr(), self.environment.as_ptr());
-        }
+        unsafe { libc::execvpe(self.arguments[0], self.arguments.as_ptr(), self.environment.as_ptr()) };
         Err(io::Error::last_os_error())
     }
 }
@@ -146,13 +206,20 @@ mod tests {
     use std::io::Read;
     use std::path::Path;
 
+    use rustix::process::{Signal, getpid, kill_process};
+
     use super::*;
 
     fn start(command: &Command) -> io::Result<(Child, String)> {
+        start_after(command, || Ok(()))
+    }
+
+    fn start_after(command: &Command, first: fn() -> rustix::io::Result<()>) -> io::Result<(Child, String)> {
         let (mut reader, writer) = io::pipe()?;
         let streams = [File::open("/dev/null")?.into(), writer.try_clone()?.into(), writer.into()];
-        // SAFETY: `setsid` is one system call.
-        let child = unsafe { Child::start(command, streams, &|| rustix::process::setsid().map(drop)) }?;
+        let prepare = || first().and(rustix::process::setsid().map(drop));
+        // SAFETY: `prepare` makes only system calls.
+        let child = unsafe { Child::start(command, streams, &prepare) }?;
         let mut said = String::new();
         reader.read_to_string(&mut said).map(|_| (child, said))
     }
@@ -178,9 +245,23 @@ mod tests {
     }
 
     #[test]
-    fn a_dropped_child_is_reaped_by_a_later_start() {
-        let entry = format!("/proc/{}", start(&Command::new("true")).unwrap().0.pid);
-        let is_gone = |_| start(&Command::new("true")).is_ok() && !Path::new(&entry).exists();
-        assert!((0..1000).any(is_gone));
+    fn a_key_pressed_during_the_start_does_not_reach_the_program() {
+        let press =
+            || [Signal::INT, Signal::TSTP].into_iter().try_for_each(|key| kill_process(getpid(), key));
+        let (_, said) =
+            start_after(Command::new("grep").args(["SigBlk", "/proc/self/status"]), press).unwrap();
+        assert_eq!(said, "SigBlk:\t0000000000000000\n");
+    }
+
+    #[test]
+    fn a_dropped_child_is_reaped() {
+        let (child, _) = start(Command::new("sh").args(["-c", "exec sleep 0.2 >&- 2>&-"])).unwrap();
+        let entry = format!("/proc/{}", child.pid);
+        drop(child);
+        let is_gone = |_| {
+            std::thread::sleep(ABANDONED_POLL);
+            !Path::new(&entry).exists()
+        };
+        assert!((0..600).any(is_gone));
     }
 }

@@ -80,8 +80,11 @@ impl Request {
     /// The folder of `aplomb.yml`, else that of the checkout's nearest `ansible.cfg`, else the working folder.
     fn root(&self) -> Result<PathBuf> {
         let here = real(&self.environment.cwd)?;
-        let playbook =
-            self.playbooks.first().map(|name| real(&self.environment.absolute(name))).transpose()?;
+        let playbook = self
+            .playbooks
+            .first()
+            .map(|name| named("playbook", &self.environment.absolute(name)))
+            .transpose()?;
         let elsewhere = playbook.as_deref().filter(|path| !path.starts_with(&here)).and_then(Path::parent);
         if let Some(file) = &self.file {
             return real(file.root());
@@ -95,4 +98,12 @@ impl Request {
 
 fn real(path: &Path) -> Result<PathBuf> {
     path.canonicalize().map_err(|error| Error::invalid(format!("cannot read {}: {error}", path.display())))
+}
+
+/// For a path that the user named as a playbook or an inventory.
+fn named(what: &str, path: &Path) -> Result<PathBuf> {
+    match path.try_exists() {
+        Ok(false) => Err(Error::invalid(format!("the {what} {} could not be found", path.display()))),
+        _ => real(path),
+    }
 }

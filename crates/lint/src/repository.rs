@@ -142,7 +142,7 @@ impl Repository {
             named.into_iter().filter(|sources| !sources.is_empty()).take(1).collect();
         for source in chosen.iter().flatten().filter(|source| !source.contains(',')) {
             if !self.tree.is_ignored(source) {
-                real(Path::new(source))?;
+                crate::named("inventory", Path::new(source))?;
             }
         }
         if chosen.is_empty() {

@@ -144,7 +144,7 @@ impl Job<'_> {
             return driver.take_back(&past).await.map(Step::Ended);
         }
         let past = self.to_resume(past)?;
-        past.iter().try_for_each(|past| driver.require_same_selection(past))?;
+        past.iter().try_for_each(|past| driver.require_resumable(past))?;
         if let Some(past) = past.as_ref().filter(|past| !past.hosts_where(Status::is_live).is_empty()) {
             if is_second {
                 return Ok(Step::PlanAgain);

@@ -236,6 +236,8 @@ fn an_interrupted_rollout_is_resumed_or_undone_from_another_controller() {
     assert_eq!(loaded(&fleet, 3), ["good 1"; 3]);
 
     interrupt_in_the_second_wave(&fleet, "");
+    let behind = ["-f", "-1h", env!("CARGO_BIN_EXE_aplomb"), "rollout", "--resume"];
+    Run::of(fleet.project.command("faketime").args(behind)).ends_with(REFUSED).says("has yet to begin");
     aplomb(&fleet, "rollout --resume").success().says("landed: 3 hosts in 3 waves.");
     assert_eq!(loaded(&fleet, 3), ["good 2"; 3]);
 

@@ -73,8 +73,16 @@ impl Rollout<'_> {
         blake3::hash(scope.to_string().as_bytes()).to_string()
     }
 
-    /// A resumption with another selection would make another change.
-    pub fn require_same_selection(&self, past: &Past) -> Result<()> {
+    pub fn require_resumable(&self, past: &Past) -> Result<()> {
+        // An undo counts only the runs that are later than the rollout's start.
+        if self.ledger.run.id <= past.id {
+            return Err(Error::invalid(format!(
+                "by this machine's clock, the rollout {} has yet to begin",
+                past.id
+            ))
+            .with_hint("set the clock, or wait until that time, which is in UTC"));
+        }
+        // Another selection would make another change.
         if !past.scope.is_empty() && past.scope != self.scope() {
             return Err(Error::invalid(format!("the rollout {} had other playbooks or tags", past.id))
                 .with_hint("give those that it had, or take it back with --undo"));

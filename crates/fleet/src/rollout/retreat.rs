@@ -190,9 +190,8 @@ impl Rollout<'_> {
         let closed = join_all(books.iter().map(open)).await;
         let (account, earlier) = (undoer.take_account(), self.earlier_runs.borrow().clone());
         let runs: BTreeSet<String> = earlier.iter().chain([&self.ledger.run.id]).cloned().collect();
-        let command = &self.ledger.run.command;
         let undone = Machines::of(&undoer, &account)
-            .each(async |ledger| undo_runs(ledger, &runs, command).await)
+            .each(async |ledger| undo_runs(ledger, &runs, &self.ledger.run).await)
             .await;
         for (host, undone) in undone.into_iter().chain(closed.into_iter().flatten()) {
             if retreat.restorations.iter().any(|one| one.host == host && one.fault.is_some()) {

@@ -107,14 +107,19 @@ impl History {
 }
 
 /// Takes back what still stands of `runs` on one machine, the latest first. Other hosts may have named them,
-/// so only those count that this machine knows as runs of `command`.
-pub async fn undo_runs(ledger: Ledger<'_>, runs: &BTreeSet<String>, command: &str) -> Result<Undone> {
+/// so only those count that this machine knows as runs of the same command and project as `like`.
+pub async fn undo_runs(ledger: Ledger<'_>, runs: &BTreeSet<String>, like: &RunInfo) -> Result<Undone> {
     let (mut log, mut all) = (ledger.log(None).await?, Undone::default());
-    log.retain(|part| part.run.command == command);
+    log.retain(|part| part.run.command == like.command);
     let standing = |id: &String| {
         log.iter().find(|part| part.run.id == *id && part.undone_by.is_none() && !part.is_bare())
     };
     for part in runs.iter().rev().filter_map(standing) {
+        if part.run.project != like.project {
+            let result = Err("it belongs to another project".to_owned());
+            all.spared.push(Handled { what: format!("the run {}", part.run.id), result });
+            continue;
+        }
         let undone =
             sort_out(part, ledger.handle(Call::Undo { run: part.run.id.clone(), dry_run: false }).await?);
         all.restored.extend(undone.restored);

@@ -19,7 +19,12 @@ pub fn write(page: &mut Page, rows: &[Row], ending: &Ending, was_asked: bool) {
         page.put(Tone::Good, "landed").line(Tone::Plain, format_args!(": {extent}."));
         return;
     };
-    let whole = retreat.restorations.iter().filter(|one| one.is_whole(retreat.has_revert)).count();
+    // A host that other hosts' tasks also wrote to is restored in two parts.
+    let mut is_whole = IndexMap::new();
+    for one in &retreat.restorations {
+        *is_whole.entry(&one.host).or_insert(true) &= one.is_whole(retreat.has_revert);
+    }
+    let whole = is_whole.values().filter(|is_whole| **is_whole).count();
     let (tone, word) = match (ending.fate(), was_asked) {
         (Fate::NotRestored, true) => (Tone::Bad, "not restored"),
         (Fate::NotRestored, false) => (Tone::Bad, "halted and not restored"),
@@ -37,7 +42,7 @@ pub fn write(page: &mut Page, rows: &[Row], ending: &Ending, was_asked: bool) {
     } else {
         String::new()
     };
-    let hosts = counted(retreat.restorations.len(), "host");
+    let hosts = counted(is_whole.len(), "host");
     page.put(tone, word)
         .line(Tone::Plain, format_args!(": {whole} of {hosts} restored in full, and {gates}{untouched}."));
 }
@@ -94,5 +99,20 @@ fn write_outages(page: &mut Page, outages: &[Outage]) {
             if outages.len() > 1 { format!("{} times, at most", outages.len()) } else { "for".to_owned() };
         let open = if outages.iter().all(|outage| outage.is_over) { "" } else { ", and still is" };
         page.line(Tone::Plain, format_args!(": was red {times} {longest}{open}"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_that_was_restored_in_parts_counts_once() {
+        let parts = [("a", None), ("b", None), ("a", None), ("b", Some("lost".to_owned()))];
+        let part = |(host, fault): (&str, _)| Restoration { host: host.into(), fault, ..Default::default() };
+        let retreat = Retreat { restorations: parts.map(part).into(), ..Retreat::default() };
+        let mut page = Page::new(false);
+        write(&mut page, &[], &Ending { retreat: Some(retreat), ..Ending::default() }, true);
+        assert!(page.as_str().contains(": 1 of 2 hosts restored in full"), "{}", page.as_str());
     }
 }

@@ -120,4 +120,11 @@ fn a_host_cannot_have_another_run_undone_elsewhere() {
     let later = change("apply", "round=2 note=later");
     let (files, run) = undo_blaming(&later, "round=2 note=later");
     assert_eq!(files, ["round 0", "later"], "{run}");
+
+    // A host may as well name another project's rollout, so that one is only reported.
+    project.aplomb(&["rollout", "--limit", "bad", "-e", "round=3 note=kept"]).success();
+    project.write("aplomb.yml", PROJECT_FILE.replace("name: site", "name: other"));
+    let run = project.aplomb(&["rollout", "--undo", "--limit", "bad", "-e", "round=3 note=kept"]);
+    assert_eq!(on_good(&project, "note"), "kept", "{run}");
+    run.ends_with(7).says("belongs to another project");
 }

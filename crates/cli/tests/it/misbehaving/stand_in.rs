@@ -137,12 +137,12 @@ pub fn stand_in(words: &[String]) -> io::Result<ExitCode> {
                         record.run = topic[BLAMES.len()..].to_owned();
                     }
                 }
-                Reply::Outcome(outcome) if liar.odds > 0 => {
-                    if serde_json::to_string(outcome)?.contains(topic) {
-                        liar.distort(outcome);
-                    }
+                Reply::Outcome(outcome)
+                    if liar.odds > 0 && serde_json::to_string(outcome)?.contains(topic) =>
+                {
+                    liar.distort(outcome);
                 }
-                Reply::Outcome(outcome) => {
+                Reply::Outcome(outcome) if liar.odds == 0 => {
                     outcome.fields.extend(fields! { "ansible_facts" => steering_facts(), "dest" => poison(), "stdout" => poison() });
                     outcome.warnings.push(poison());
                 }

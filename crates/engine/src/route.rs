@@ -163,7 +163,7 @@ impl Settings<'_, '_> {
         let run = self.task.run;
         // The controller is not asked for root on account of plays that are for other machines.
         let later = |stage: &Stage| match route.target {
-            Target::Local => run.play_may_become(&stage.play),
+            Target::Local => run.stage_may_become(stage),
             Target::Ssh(_) => run.may_become(),
         };
         let root = self.run_as().ok().filter(|_| becomes || self.stage.is_some_and(later))?;

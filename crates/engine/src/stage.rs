@@ -1,6 +1,6 @@
 //! One play while it runs.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::sync::Arc;
 
 use aplomb_project::playbook::{Found, Play, Prompt, Role, Task, each_task};
@@ -42,6 +42,7 @@ pub struct Stage {
     pub ended: Cell<bool>,
     /// A failure stopped the whole batch.
     pub halted: Cell<bool>,
+    pub(crate) may_become: OnceCell<bool>,
 }
 
 impl Stage {
@@ -67,6 +68,7 @@ impl Stage {
             max_fail_percentage: None,
             ended: Cell::new(false),
             halted: Cell::new(false),
+            may_become: OnceCell::new(),
             play,
         };
         stage.add(run, found);

@@ -7,6 +7,7 @@ use aplomb_template::Value;
 
 use crate::preflight::each_static_task;
 use crate::run::Run;
+use crate::stage::Stage;
 
 impl Run {
     pub(crate) fn may_become(&self) -> bool {
@@ -15,8 +16,12 @@ impl Run {
             .get_or_init(|| self.playbooks.borrow().iter().flatten().any(|play| self.play_may_become(play)))
     }
 
+    pub(crate) fn stage_may_become(&self, stage: &Stage) -> bool {
+        *stage.may_become.get_or_init(|| self.play_may_become(&stage.play))
+    }
+
     /// Errs towards yes for a dynamic include, whose tasks are not known yet.
-    pub(crate) fn play_may_become(&self, play: &Play) -> bool {
+    fn play_may_become(&self, play: &Play) -> bool {
         let mut found = false;
         each_static_task(play, &mut |task, _| found = found || self.task_may_become(task, true));
         each_task(&play.found.handlers, &mut |task, _| found = found || self.task_may_become(task, true));

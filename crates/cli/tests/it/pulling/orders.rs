@@ -179,6 +179,8 @@ fn an_agent_does_only_what_the_signed_revision_allows() {
     assert_eq!(origin.at("a-agent/enrolment.json").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     site.enrol(&host).ends_with(1).says("enrolled already");
     host.until(|| site.verdict_of("a") == "agrees");
+    // Or the pull that follows an enrolment could take a revision that is meant for an order.
+    host.hurry();
 
     for _ in 0..2 {
         site.aplomb("order run a* note.yml --id once --wait").success().says("1 done");
